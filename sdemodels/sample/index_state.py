@@ -1,0 +1,107 @@
+"""A pandas index as built-in values, for saved results.
+
+Every release must read what an earlier one wrote. Each state has a ``kind`` and a ``name``, and:
+
+=========  ==============================================================================
+range      ``start``, ``stop``, ``step``
+dates      ``values`` (since 1970, UTC), ``unit``, ``tz`` (a name, or seconds east), ``freq``
+periods    ``values`` (ordinals), ``freq``
+durations  ``values``, ``unit``
+levels     ``levels``, a state for each level of a MultiIndex
+labels     ``values``, ``dtype``; labels that are not built-in scalars are saved as text
+=========  ==============================================================================
+"""
+
+import datetime
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def index_to_state(index: pd.Index) -> dict[str, Any]:
+    """Reduce an index to built-in values."""
+    state: dict[str, Any]
+    if isinstance(index, pd.RangeIndex):
+        state = {"kind": "range", "start": index.start, "stop": index.stop, "step": index.step}
+    elif isinstance(index, pd.DatetimeIndex):
+        state = {"kind": "dates", "values": index.asi8.tolist(), "unit": index.unit}
+        state |= {"tz": _zone_to_state(index), "freq": _freq_to_state(index.freq)}
+    elif isinstance(index, pd.PeriodIndex):
+        state = {"kind": "periods", "values": index.asi8.tolist(), "freq": index.freqstr}
+    elif isinstance(index, pd.TimedeltaIndex):
+        state = {"kind": "durations", "values": index.asi8.tolist(), "unit": index.unit}
+    elif isinstance(index, pd.MultiIndex):
+        levels = [index_to_state(index.get_level_values(k)) for k in range(index.nlevels)]
+        state = {"kind": "levels", "levels": levels}
+    else:
+        plain = index.dtype.kind in "iufb" or isinstance(index.dtype, pd.StringDtype)
+        values = [_scalar(label) for label in index.tolist()]
+        state = {"kind": "labels", "values": values, "dtype": str(index.dtype) if plain else None}
+    return state | {"name": _scalar(index.name)}
+
+
+def index_from_state(state: dict[str, Any]) -> pd.Index:
+    """Rebuild an index from `index_to_state`."""
+    name, values = state["name"], state.get("values")
+    match state["kind"]:
+        case "range":
+            return pd.RangeIndex(state["start"], state["stop"], state["step"], name=name)
+        case "dates":
+            return _dates_from_state(state)
+        case "periods":
+            return pd.PeriodIndex.from_ordinals(values, freq=state["freq"], name=name)
+        case "durations":
+            return pd.TimedeltaIndex(np.array(values, f"m8[{state['unit']}]"), name=name)
+        case "levels":
+            return pd.MultiIndex.from_arrays([index_from_state(one) for one in state["levels"]])
+    return pd.Index(values, dtype=state["dtype"] or object, name=name)
+
+
+def _scalar(label: Any) -> str | int | float | None:
+    if label is None or label is pd.NA:
+        return None
+    if isinstance(label, np.number | np.bool_):
+        label = label.item()
+    return label if type(label) in (int, float, bool) else str(label)
+
+
+def _zone_to_state(dates: pd.DatetimeIndex) -> str | float | None:
+    if dates.tz is None:
+        return None
+    if name := getattr(dates.tz, "key", None) or getattr(dates.tz, "zone", None):
+        return name  # zoneinfo or pytz
+    if path := getattr(dates.tz, "_filename", None):
+        return "dateutil/" + path.rpartition("zoneinfo/")[2]
+    return dates[0].utcoffset().total_seconds()
+
+
+def _freq_to_state(freq: pd.DateOffset | None) -> dict[str, Any] | None:
+    """Save an offset's alias, with the options that the alias leaves out."""
+    if freq is None:
+        return None
+    if type(freq) is pd.DateOffset:
+        return {"n": freq.n, "offset": {key: _scalar(value) for key, value in freq.kwds.items()}}
+    if type(freq) is pd.offsets.CustomBusinessDay:
+        weekmask = "".join(str(int(is_open)) for is_open in freq.calendar.weekmask)
+        return {"n": freq.n, "weekmask": weekmask, "holidays": [str(day) for day in freq.holidays]}
+    return {"alias": freq.freqstr}
+
+
+def _dates_from_state(state: dict[str, Any]) -> pd.DatetimeIndex:
+    dates = pd.DatetimeIndex(np.array(state["values"], f"M8[{state['unit']}]"), name=state["name"])
+    zone, freq = state["tz"], state["freq"]
+    if zone is not None:
+        if not isinstance(zone, str):
+            zone = datetime.timezone(datetime.timedelta(seconds=zone))
+        dates = dates.tz_localize("UTC").tz_convert(zone)
+    # pandas renames aliases from time to time. The dates are whole without one, so they still load.
+    with suppress(ValueError, TypeError):
+        if freq and "alias" in freq:
+            dates.freq = freq["alias"]
+        elif freq and "offset" in freq:
+            dates.freq = pd.DateOffset(freq["n"], **freq["offset"])
+        elif freq:
+            dates.freq = pd.offsets.CustomBusinessDay(**freq)
+    return dates

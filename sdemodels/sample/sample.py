@@ -1,0 +1,115 @@
+"""Observations in time order, with their clock."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from sdemodels.sample.dates import decimal_years, is_dated, name_row
+from sdemodels.sample.future import future_dates, future_labels
+from sdemodels.sample.index_state import index_from_state, index_to_state
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sample:
+    """Validated observations and the time between them, as `read_sample` returns them.
+
+    The arrays belong to the sample and must not be changed. They are not flagged read-only,
+    because compiled signatures reject such arrays.
+
+    Attributes
+    ----------
+    values : ndarray
+        C-contiguous float64 of shape (columns, rows), in time order. No row is wholly missing.
+    steps : float or ndarray
+        The length of each transition: one float if all are equal.
+    step : float
+        One regular step, or the median step where there is no regular one.
+    index : Index or None
+        The labels of the rows, for pandas input.
+    names : tuple of (str or None)
+        The name of each column.
+    clock : str
+        The clock in a few words, for summaries.
+    positions : ndarray or None
+        Where each row stood in the input, if it had no index and rows were removed.
+    """
+
+    values: np.ndarray
+    steps: float | np.ndarray
+    step: float
+    index: pd.Index | None
+    names: tuple[str | None, ...]
+    clock: str
+    positions: np.ndarray | None = None
+
+    def __repr__(self) -> str:
+        columns, rows = self.values.shape
+        return f"<Sample of {rows} rows by {columns}: {self.clock}>"
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """The equation's ``t`` at each row: the decimal year with dates, else time from 0."""
+        if is_dated(self.index):
+            return decimal_years(self.index)
+        if isinstance(self.steps, float):
+            return self.steps * np.arange(self.values.shape[1])
+        return np.concatenate([[0.0], np.cumsum(self.steps)])
+
+    def place(self, i: int) -> str:
+        """Name row `i` as the user would look for it: "2014-03-24" or "row 17"."""
+        rows = range(self.values.shape[1]) if self.positions is None else self.positions
+        return name_row(self.index, int(rows[i]))
+
+    def future(self, n: int) -> tuple[pd.Index | None, np.ndarray]:
+        """Continue the sample's own calendar.
+
+        Parameters
+        ----------
+        n : int
+            The number of steps after the last row.
+
+        Returns
+        -------
+        index : Index or None
+            Their labels: a RangeIndex if the labels cannot be continued, None if there are none.
+        times : ndarray
+            The equation's ``t`` at each.
+        """
+        ahead = np.arange(1, n + 1)
+        if not is_dated(self.index):
+            labels = None if self.index is None else future_labels(self.index, n)
+            return labels, self.times[-1] + self.step * ahead
+        dates = future_dates(self.index, n)
+        if dates is not None:
+            return dates, decimal_years(dates)
+        # The step may be in any unit, while t is in years.
+        return future_labels(self.index, n), self.times[-1] + np.median(np.diff(self.times)) * ahead
+
+    def to_state(self) -> dict[str, Any]:
+        """Reduce the sample to built-in values. Saved results hold these, so the keys are fixed."""
+        return {
+            "values": self.values.tolist(),
+            "steps": np.asarray(self.steps).tolist(),
+            "step": self.step,
+            "index": None if self.index is None else index_to_state(self.index),
+            "names": list(self.names),
+            "clock": self.clock,
+            "positions": None if self.positions is None else self.positions.tolist(),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """Rebuild a sample from `to_state`, with the clock as it was saved."""
+        steps, index, positions = state["steps"], state["index"], state["positions"]
+        return cls(
+            np.array(state["values"], dtype=float),
+            np.array(steps, dtype=float) if isinstance(steps, list) else float(steps),
+            float(state["step"]),
+            None if index is None else index_from_state(index),
+            tuple(state["names"]),
+            state["clock"],
+            None if positions is None else np.array(positions),
+        )
