@@ -114,7 +114,10 @@ def where(condition: Value, if_true: Value | float, if_false: Value | float) -> 
 
 
 def fma(a: Value, b: Value | float, c: Value | float) -> Value:
-    """a b + c with a single rounding, for where the result depends on that."""
+    """a b + c with a single rounding, for where the result depends on that.
+
+    On a processor without the instruction, a caller's "reassoc" lets LLVM round twice.
+    """
     return a.call("llvm.fma", b, c)
 
 
