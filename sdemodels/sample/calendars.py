@@ -6,6 +6,7 @@ for `any`, which takes several times as long on a few years of days.
 """
 
 from math import gcd
+from operator import mul
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -19,8 +20,8 @@ _PUNCTUAL_SHARE = 0.7  # of weekly or monthly dates fall on their usual day
 _STRAY_SHARE = 0.02  # of trading days may be special sessions at weekends
 
 # Weekends, with Monday as 0, and the span of days that it takes to tell each from chance.
-_USUAL_WEEKEND = (5, 6)
-_OTHER_WEEKENDS = {
+_USUAL_WEEKEND: tuple[int, ...] = (5, 6)
+_OTHER_WEEKENDS: dict[tuple[int, ...], int] = {
     (4, 5): 7,
     **dict.fromkeys([(6, 0), (3, 4), (0, 1), (1, 2), (2, 3)], 21),
     **dict.fromkeys([(6,), (5,), (4,)], 28),
@@ -40,7 +41,7 @@ class Calendar(NamedTuple):
     @property
     def name(self) -> str:
         """The steps in words, such as "quarters"."""
-        if len(self.weekend) == 1:
+        if len(self.weekend) == 1 and self.stride == 1:
             return "trading days (six a week)"
         if self.unit == "month" and self.stride in (3, 12):
             return "quarters" if self.stride == 3 else "years"
@@ -51,7 +52,7 @@ class Calendar(NamedTuple):
 
 def whole_days(ticks: np.ndarray, per_day: int) -> np.ndarray | None:
     """Give the day of each increasing stamp, or None if the time of day matters."""
-    if int(ticks[-1]) - int(ticks[0]) < (len(ticks) - 1.25) * per_day:
+    if ticks.item(-1) - ticks.item(0) < (len(ticks) - 1.25) * per_day:
         return None
     days = ticks // per_day
     hours = days * per_day
@@ -70,9 +71,16 @@ def whole_days(ticks: np.ndarray, per_day: int) -> np.ndarray | None:
 
 def find_calendar(days: np.ndarray) -> Calendar | None:
     """Find the calendar of increasing days, or None if they are irregular."""
-    if days[-1] - days[0] < 6 * (len(days) - 1):
+    if days.item(-1) - days.item(0) < 6 * (len(days) - 1):
         return _trading_days(days) or _weeks(days) or _days(days)
     return _months(days) or _weeks(days) or _trading_days(days) or _days(days)
+
+
+def looks_swapped(days: np.ndarray) -> bool:
+    """Say whether days are month starts misread: 01/07/2020 as 7 January, year after year."""
+    if not 6 <= len(days) < (days.item(-1) - days.item(0)) / 12 or np.diff(days).min() > 6:
+        return False
+    return bool((days - first_day(month_of(days) // 12 * 12) < 12).all())
 
 
 def month_of(days: np.ndarray) -> np.ndarray:
@@ -103,31 +111,32 @@ def _trading_days(days: np.ndarray) -> Calendar | None:
         return None
 
     tally = np.bincount(gaps, minlength=2)[: LONGEST_HOLIDAY + 2].tolist()
+    years = 1 / 252 if len(weekend) == 2 else 1 / 302
     # Three dates around a holiday have too few gaps for a share to mean anything.
     if tally[1] < _SINGLE_SHARE * len(gaps) and (len(gaps) > 2 or gaps.max() > 3):
-        return None
-    holidays = sum(length * count for length, count in enumerate(tally[1:]))
+        stride = gaps.item(0)
+        even = len(gaps) > 2 and (gaps == stride).all()
+        return Calendar("trading day", stride, stride * years, None, weekend) if even else None
+    holidays = sum(map(mul, tally[1:], range(LONGEST_HOLIDAY + 1)))
     has_long_holes = sum(tally) < len(gaps)
     weekdays = int(gaps.sum()) + 1 if has_long_holes else len(days) + holidays
     if holidays <= max(HOLIDAY_COUNT, HOLIDAY_SHARE * weekdays):
         gaps = np.where(gaps > LONGEST_HOLIDAY + 1, gaps, 1) if has_long_holes else None
-    return Calendar("trading day", 1, 1 / 252 if len(weekend) == 2 else 1 / 302, gaps, weekend)
+    return Calendar("trading day", 1, years, gaps, weekend)
 
 
 def _working_gaps(days: np.ndarray, weekend: tuple[int, ...]) -> np.ndarray | None:
     """Count working days between dates, or give None if too many dates fall on the weekend."""
-    length = 7 - len(weekend)
-    into = days + (2 - weekend[-1])  # Weeks now start on the day after the weekend.
-    weeks = into // 7  # NumPy vectorises this, but not the remainder.
-    weeks *= 7
-    into -= weeks
-    strays = np.count_nonzero(into >= length)
+    begun = days + (3 - weekend[0])
+    ended = begun - len(weekend)
+    begun //= 7  # These count the weekends so far, and differ only during one.
+    ended //= 7
+    strays = int(np.count_nonzero(begun != ended))
     if strays > _STRAY_SHARE * len(days):
         return None
-    weeks //= 7
-    weeks *= length
-    weeks += np.minimum(into, length, out=into) if strays else into
-    gaps = np.subtract(weeks[1:], weeks[:-1], out=into[1:])
+    closed = np.add(begun, ended, out=begun) if len(weekend) == 2 else begun
+    working = np.subtract(days, closed, out=closed)
+    gaps = np.subtract(working[1:], working[:-1], out=ended[1:])
     return np.maximum(gaps, 1, out=gaps) if strays else gaps
 
 
@@ -167,9 +176,13 @@ def _months(days: np.ndarray) -> Calendar | None:
     if not np.diff(months).all():  # A holiday may have moved a date into the month next door.
         shift = 7 if usual < 15 else -7
         months = month_of(days + shift)
-    if not np.diff(months).all():
+    gaps = np.diff(months)
+    if not gaps.all():
         return None
-    stride, gaps = _in_strides(np.diff(months))
+    # The first or last quarter or year may be cut short, and is a step all the same.
+    if len(gaps) > 4 and (inner := _in_strides(gaps[1:-1])[0]) in (3, 12):
+        np.maximum(gaps, inner, out=gaps)
+    stride, gaps = _in_strides(gaps)
     return Calendar("month", stride, stride / 12, gaps, shift=shift)
 
 

@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 from sdemodels.exceptions import ValueWarning, warn
-from sdemodels.sample.calendars import DAYS_PER_YEAR, Calendar, find_calendar, whole_days
+from sdemodels.sample.calendars import (
+    DAYS_PER_YEAR,
+    Calendar,
+    find_calendar,
+    looks_swapped,
+    whole_days,
+)
 from sdemodels.sample.dates import local_ticks
 
 # The transitions' lengths, one regular step, and the words for the summary.
@@ -121,8 +127,13 @@ def dated_clock(dt: float | None, dates: pd.Index, all_dates: pd.Index) -> Clock
     """Read the clock from the increasing `dates` of values; `all_dates` has empty rows too."""
     ticks, per_day = local_ticks(dates)
     days = whole_days(ticks, per_day)
-    calendar = None if days is None else find_calendar(days)
-    if calendar is not None:
+    if days is not None and looks_swapped(days):
+        raise ValueError(
+            "Every date of endog falls on 1 to 12 January, so days and months seem to have been "
+            "swapped. Read the dates with dayfirst= or date_format=. If they are right, give dt "
+            "as an array."
+        )
+    if days is not None and (calendar := find_calendar(days)) is not None:
         if dt is not None:
             _check_step(dt, calendar)
         return _counted(calendar.name, calendar.gaps, dt or calendar.years)

@@ -11,7 +11,7 @@ _NAT = np.iinfo(np.int64).min
 _TICKS_PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # Tells labels that are meant as dates, in any format, from labels such as "a" or "run 12".
-_LIKE_A_DATE = re.compile(rf"\d\D+\d|^\s*\d{{4}}|\b{_MONTH}\W*\d|\d\W*{_MONTH}", re.IGNORECASE)
+_LIKE_A_DATE = re.compile(rf"\d\D+\d|^\s*\d{{4}}|\b(fy|{_MONTH})\W*\d|\d\W*{_MONTH}", re.IGNORECASE)
 _UTC_OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d)")
 _UNDATED = "If the rows have no dates, use reset_index(drop=True) and give dt."
 
@@ -23,7 +23,7 @@ def is_dated(index: pd.Index | None) -> TypeGuard[pd.Index]:
 
 def name_row(index: pd.Index | None, row: int) -> str:
     """Name the row at a position by its date, its label or, without an index, that position."""
-    label = row if index is None else index[row]
+    label = row if index is None or pd.isna(index[row]) is True else index[row]
     if isinstance(label, datetime.date | pd.Period):
         return re.sub(r" 00:00:00([-+].*)?$", "", str(label))
     return f"row {label!r}" if isinstance(label, str) else f"row {label}"

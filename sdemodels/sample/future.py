@@ -41,7 +41,8 @@ def future_dates(dates: pd.Index, n: int) -> pd.Index | None:
         gaps = np.diff(dates.asi8)
         if (gaps != gaps[0]).any():
             return None
-        return (dates[-1] + pd.to_timedelta(gaps[0] * ahead, dates.unit)).rename(dates.name)
+        elapsed = (gaps[0] * ahead).view(f"m8[{dates.unit}]")
+        return (dates[-1] + pd.TimedeltaIndex(elapsed)).rename(dates.name)
 
     # The usual time of day, as the last session may have closed early.
     recent = days[-5:]
@@ -67,7 +68,8 @@ def _future_days(calendar: Calendar, days: np.ndarray, ahead: np.ndarray) -> np.
     months = month_of(days + calendar.shift)
     usual = np.bincount((days - first_day(months)).clip(0)).argmax()
     best = (_conventions(months, usual) == days).sum(axis=1).argmax()
-    return _conventions(months[-1] + units, usual)[best]
+    last = months[-1] + (months[-2] - months[-1]) % calendar.stride  # if it was cut short
+    return _conventions(last + units, usual)[best]
 
 
 def _conventions(months: np.ndarray, into: np.integer) -> np.ndarray:

@@ -70,10 +70,10 @@ def _scalar(label: Any) -> str | int | float | None:
 def _zone_to_state(dates: pd.DatetimeIndex) -> str | float | None:
     if dates.tz is None:
         return None
-    if name := getattr(dates.tz, "key", None) or getattr(dates.tz, "zone", None):
-        return name  # zoneinfo or pytz
     if path := getattr(dates.tz, "_filename", None):
         return "dateutil/" + path.rpartition("zoneinfo/")[2]
+    if name := getattr(dates.tz, "key", None) or getattr(dates.tz, "zone", None):
+        return name  # zoneinfo or pytz
     return dates[0].utcoffset().total_seconds()
 
 

@@ -46,7 +46,7 @@ def read_sample(endog: Any, dt: Any = None) -> Sample:
     index = whole = None
     if labels is not None:
         whole = read_index(labels, kept)
-        index = whole.copy(deep=True) if kept is None else whole.take(kept)
+        index = _copy(whole) if kept is None else whole.take(kept)
     if is_dated(index) and (order := _time_order(index, dt)) is not None:
         index, kept = index.take(order), order if kept is None else kept[order]
         del order
@@ -61,6 +61,12 @@ def read_sample(endog: Any, dt: Any = None) -> Sample:
     else:
         steps, step, clock = undated_clock(dt, kept)
     return Sample(values, steps, step, index, names, clock, kept if index is None else None)
+
+
+def _copy(index: pd.Index) -> pd.Index:
+    if type(index) is pd.DatetimeIndex:  # The general route would be a quarter of the whole read.
+        return pd.DatetimeIndex(index.array.copy(), name=index.name, copy=False)
+    return index.copy(deep=True)
 
 
 def _observed(values: np.ndarray, labels: pd.Index | None, names: Names) -> np.ndarray | None:

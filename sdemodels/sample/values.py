@@ -25,10 +25,10 @@ _TEXT_REMEDIES = {
     r"[-+]?[\d.]*\d,[\d,.]+": 'For decimal commas read the file with decimal=","; for commas '
     'between thousands, with thousands=",".',
     r"[-+]?[\d.,]+ ?%": 'Remove the per cent signs with .str.rstrip("%").astype(float).',
-    r"\W*|[A-Za-z#/.]{1,4}": 'If "{0}" marks a missing value, read the file with '
+    r"\W*|#?[Nn]\W?[A-Za-z]\W?": 'If "{0}" marks a missing value, read the file with '
     'na_values=["{0}"].',
-    r"(?s).*": "Skip title rows and notes with skiprows= or skipfooter=, and select only the "
-    "columns of numbers.",
+    r"(?s).*": "Skip title rows and notes with skiprows= or skipfooter=, mark missing "
+    "values with na_values=, and select only the columns of numbers.",
 }
 
 
@@ -138,7 +138,9 @@ def _explain_text(cells: np.ndarray, index: pd.Index | None, subject: str) -> st
     remedies: dict[str, str] = {}
     for text in culprits:
         pattern = next(pattern for pattern in _TEXT_REMEDIES if re.fullmatch(pattern, text))
-        remedies.setdefault(pattern, _TEXT_REMEDIES[pattern].format(text))
+        remedy = _TEXT_REMEDIES[pattern]
+        if remedy != _DATES_REMEDY or not remedies:  # A date below a title is part of the title.
+            remedies.setdefault(pattern, remedy.format(text))
     text = (culprits or list(rows))[0]
     return (
         f"{subject} holds text, not numbers: {text[:40]!r} at {name_row(index, rows[text])}. "
