@@ -63,7 +63,7 @@ def test_any_call_gives_the_clean_sample_or_names_a_missing_option(data_folder, 
     for left_out in itertools.chain(*(itertools.combinations(options, n) for n in (0, 1, 2))):
         try:
             frame = read(path, **{key: options[key] for key in options if key not in left_out})
-        except pd.errors.ParserError:
+        except (pd.errors.ParserError, csv.Error):
             continue
         try:
             sample, message = read_sample(frame, None), ""
