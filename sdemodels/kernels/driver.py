@@ -1,0 +1,197 @@
+"""Runs kernels over rows: their calling convention, their sums and their rows.
+
+Every kernel is a C function ``kernel(params, data, inputs, lag, n, start, out)``. It handles up to
+``BLOCK`` of the ``n`` rows, from row ``start``. ``data`` has a line of ``n + lag`` values for each
+state, and a row's end lies ``lag`` after its beginning. ``inputs`` has a line of ``n`` values for
+each other quantity that varies by row. Each output fills one line of ``out``.
+
+Kernels are called by address, so the code here and the optimiser compile once for all of them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+from sdemodels.kernels.cache import OPTIONS, compile_function, compile_source, recall
+from sdemodels.kernels.threads import in_threads
+
+#: Rows in a block. A dozen or two lines of this length stay in the first-level cache.
+BLOCK = 256
+#: The length of a buffer line. The padding keeps lines from competing for the same cache sets.
+LINE = BLOCK + 8
+#: Rows that are worth a thread.
+SHARE = 512 * BLOCK
+
+_POINTER, INT = types.CPointer(types.float64), types.int64
+SIGNATURE = types.void(_POINTER, _POINTER, _POINTER, INT, INT, INT, _POINTER)
+
+
+def array(ndim: int, *, written: bool = False) -> types.Array:
+    """The Numba type of a contiguous argument. Read-only accepts pandas' views too."""
+    return types.Array(types.float64, ndim, "C", readonly=not written)
+
+
+def internal(function: Callable, **options: Any) -> Any:
+    """Compile a function that only compiled code calls, and that allocates nothing.
+
+    It then needs no wrappers and no reference counts, which take long to compile.
+    """
+    lean = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return njit(**lean | OPTIONS | options)(function)
+
+
+@intrinsic
+def compact(typing: Any) -> Any:
+    """Keep the calling function small and out of line.
+
+    Left alone, LLVM spends seconds inlining and vectorising loops over three or four numbers.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.add("optsize")
+        builder.function.attributes.add("noinline")
+
+    return types.void(), emit
+
+
+@intrinsic
+def where(typing: Any, condition: Any, a: Any, b: Any) -> Any:
+    """Select without a branch."""
+    signature = types.float64(types.boolean, types.float64, types.float64)
+    return signature, lambda context, builder, signature, args: builder.select(*args)
+
+
+@intrinsic
+def call(
+    typing: Any, address: Any, params: Any, data: Any, inputs: Any, lag: Any, n: Any, start: Any,
+    out: Any,
+) -> Any:  # fmt: skip
+    """Call the kernel at ``address``, with arrays for its pointers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        values = [
+            context.make_array(kind)(context, builder, arg).data if kind != INT else arg
+            for kind, arg in zip(signature.args[1:], args[1:], strict=True)
+        ]
+        kernel = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.inttoptr(args[0], kernel.as_pointer()), values)
+
+    return types.void(INT, params, data, inputs, INT, INT, INT, out), emit
+
+
+def _accumulate(job: Any, params: np.ndarray, sums: np.ndarray, products: np.ndarray) -> None:
+    """Sum each output, and the products of as many outputs after the first as there is room for."""
+    address, data, inputs, lag, n, first, last, out = job
+    size = len(products)
+    for a in range(len(sums)):
+        sums[a] = 0.0
+    for a in range(size):
+        for b in range(size):
+            products[a, b] = 0.0
+    for start in range(first, last, BLOCK):
+        call(address, params, data, inputs, lag, n, start, out)
+        count = min(BLOCK, n - start)
+        for a in range(len(sums)):
+            total = 0.0
+            for i in range(count):
+                total += out[a, i]
+            sums[a] += total
+        for a in range(size):
+            for b in range(a + 1):
+                total = 0.0
+                for i in range(count):
+                    total += out[a + 1, i] * out[b + 1, i]
+                products[b, a] = products[a, b] = products[a, b] + total
+
+
+accumulate = internal(_accumulate, fastmath={"contract", "reassoc", "nsz"})
+
+
+def _totals(
+    address: int, points: np.ndarray, paths: np.ndarray, inputs: np.ndarray, lag: int, n: int,
+    first: int, last: int, out: np.ndarray, sums: np.ndarray,
+) -> None:  # fmt: skip
+    for r in range(len(points)):
+        job = address, paths[r], inputs, lag, n, first, last, out
+        for c in range(points.shape[1]):
+            accumulate(job, points[r, c], sums[r, c], out[:0])
+
+
+def _rows(
+    address: int, params: np.ndarray, data: np.ndarray, inputs: np.ndarray, lag: int, n: int,
+    first: int, last: int, out: np.ndarray, rows: np.ndarray,
+) -> None:  # fmt: skip
+    for start in range(first, last, BLOCK):
+        call(address, params, data, inputs, lag, n, start, out)
+        for a in range(len(rows)):
+            line = rows[a, start:]
+            for i in range(min(BLOCK, n - start)):
+                line[i] = out[a, i]
+
+
+_BUFFER, _STACK, _RANGE = array(2, written=True), array(3, written=True), (INT,) * 4
+_TOTALS = types.void(INT, _STACK, array(3), array(2), *_RANGE, _BUFFER, _STACK)
+_ROWS = types.void(INT, array(1), array(2), array(2), *_RANGE, _BUFFER, _BUFFER)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A compiled kernel with ``width`` outputs, which needs ``lines`` lines of buffer in all."""
+
+    callback: Any
+    width: int
+    lines: int
+
+    @classmethod
+    def cached(cls, key: object, generate: Callable[[], tuple[str, int, int]]) -> "Kernel":
+        """The kernel for ``key``. ``generate`` gives its source, width and lines on a miss."""
+        source, width, lines = recall(key, generate)
+        return cls(compile_source(source, SIGNATURE), width, lines)
+
+    @property
+    def address(self) -> int:
+        return self.callback.address
+
+    def buffer(self) -> np.ndarray:
+        """Working space, aligned so that no vector straddles two cache lines."""
+        space = np.empty(self.lines * LINE + 8)
+        first = -space.__array_interface__["data"][0] // 8 % 8
+        return space[first : first - 8].reshape(self.lines, LINE)
+
+    def totals(
+        self, points: np.ndarray, paths: np.ndarray, inputs: np.ndarray, lag: int
+    ) -> np.ndarray:
+        """The sum of each output, at several points for each of several paths."""
+        n, run = paths.shape[-1] - lag, compile_function(_totals, _TOTALS)
+
+        def part(rows: tuple[int, int]) -> np.ndarray:
+            sums = np.empty((*points.shape[:2], self.width))
+            run(self.address, points, paths, inputs, lag, n, *rows, self.buffer(), sums)
+            return sums
+
+        with np.errstate(invalid="ignore"):
+            return reduce(np.add, in_threads(part, _shares(n)))
+
+    def rows(
+        self, params: np.ndarray, data: np.ndarray, inputs: np.ndarray, lag: int
+    ) -> np.ndarray:
+        """Every output for every row, with shape ``(width, n)``."""
+        n, run = data.shape[-1] - lag, compile_function(_rows, _ROWS)
+        out = np.empty((self.width, n))
+
+        def part(rows: tuple[int, int]) -> None:
+            run(self.address, params, data, inputs, lag, n, *rows, self.buffer(), out)
+
+        list(in_threads(part, _shares(n)))
+        return out
+
+
+def _shares(n: int) -> list[tuple[int, int]]:
+    """Ranges of rows for threads. They depend on n alone, so sums are the same on any machine."""
+    return [(first, min(first + SHARE, n)) for first in range(0, max(n, 1), SHARE)]

@@ -1,0 +1,56 @@
+"""The one route from SymPy expressions to the source of a kernel."""
+
+from collections.abc import Sequence
+
+import sympy as sp
+
+from sdemodels.kernels.chain_rule import gradient
+from sdemodels.kernels.graph import Graph
+from sdemodels.kernels.lowering import Lowering
+from sdemodels.kernels.source import kernel_source
+
+
+def generate(
+    outputs: Sequence[sp.Expr],
+    *,
+    params: Sequence[sp.Symbol],
+    starts: Sequence[sp.Symbol],
+    ends: Sequence[sp.Symbol] = (),
+    inputs: Sequence[sp.Symbol] = (),
+    slopes: Sequence[sp.Symbol] = (),
+    substitutions: dict[sp.Symbol, sp.Expr],
+) -> tuple[str, int, int]:
+    """A kernel's source, its number of outputs, and the lines of buffer that it needs.
+
+    Parameters
+    ----------
+    outputs
+        What to compute for each row.
+    params, starts, ends, inputs
+        The symbols that the kernel reads, in the order that ``driver`` describes.
+    slopes
+        The derivatives of the last output by these symbols follow it as further outputs.
+    substitutions
+        Symbols to replace throughout, inside named steps too.
+    """
+    graph = Graph()
+    places = {symbol: f"params[{j}]" for j, symbol in enumerate(params)}
+    for j, symbol in enumerate(starts):
+        places[symbol] = f"data[{_offset(j, '(n + lag)')}start + i]"
+    for j, symbol in enumerate(ends):
+        places[symbol] = f"data[{_offset(j, '(n + lag)')}lag + start + i]"
+    for j, symbol in enumerate(inputs):
+        places[symbol] = f"inputs[{_offset(j, 'n')}start + i]"
+    known = {}
+    for symbol, place in places.items():
+        known[symbol] = graph.node("input", detail=place, varying=symbol not in params)
+        known[symbol].name = symbol.name
+
+    nodes = list(map(Lowering(graph, known, substitutions), outputs))
+    nodes += gradient(graph, nodes[-1], [known[symbol] for symbol in slopes])
+    source, lines = kernel_source(nodes)
+    return source, len(nodes), lines
+
+
+def _offset(line: int, length: str) -> str:
+    return f"{line} * {length} + " if line else ""
