@@ -1,0 +1,1 @@
+"""Strategies for the transition density, one a file."""

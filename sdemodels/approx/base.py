@@ -1,0 +1,89 @@
+"""The interface of a strategy for the transition density."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from sdemodels.approx.moments import conditional_moments
+from sdemodels.equation import Equation, form_of
+from sdemodels.kernels import sym
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+    from sdemodels.equation.symbolic import SDE
+
+
+class TransitionApprox:
+    """A way to compute the density of one transition.
+
+    A strategy is one method from SymPy expressions to a SymPy expression. It is compiled,
+    vectorised and differentiated exactly, and works with every model.
+
+    Examples
+    --------
+    >>> import sympy
+    >>> from sdemodels import TransitionApprox, Vasicek
+    >>> class Laplace(TransitionApprox):
+    ...     def logpdf(self, sde, x, y, dt):
+    ...         scale = sde.diffusion * sympy.sqrt(dt / 2)
+    ...         return -sympy.log(2 * scale) - abs(y - x - sde.drift * dt) / scale
+    >>> print(Vasicek(dt=2.0, approx=Laplace()).logpdf([0.0, 0.0, 0.5], y=1.0, x=0.0))
+    -2.0
+    """
+
+    #: Whether it is defined only where the mean of -dt drift' is at most 1.
+    short_steps: ClassVar[bool] = False
+
+    def logpdf(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> Expr:
+        """The log density of moving from ``x`` to ``y`` in the time ``dt``.
+
+        ``sde.drift``, ``sde.diffusion`` and ``sde.variance`` are expressions in ``x``, and
+        ``sde.generator(f)`` applies the equation's generator.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define logpdf(sde, x, y, dt).")
+
+    def moments(self, sde: SDE, x: Expr, dt: Expr) -> tuple[Expr, Expr]:
+        """The mean and variance behind fitted values and residuals; by default the true ones."""
+        return conditional_moments(sde, nodes=7)
+
+    def check(self, equation: Equation) -> None:
+        """Raise a ValueError if the strategy does not suit the equation."""
+
+    def resolutions(self, equation: Equation) -> tuple[int, ...]:
+        """The settings of a numerical scheme, from coarse to fine. A formula has only one."""
+        return (0,)
+
+    @property
+    def name(self) -> str:
+        """What the summary calls it."""
+        return type(self).__name__
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+def normal_logpdf(y: Expr, mean: Expr, variance: Expr) -> Expr:
+    variance, error = sym.step("variance", variance), sym.step("error", y - mean)
+    return -(sym.log(2 * sym.pi) + sym.log(variance) + error**2 / variance) / 2
+
+
+def require_one_state(approx: TransitionApprox, equation: Equation) -> None:
+    if len(equation.states) > 1:
+        raise ValueError(
+            f"approx='{approx.name}' is for equations with one state, and this one has "
+            f"{len(equation.states)}. Use 'qml', 'euler' or 'auto'."
+        )
+
+
+def require_law(approx: TransitionApprox, equation: Equation, kind: str, form: str) -> None:
+    if form_of(equation).law != kind:
+        raise ValueError(
+            f"{type(approx).__name__} needs {form}, but the equation is "
+            f"{'; '.join(equation.lines())}. Use approx='auto'."
+        )
+
+
+def require_between(name: str, value: object, least: int, most: int) -> None:
+    if type(value) is not int or not least <= value <= most:
+        raise ValueError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")

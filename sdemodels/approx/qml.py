@@ -1,0 +1,44 @@
+"""Hurn and Lindsay's (2010) quasi-maximum likelihood."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sdemodels.approx.base import TransitionApprox, normal_logpdf, require_between
+from sdemodels.approx.moments import conditional_moments, ode_steps
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+    from sdemodels.equation import Equation
+    from sdemodels.equation.symbolic import SDE
+
+
+@dataclass(frozen=True)
+class QML(TransitionApprox):
+    """Normal, with the true conditional mean and variance.
+
+    They have a closed form if drift and variance are affine. Otherwise the moment equations are
+    integrated with as many steps as the estimate proves to need.
+
+    Parameters
+    ----------
+    nodes
+        Gauss-Hermite nodes for the expectations in the moment equations, from 2 to 31.
+    """
+
+    nodes: int = 7
+    name = "qml"
+
+    def __post_init__(self) -> None:
+        require_between("nodes", self.nodes, 2, 31)
+
+    def resolutions(self, equation: Equation) -> tuple[int, ...]:
+        return ode_steps(equation)
+
+    def moments(self, sde: SDE, x: Expr, dt: Expr) -> tuple[Expr, Expr]:
+        return conditional_moments(sde, self.nodes)
+
+    def logpdf(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> Expr:
+        return normal_logpdf(y, *self.moments(sde, x, dt))
