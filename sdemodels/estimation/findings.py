@@ -1,0 +1,94 @@
+"""What a user must know about a fit, in plain words. Each is a warning and a note in the summary."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from sdemodels.equation import Timing, form_of
+from sdemodels.equation.text import parse
+from sdemodels.estimation import optimiser
+from sdemodels.estimation.fit import Estimator, Fits
+from sdemodels.exceptions import ConvergenceWarning, EstimationWarning
+
+Finding = tuple[str, type[Warning]]
+
+#: kappa dt from which expansions bias sigma by 3%, and from which rows are nearly independent.
+COARSE, INDEPENDENT = 0.25, 5.0
+
+
+def findings(
+    estimator: Estimator, fit: Fits, params: np.ndarray, loose: np.ndarray, timing: Timing
+) -> Iterator[Finding]:
+    likelihood = estimator.likelihood
+    form, approx, names = form_of(likelihood.equation), likelihood.approx, likelihood.equation.names
+    status, iterations, unsettled, stiffness = fit.outcome
+    if status != optimiser.CONVERGED:
+        cause = "it could climb no further, yet the point is not a maximum"
+        remedy = "Try other start_params, another approx, or fixing a parameter."
+        if status == optimiser.ITERATION_LIMIT:
+            cause, remedy = f"it stopped after {iterations:.0f} iterations", "Raise maxiter."
+        yield (
+            f"The optimisation failed: {cause}. These are not maximum-likelihood estimates. {remedy}",
+            ConvergenceWarning,
+        )
+
+    for rule, force in zip([*form.rules, None], fit.forces.tolist(), strict=False):
+        if force > 0 and rule:
+            yield (
+                f"The estimate lies on the bound {rule}. Standard errors and tests are not valid "
+                "on a bound.",
+                EstimationWarning,
+            )
+        elif force > 0:
+            yield (
+                f"The estimate lies on a bound of the {approx.name} approximation: mean reversion "
+                "is too fast for it to measure at this step. Use approx='auto'.",
+                EstimationWarning,
+            )
+    if approx.short_steps and stiffness > COARSE:
+        yield (
+            f"The steps are coarse (mean reversion times dt is {stiffness:.2g}), so the "
+            f"{approx.name} approximation is biased. Use approx='auto'.",
+            EstimationWarning,
+        )
+    if abs(unsettled) > 0.01:
+        yield (
+            f"The {approx.name} approximation did not settle at its finest resolution: the "
+            f"log-likelihood is uncertain by about {abs(unsettled):.2g}.",
+            EstimationWarning,
+        )
+    if loose.any():
+        listed = ", ".join(name for name, flag in zip(names, loose, strict=True) if flag)
+        yield (
+            f"Not identified: {listed}. Other values fit the data equally well, so these estimates "
+            "are arbitrary. Fix one with fixed=, or simplify the equation.",
+            EstimationWarning,
+        )
+    # For an affine equation the stiffness already is the rate times the step.
+    if not (form.affine and math.log(2) / timing.n < stiffness < INDEPENDENT):
+        yield from _reversion(estimator, params, timing, loose.any())
+
+
+def _reversion(
+    estimator: Estimator, params: np.ndarray, timing: Timing, told: bool
+) -> Iterator[Finding]:
+    equation = estimator.likelihood.equation
+    form, held = form_of(equation), {equation.names[j] for j, _ in estimator.fixed}
+    text = form.figures.get("mean reversion")
+    if text is None or parse(text).names <= held:
+        return
+    rate, step = form.evaluate(text, params), float(np.mean(timing.steps))
+    if rate * step * timing.n < math.log(2):
+        evidence = "is not positive" if rate <= 0 else "gives a half-life longer than the sample"
+        yield (
+            f"The sample trends: it shows no mean reversion ({text} = {rate:.3g} {evidence}). "
+            "The long-run mean is not a level that the series returns to.",
+            EstimationWarning,
+        )
+    elif rate * step > INDEPENDENT and not told:
+        yield (
+            f"Not identified: {text} and the volatility. The rows are nearly independent, so the "
+            "data determine only their ratio. Use more frequent observations.",
+            EstimationWarning,
+        )

@@ -1,0 +1,113 @@
+"""A strategy's log density for an equation, evaluated on paths."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from sdemodels.approx.base import TransitionApprox
+from sdemodels.approx.moments import ode_steps
+from sdemodels.equation import Equation, Timing, form_of, transition_kernel
+from sdemodels.kernels.driver import Kernel
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+    from sdemodels.equation.symbolic import SDE
+
+#: A numerical scheme is fine enough once refining it moves the log-likelihood less than this.
+SETTLED = 1e-5
+
+
+def _logpdf(sde: SDE, approx: TransitionApprox) -> list[Expr]:
+    return [approx.logpdf(sde, sde.x, sde.y, sde.dt)]
+
+
+def _moments(sde: SDE, approx: TransitionApprox) -> list[Expr]:
+    return list(approx.moments(sde, sde.x, sde.dt))
+
+
+class Likelihood(NamedTuple):
+    """An equation and a frozen strategy, at one of the strategy's resolutions.
+
+    Methods take natural parameters, and a path laid out as ``timing`` says.
+    """
+
+    equation: Equation
+    approx: TransitionApprox
+    resolution: int
+
+    def kernel(self, timing: Timing, *, slopes: bool) -> Kernel:
+        """The log density and, with ``slopes``, its score in working coordinates."""
+        return transition_kernel(_logpdf, self.equation, timing.regular, self.approx, slopes=slopes)
+
+    def finer(self) -> Likelihood | None:
+        higher = [r for r in self.approx.resolutions(self.equation) if r > self.resolution]
+        return self._replace(resolution=higher[0]) if higher else None
+
+    def totals(
+        self, points: np.ndarray, paths: np.ndarray, timing: Timing, *, slopes: bool = True
+    ) -> np.ndarray:
+        """The log-likelihood, then its score, at several working points for each path."""
+        arguments = timing.arguments(points, self.resolution)
+        kernel = self.kernel(timing, slopes=slopes)
+        return kernel.totals(arguments, paths, timing.inputs, timing.lag)
+
+    def working_rows(
+        self, point: np.ndarray, path: np.ndarray, timing: Timing, *, slopes: bool = True
+    ) -> np.ndarray:
+        """The log density, then its score, for each transition."""
+        arguments = timing.arguments(point, self.resolution)
+        return self.kernel(timing, slopes=slopes).rows(arguments, path, timing.inputs, timing.lag)
+
+    def value(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> float:
+        point = form_of(self.equation).working(params)
+        return float(self.totals(point[None, None], path[None], timing, slopes=False)[0, 0, 0])
+
+    def rows(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
+        point = form_of(self.equation).working(params)
+        return self.working_rows(point, path, timing, slopes=False)[0]
+
+    def score(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
+        form = form_of(self.equation)
+        totals = self.totals(form.working(params)[None, None], path[None], timing)
+        return totals[0, 0, 1:] @ form.working_slopes(params)
+
+    def score_rows(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
+        form = form_of(self.equation)
+        rows = self.working_rows(form.working(params), path, timing)
+        return rows[1:].T @ form.working_slopes(params)
+
+    def hessian(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
+        """Central differences of the exact score, over steps measured in standard errors."""
+        spread = np.linalg.norm(self.score_rows(params, path, timing), axis=0)
+        steps = np.diag(1e-4 / np.where(spread > 0, spread, 1.0))
+        columns = [
+            (self.score(params + h, path, timing) - self.score(params - h, path, timing)) / h.sum()
+            for h in steps
+        ]
+        return (np.array(columns) + np.array(columns).T) / 4
+
+    def settled(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> Likelihood:
+        """The coarsest version, from this one on, that refining no longer changes."""
+        current, rows = self, None
+        while finer := current.finer():
+            rows = current.rows(params, path, timing) if rows is None else rows
+            coarse, rows = rows, finer.rows(params, path, timing)
+            current = finer
+            if np.allclose(rows, coarse, rtol=1e-7, atol=1e-7):
+                break
+        return current
+
+    def moments(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
+        """The conditional mean and variance of each transition, as two lines."""
+        point = form_of(self.equation).working(params)
+        kernel = transition_kernel(_moments, self.equation, timing.regular, self.approx)
+        moments = np.nan
+        for resolution in ode_steps(self.equation):
+            arguments = timing.arguments(point, resolution)
+            coarse, moments = moments, kernel.rows(arguments, path, timing.inputs, timing.lag)
+            if np.allclose(moments, coarse, rtol=1e-8, atol=0):
+                break
+        return np.asarray(moments)

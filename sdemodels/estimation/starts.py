@@ -1,0 +1,160 @@
+"""Automatic start values, from the Euler likelihood.
+
+Given the other parameters, those that enter the drift linearly follow by weighted least squares,
+and a volatility from the residuals. The others are searched on grids that are wide enough for data
+in any units.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sdemodels.equation import Equation, Timing, form_of, transition_kernel
+from sdemodels.estimation import survey
+from sdemodels.estimation.region import Region
+from sdemodels.kernels import sym
+from sdemodels.kernels.cache import compile_function
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+    from sdemodels.equation.symbolic import SDE
+
+#: A search on a longer path looks at this many of its transitions.
+SEARCH_ROWS = 2000
+RUNNERS_UP = 3
+_MAGNITUDES = np.logspace(-14, 14, 57)
+_EXPONENTS = np.linspace(-1, 3, 9)
+_FRACTIONS = (np.arange(24) + 0.5) / 24
+
+
+def _survey(sde: SDE) -> list[Expr]:
+    """The outputs that ``survey.profile`` reads."""
+    form, dt = form_of(sde.equation), sde.dt
+    drift = sde.drift.xreplace(sde.substitutions)
+    variance = sym.step("variance", sde.variance * dt)
+    weight = sym.step("weight", 1 / sym.sqrt(variance))
+    stiffness = -dt * drift.diff(sde.x)
+    return [
+        sym.log(variance) / 2,
+        (sde.y - sde.x - drift * dt) * weight,
+        *(drift.diff(sde.working[j]) * dt * weight for j in form.linear),
+        (sde.variance.diff(sde.x) * dt * weight / 2) ** 8,
+        stiffness,
+        *(stiffness.diff(symbol) for symbol in sde.working),
+    ]
+
+
+class Starts:
+    """Finds starts for one equation and one choice of fixed parameters."""
+
+    def __init__(self, equation: Equation, region: Region) -> None:
+        self.equation, self.region, self.form = equation, region, form_of(equation)
+        form, size = self.form, len(equation.names)
+        j, degree = next(((j, d) for j, d in form.scales if j not in region.fixed), (-1, 0.0))
+        self.scale = j, degree, form.coordinates[j][0] == "log"
+        moves = region.free[[i for i, j in enumerate(region.estimated) if j in form.linear]]
+        self.moves = np.hstack([np.zeros((len(moves), 1)), moves[:, form.linear], moves])
+        self.searched = [i for i in region.estimated if i != j and i not in form.linear]
+        self.multimodal = any(i in form.in_drift or i not in form.exponents for i in self.searched)
+        first = [0.0 if i in form.linear else self._inside(i) for i in range(size)]
+        self.first = np.array([[first]])
+
+    def find(self, paths: np.ndarray, timing: Timing) -> tuple[np.ndarray, np.ndarray]:
+        """Starts for each path, the best first, and their surveys."""
+        points = self.first.repeat(len(paths), axis=0)
+        if self.searched:
+            some, pairs, candidates = timing, paths, [points]
+            if timing.n > SEARCH_ROWS:
+                some, pairs = timing.select(paths, np.arange(SEARCH_ROWS) * timing.n // SEARCH_ROWS)
+            for _ in range(min(len(self.searched), 3)):
+                del candidates[1:]
+                for j in self.searched:
+                    peaks = self._search(j, candidates[0], pairs, some)
+                    candidates[0] = peaks[:, :1]
+                    candidates.append(peaks[:, 1:])
+            points = np.concatenate(candidates, axis=1)
+        if self.scale[0] in self.form.in_drift:
+            points = self.profile(points, paths, timing)[0][..., :-2]
+        return self.profile(points, paths, timing)
+
+    def profile(
+        self, points: np.ndarray, paths: np.ndarray, timing: Timing
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Kernel arguments with the least-squares parameters filled in, and a survey of each."""
+        kernel = transition_kernel(_survey, self.equation, timing.regular)
+        arguments = timing.arguments(self.region.hold(points))
+        surveys = np.empty((*points.shape[:2], points.shape[2] + 3))
+        width = self.moves.shape[1]
+        work = np.empty((3, width, width)), np.empty(kernel.width)
+        job = kernel.address, paths, timing.inputs, timing.lag, kernel.buffer()
+        profile = compile_function(survey.profile, survey.SIGNATURE)
+        profile(*job, arguments, self.moves, *self.scale, *work, surveys)
+        return arguments, surveys
+
+    def _search(self, j: int, best: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
+        """The highest peaks of the profile likelihood along parameter j."""
+
+        def scan(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            points = np.repeat(best, grid.shape[-1], axis=1)
+            points[..., j] = np.log(grid) if self.form.coordinates[j][0] == "log" else grid
+            heights = self.profile(points, paths, timing)[1][..., survey.HEIGHT]
+            return points, np.where(np.isfinite(heights), heights, -np.inf)
+
+        rows = np.arange(len(paths))[:, None]
+        grid = self._grid(j, paths)
+        points, heights = scan(grid)
+        if not self.multimodal:
+            return points[rows, heights.argmax(axis=1)[:, None]]
+
+        around = np.clip(heights.argmax(axis=1)[:, None] + [-1, 1], 0, grid.shape[-1] - 1)
+        ends = np.broadcast_to(grid, heights.shape)[rows, around]
+        closer, closer_heights = scan(ends[:, :1] + np.diff(ends) * _FRACTIONS)
+        points, heights = np.hstack([points, closer]), np.hstack([heights, closer_heights])
+        order = np.argsort(points[..., j], axis=1)
+        points, heights = points[rows, order], heights[rows, order]
+
+        padded = np.pad(heights, ((0, 0), (1, 1)), constant_values=-np.inf)
+        peaks = np.where((heights > padded[:, :-2]) & (heights >= padded[:, 2:]), heights, -np.inf)
+        top = np.argsort(-peaks, axis=1, kind="stable")[:, : 1 + RUNNERS_UP]
+        found = points[rows, top]
+        found[:, 1:][np.isinf(peaks[rows, top[:, 1:]])] = np.nan
+        return found
+
+    def _grid(self, j: int, paths: np.ndarray) -> np.ndarray:
+        low, high = self._bounds(j)
+        if j in self.form.exponents:
+            grid = _EXPONENTS[(low < _EXPONENTS) & (high > _EXPONENTS)]
+            if len(grid) > 2:
+                return grid
+        if math.isfinite(low) and math.isfinite(high):
+            return low + (high - low) * _FRACTIONS
+        edge = low if math.isfinite(low) else high if math.isfinite(high) else 0.0
+        grid = edge + np.concatenate([-_MAGNITUDES, _MAGNITUDES])
+        grid = grid[(low < grid) & (grid < high)]
+        # The parameter may be a location, such as a threshold, far from zero.
+        levels = np.quantile(paths[:, 0], _FRACTIONS[1::3], axis=-1).T
+        levels = np.where((low < levels) & (levels < high), levels, grid[0])
+        return np.sort(np.hstack([np.tile(grid, (len(paths), 1)), levels]))
+
+    def _bounds(self, j: int) -> tuple[float, float]:
+        tied = self.form.coordinates[j][0] in ("product", "ratio")
+        return (-math.inf, math.inf) if tied else self.equation.bounds[j]
+
+    def _inside(self, j: int) -> float:
+        """A working value within the bounds, and not at zero, where a factor hides its partners."""
+        low, high = self._bounds(j)
+        if low < 1 < high:
+            value = 1.0
+        elif math.isfinite(low + high):
+            value = (low + high) / 2
+        else:
+            value = low + 1 if math.isfinite(low) else high - 1
+        return math.log(value) if self.form.coordinates[j][0] == "log" else value
+
+
+starts_for = lru_cache(maxsize=256)(Starts)

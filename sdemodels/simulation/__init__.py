@@ -1,0 +1,1 @@
+"""Schemes, paths, and the runner of replicates."""

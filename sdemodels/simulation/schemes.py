@@ -1,0 +1,116 @@
+"""One step of each simulation scheme, as formulas for the kernel pipeline."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from sdemodels.approx.cumulants import cumulants
+from sdemodels.approx.exact_gaussian import gaussian_moments
+from sdemodels.kernels import sym
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+    from sdemodels.equation.symbolic import SDE
+
+#: The adaptive step times the rate at which the coefficients change. Errors go as its square.
+STRAIN = 0.02
+
+
+def gaussian(sde: SDE) -> list[Expr]:
+    """The exact step where the state or its logarithm is Gaussian: the next state, twice."""
+    mean, variance = gaussian_moments(sde, sde.dt)
+    z = mean + sym.sqrt(variance) * sde.shocks[0]
+    return [sym.step("next", sde.law.origin + sym.exp(z) if sde.law.kind == "lognormal" else z)] * 2
+
+
+def taylor(sde: SDE, milstein: bool) -> list[Expr]:
+    """Euler's or Milstein's step: the running states, then the states that are reported.
+
+    A running state may overshoot its support. It is then reported at the edge, and only the drift
+    moves it until the overshoot is paid back, which leaves the long-run mean unbiased (full
+    truncation). Where the drift at the edge is not finite, a step that would leave goes halfway.
+    """
+    h, supports = sde.dt, sde.equation.support
+    seen = {x: _clip(x, *ends) for x, ends in zip(sde.starts, supports, strict=True)}
+    noise = sym.Matrix([sym.step("dW", sym.sqrt(h) * z) for z in sde.shocks])
+    shaken = sde.loadings * noise
+    if milstein:
+        shaken += _milstein_terms(sde, noise)
+
+    running = []
+    for i, (x, (low, high)) in enumerate(zip(sde.starts, supports, strict=True)):
+        edges = [end for end in (low, high) if math.isfinite(end)]
+        singular = any(
+            sde.drifts[i].subs(x, e).has(sym.nan, sym.zoo, sym.oo, -sym.oo) for e in edges
+        )
+        # Its own value needs no clipping here: outside the support, this term is not used.
+        shake = shaken[i].xreplace({other: seen[other] for other in seen if other != x})
+        moved = x + sde.drifts[i].xreplace(seen) * h + _inside(x, low, high, shake)
+        moved = sym.step("moved", moved)
+        if singular:
+            moved = _inside(moved, low, high, moved, (x + _clip(moved, low, high)) / 2)
+        running.append(sym.step("next", moved))
+    return running + [_clip(x, *ends) for x, ends in zip(running, supports, strict=True)]
+
+
+def _milstein_terms(sde: SDE, noise: Expr) -> Expr:
+    b, columns = sde.loadings, range(sde.loadings.cols)
+    along = {(j, k): b[:, k].jacobian(sde.starts) * b[:, j] for j in columns for k in columns}
+    for j, k in along:
+        if j < k and not sym.simplify(along[j, k] - along[k, j]).is_zero_matrix:
+            raise ValueError(
+                f"Milstein's scheme needs commutative noise, and sources {j + 1} and {k + 1} of "
+                "this equation do not commute. Use scheme='auto' or 'euler'."
+            )
+    terms = [along[j, k] * (noise[j] * noise[k] - (sde.dt if j == k else 0)) / 2 for j, k in along]
+    return sum(terms[1:], terms[0])
+
+
+def adaptive(sde: SDE) -> list[Expr]:
+    """The length of the next substep, and its mean, variance and skewness to second order.
+
+    ``dt`` is the longest that it may be. The slot of the first shock holds the shortest, which
+    applies near a boundary, where the coefficients change without limit.
+    """
+    x, a, c, shortest = sde.x, sde.drift, sde.variance, sde.shocks[0]
+    stiffness = sym.step("stiffness", abs(sym.step("a_x", a.diff(x))))
+    slope = sym.step("slope", c.diff(x) / c)
+    bend = sym.cbrt(sym.step("bend", a.diff(x, 2) ** 2 * c)) if a.diff(x, 2) != 0 else 0
+    rate = stiffness + bend + abs(sym.step("c_xx", c.diff(x, 2))) / 2
+    rate += c * slope**2 / 4 + abs(sym.step("drag", a * slope)) / 2
+    if rate == 0:
+        h = sde.dt
+    else:
+        rate = sym.step("rate", rate)
+        stable = (
+            sym.where(stiffness * shortest > 0.1, 0.1 / stiffness, shortest)
+            if stiffness
+            else shortest
+        )
+        wanted = sym.step("wanted", sym.where(rate * stable < STRAIN, STRAIN / rate, stable))
+        wanted = sym.step("wanted", sym.where(wanted > shortest / 1000, wanted, shortest / 1000))
+        h = sym.step("h", sym.where(wanted < sde.dt, wanted, sde.dt))
+
+    mean, variance, third = cumulants(sde, h, order=2)
+    # Very near a boundary the series fail, while first-order moments stay sound.
+    euler = sym.step("euler", x + a * h)
+    halfway = sym.step("halfway", h * c.xreplace({x: (x + euler) / 2}))
+    sound = sym.And(2 * variance > halfway, variance < 2 * halfway)
+    skewness = sym.where(sound, third / variance ** sym.Rational(3, 2), 0)
+    return [h, sym.where(sound, mean, euler), sym.where(sound, variance, halfway), skewness]
+
+
+def _clip(value: Expr, low: float, high: float) -> Expr:
+    value = sym.alias(value)
+    clipped = sym.where(value < low, low, value) if math.isfinite(low) else value
+    return sym.step(
+        "seen", sym.where(value > high, high, clipped) if math.isfinite(high) else clipped
+    )
+
+
+def _inside(x: Expr, low: float, high: float, value: Expr, otherwise: Expr = 0) -> Expr:
+    x = sym.alias(x)
+    outside = [x <= low] * math.isfinite(low) + [x >= high] * math.isfinite(high)
+    return sym.where(sym.Or(*outside), otherwise, value)

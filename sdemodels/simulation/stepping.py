@@ -1,0 +1,131 @@
+"""The compiled loops that draw paths.
+
+Each fills ``paths``, of shape (times, states, repetitions), from its first row. Paths advance side
+by side, a block at a time, so that the kernel of one step vectorises across them.
+"""
+
+import math
+
+import numpy as np
+from numba import types
+
+from sdemodels.kernels.driver import BLOCK, INT, array, call
+
+#: Nearer a boundary than this many standard deviations, an adaptive step is a gamma draw.
+NEAR = 5.0
+#: The adaptive scheme's shortest substep, as a share of the step.
+SHORTEST = 1 / 128
+
+
+def march(
+    address: int, arguments: np.ndarray, out: np.ndarray, work: np.ndarray, steps: np.ndarray,
+    times: np.ndarray, substeps: int, rng: np.random.Generator, paths: np.ndarray,
+    shocks: np.ndarray,
+) -> None:  # fmt: skip
+    """Equal substeps, each driven by standard normals: ``shocks`` if there are any, else fresh."""
+    size, sources, timed = paths.shape[1], shocks.shape[1], min(len(times), 1)
+    state, inputs = work[0], work[1]
+    for first in range(0, paths.shape[2], BLOCK):
+        count = min(BLOCK, paths.shape[2] - first)
+        normals = inputs[timed * count :]
+        for s in range(size):
+            for i in range(count):
+                state[s * count + i] = paths[0, s, first + i]
+        for row in range(len(steps)):
+            h = arguments[-2] = steps[row] / substeps
+            for part in range(substeps):
+                for i in range(timed * count):
+                    inputs[i] = times[row] + part * h
+                if len(shocks):
+                    for j in range(sources):
+                        for i in range(count):
+                            normals[j * count + i] = shocks[row * substeps + part, j, first + i]
+                else:
+                    for i in range(sources * count):
+                        normals[i] = rng.standard_normal()
+                call(address, arguments, state, inputs, 0, count, 0, out)
+                for s in range(size):
+                    line = state[s * count :]
+                    for i in range(count):
+                        line[i] = out[s, i]
+            for s in range(size):
+                stored = paths[row + 1, s, first:]
+                for i in range(count):
+                    stored[i] = out[size + s, i]
+
+
+def wander(
+    address: int, arguments: np.ndarray, out: np.ndarray, work: np.ndarray, steps: np.ndarray,
+    times: np.ndarray, substeps: int, rng: np.random.Generator, paths: np.ndarray,
+    low: float, high: float,
+) -> None:  # fmt: skip
+    """Adaptive substeps that match three moments, and stay strictly inside (low, high)."""
+    timed, last = min(len(times), 1), len(steps)
+    state, inputs, rows, left = work[0], work[1], work[2], work[3]
+    inner_low, inner_high = low + 1e-15 * abs(low) + 1e-300, high - 1e-15 * abs(high) - 1e-300
+    for first in range(0, paths.shape[2] if last else 0, BLOCK):
+        count = running = min(BLOCK, paths.shape[2] - first)
+        for i in range(count):
+            state[i], rows[i], left[i] = paths[0, 0, first + i], 0, steps[0]
+        while running:
+            for i in range(count):
+                row = min(int(rows[i]), last - 1)
+                inputs[i] = min(left[i], steps[row] / substeps)
+                if timed:
+                    inputs[count + i] = times[row] + steps[row] - left[i]
+                inputs[(1 + timed) * count + i] = steps[row] * SHORTEST
+            call(address, arguments, state, inputs, 0, count, 0, out)
+            for i in range(count):
+                row = int(rows[i])
+                if row == last:
+                    continue
+                mean, variance, bend = out[1, i], out[2, i], out[3, i] / 6
+                side = 1.0 if mean - low < high - mean else -1.0
+                edge = low if side > 0 else high
+                gap, x = side * (mean - edge), edge
+                if gap * gap > NEAR**2 * variance and gap > 0:
+                    z = rng.standard_normal()
+                    x = mean + (z + bend * (z * z - 1)) * math.sqrt(variance / (1 + 2 * bend**2))
+                if not low < x < high and math.isfinite(edge):
+                    x = (state[i] + edge) / 2
+                    if gap > 0 and variance > 0:
+                        x = edge + side * variance / gap * rng.standard_gamma(gap / variance * gap)
+                elif not math.isfinite(x):
+                    x = math.nan
+                state[i] = inner_low if x < inner_low else inner_high if x > inner_high else x
+                left[i] -= out[0, i] if math.isfinite(x) else left[i]
+                if not left[i] > 1e-12 * steps[row]:
+                    paths[row + 1, 0, first + i] = state[i]
+                    rows[i], left[i] = row + 1, steps[min(row + 1, last - 1)]
+                    running -= row + 1 == last
+
+
+def square_root(
+    decays: np.ndarray, scales: np.ndarray, shape: float, rng: np.random.Generator,
+    paths: np.ndarray,
+) -> None:  # fmt: skip
+    """Exact square-root paths: scale / 2 times a noncentral chi-square with 2 shape degrees."""
+    for row in range(len(decays)):
+        pull, scale = decays[row] / scales[row], scales[row]
+        for i in range(paths.shape[2]):
+            # This is Gamma(shape + Poisson(u)), and for a shape above 1/2 it is also a squared
+            # normal plus a gamma. A smaller shape is lifted by the Poisson's first arrival.
+            u, lifted, v = pull * paths[row, 0, i], shape, 0.0
+            if shape <= 0:  # zero absorbs, and a path that survives continues with shape 1
+                u, lifted = u - rng.standard_gamma(1 - shape), 1.0
+            elif shape <= 0.5:
+                u, lifted = u - rng.standard_gamma(1.0), shape + 1
+            if not u < 0:
+                v = (rng.standard_normal() + math.sqrt(2 * u)) ** 2 / 2
+                v += rng.standard_gamma(lifted - 0.5)
+            elif shape > 0:
+                v = rng.standard_gamma(shape)
+            paths[row + 1, 0, i] = scale * v
+
+
+_RNG, _PATHS = types.NumPyRandomGeneratorType("rng"), types.float64[:, :, :]
+_VECTOR, _MATRIX = array(1, written=True), array(2, written=True)
+_COMMON = INT, _VECTOR, _MATRIX, _MATRIX, array(1), array(1), INT, _RNG, _PATHS
+MARCH = types.void(*_COMMON, types.Array(types.float64, 3, "A", readonly=True))
+WANDER = types.void(*_COMMON, types.float64, types.float64)
+SQUARE_ROOT = types.void(array(1), array(1), types.float64, _RNG, _PATHS)
