@@ -1,0 +1,1 @@
+"""Inference by simulation: bootstraps and Monte Carlo studies."""

@@ -1,0 +1,70 @@
+"""Monte Carlo studies of an estimator at known parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from sdemodels.inference.refits import Experiment, Refits, report_lost
+
+
+@dataclass(frozen=True, repr=False)
+class MonteCarlo:
+    """Estimates from simulated paths. Given a list of approximations, each is a level of labels.
+
+    Attributes
+    ----------
+    estimates, bse
+        One row a replicate and one column a parameter. A failed refit is NaN.
+    table
+        For each parameter: the true value, mean, bias, sd, rmse, median absolute error (``mae``),
+        the coverage of Wald intervals, and the number of refits that failed.
+    """
+
+    estimates: pd.DataFrame
+    bse: pd.DataFrame
+    table: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return self.table.to_string()
+
+    def _repr_html_(self) -> str:
+        return self.table.to_html()
+
+
+def monte_carlo(
+    experiment: Experiment, labels: Sequence[str] | None, reps: int, alpha: float, **options: Any
+) -> MonteCarlo:
+    """Run the experiment. ``labels`` name its estimators, or are None if there is just one."""
+    truth = pd.Series(experiment.simulator.params, index=experiment.simulator.equation.names)
+    studies = [_study(refits, truth, alpha) for refits in experiment.run(reps, **options)]
+    for study, label in zip(studies, labels or [""], strict=True):
+        report_lost(study.table["failed"].iloc[0], reps, f"{label} refits".strip())
+    if labels is None:
+        return studies[0]
+    keys = [f"{n} {i + 1}" if labels.count(n) > 1 else n for i, n in enumerate(labels)]
+    return MonteCarlo(
+        pd.concat([study.estimates for study in studies], axis=1, keys=keys),
+        pd.concat([study.bse for study in studies], axis=1, keys=keys),
+        pd.concat([study.table for study in studies], keys=keys),
+    )
+
+
+def _study(refits: Refits, truth: pd.Series, alpha: float) -> MonteCarlo:
+    estimates, bse = (pd.DataFrame(a, columns=truth.index) for a in (refits.params, refits.bse))
+    errors = estimates - truth
+    covered = errors.abs() <= special.ndtri(1 - alpha / 2) * bse
+    table = {
+        "true": truth,
+        "mean": estimates.mean(),
+        "bias": errors.mean(),
+        "sd": errors.std(),
+        "rmse": np.sqrt((errors**2).mean()),
+        "mae": errors.abs().median(),
+        "coverage": covered.sum() / errors.count(),
+        "failed": errors.isna().sum(),
+    }
+    return MonteCarlo(estimates, bse, pd.DataFrame(table))

@@ -1,0 +1,45 @@
+"""Models of interest rates."""
+
+from math import inf
+
+from sdemodels.model import SDEModel
+
+
+class Vasicek(SDEModel):
+    """Vasicek (1977): dx = kappa (mu - x) dt + sigma dW.
+
+    Examples
+    --------
+    >>> from statsmodels.datasets import macrodata
+    >>> rates = macrodata.load().data["tbilrate"]
+    >>> Vasicek(rates, dt=1 / 4).fit()
+    <Vasicek results: kappa=0.1727, mu=5.021, sigma=1.76; llf=-256.520>
+    """
+
+    drift = "kappa * (mu - x)"
+    diffusion = "sigma"
+    parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf)}
+
+
+class CIR(SDEModel):
+    """Cox, Ingersoll and Ross (1985): dx = kappa (mu - x) dt + sigma sqrt(x) dW.
+
+    It needs kappa mu >= 0. The Feller condition, 2 kappa mu >= sigma^2, may fail.
+    """
+
+    drift = "kappa * (mu - x)"
+    diffusion = "sigma * sqrt(x)"
+    parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf)}
+    support = (0, inf)
+
+
+class CKLS(SDEModel):
+    """Chan, Karolyi, Longstaff and Sanders (1992): dx = kappa (mu - x) dt + sigma x^gamma dW.
+
+    It needs kappa mu >= 0.
+    """
+
+    drift = "kappa * (mu - x)"
+    diffusion = "sigma * x^gamma"
+    parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf), "gamma": (-inf, inf)}
+    support = (0, inf)

@@ -1,0 +1,1 @@
+"""Summaries and pictures. They format what other layers computed."""

@@ -1,0 +1,48 @@
+"""Pictures. matplotlib is imported only when one is drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BLUE, RED = "#2b6a9e", "#b5372f"
+
+
+def panels(
+    fig: Figure | None, rows: int, columns: int, size: tuple[float, float]
+) -> tuple[Figure, Any]:
+    """A grid of plain axes, on the user's figure or on a new one with panels of this size."""
+    if fig is None:
+        from matplotlib import pyplot
+
+        fig = pyplot.figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    axes = fig.subplots(rows, columns, squeeze=False)
+    for ax in axes.flat:
+        ax.spines[["top", "right"]].set_visible(False)
+    return fig, axes.ravel()
+
+
+def literal(text: object) -> str:
+    """Text that matplotlib will not read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def null_distributions(
+    tests: Sequence[tuple[str, np.ndarray, float, float]], label: str, fig: Figure | None
+) -> Figure:
+    """For each title, simulated statistics, observed statistic and p-value, a histogram."""
+    fig, axes = panels(fig, 1, len(tests), (4.6, 3.3))
+    for ax, (title, simulated, observed, pvalue) in zip(axes, tests, strict=True):
+        finite, infinite = simulated[np.isfinite(simulated)], np.isinf(simulated).sum()
+        note = f"simulated ({infinite} infinite not shown)" if infinite else "simulated"
+        ax.hist(finite, bins=30, color=BLUE, alpha=0.6, label=note)
+        ax.axvline(observed, color=RED, label=f"observed (p = {pvalue:.3f})")
+        ax.set(title=literal(title), xlabel=literal(label), ylabel="Replicates")
+        ax.margins(y=0.25)
+        ax.legend(loc="upper left", framealpha=0.9, edgecolor="none", fontsize="small")
+    return fig

@@ -1,0 +1,80 @@
+"""The summary of one fit."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sdemodels.equation import Equation, form_of
+from sdemodels.estimation.covariance import DESCRIPTIONS
+from sdemodels.reporting.report import Report, number
+
+
+def summarise(
+    results: Any, alpha: float, title: str | None, yname: str | None, xname: Sequence[str] | None
+) -> Report:
+    model = results.model
+    equation, names = model.equation, list(xname or model.equation.names)
+    if len(names) != len(equation.names):
+        raise ValueError(f"xname has {len(names)} names for {len(equation.names)} parameters.")
+    covariance = DESCRIPTIONS[results.cov_type]
+    if results.cov_type == "HAC":
+        covariance += f" ({results.cov_kwds['maxlags']} lags)"
+    variables = yname or ", ".join(np.atleast_1d(model.endog_names))
+    left = {
+        "Dep. Variable:": variables,
+        "Model:": type(model).__name__,
+        "Approximation:": describe(results.approx),
+        "Covariance Type:": covariance,
+        "Converged:": "yes" if results.mle_retvals["converged"] else "NO",
+    }
+    right = {
+        "No. Transitions:": str(results.nobs),
+        "Log-Likelihood:": f"{results.llf:.3f}",
+        "AIC:": f"{results.aic:.3f}",
+        "BIC:": f"{results.bic:.3f}",
+        "HQIC:": f"{results.hqic:.3f}",
+    }
+    facts = [(*a, *b) for a, b in zip(left.items(), right.items(), strict=True)]
+    facts += [("" if i else "Equation:", line) for i, line in enumerate(equation.lines())]
+    sample = model.data.describe()
+    facts += [("Sample:", sample["period"]), ("Clock:", sample["clock"])]
+
+    ends = f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"
+    estimates = [["", "coef", "std err", "z", "P>|z|", *ends]]
+    intervals = results.conf_int(alpha)
+    for j, name in enumerate(names):
+        rest = [number(results.bse[j]), f"{results.tvalues[j]:.3f}", f"{results.pvalues[j]:.3f}"]
+        rest += map(number, intervals[j])
+        if equation.names[j] in results.fixed_params:
+            rest = ["(fixed)", "", "", "", ""]
+        estimates.append([name, number(results.params[j]), *rest])
+
+    figures = derived_figures(equation, results.params, results.cov_params())
+    derived = [[name, number(value), number(error)] for name, value, error in figures]
+    tables = [estimates] + ([[["Derived", "value", "std err"], *derived]] if derived else [])
+    return Report(title or f"{type(model).__name__} Results", facts, tables, results.notes)
+
+
+def describe(approx: Any) -> str:
+    """The strategy's name, and how to write it again where that says more."""
+    code = repr(approx)
+    options = "=" in code and len(code) < 30
+    return f"{approx.name} ({code[code.index('(') + 1 : -1]})" if options else approx.name
+
+
+def derived_figures(
+    equation: Equation, params: np.ndarray, cov: np.ndarray
+) -> Iterator[tuple[str, float, float]]:
+    """Each figure's name, value, and standard error by the delta method."""
+    form = form_of(equation)
+    for name, text in form.figures.items():
+        if name.startswith("mean reversion"):
+            if not form.evaluate(text, params) > 0:
+                continue
+            name, text = name.replace("mean reversion", "Half-life"), f"log(2) / ({text})"
+        # A complex step gives the gradient to full precision, in any units.
+        nudged = params[:, None] + 1e-100j * np.eye(len(params))
+        slopes = np.broadcast_to(np.imag(form.evaluate(text, nudged)) * 1e100, len(params))
+        yield name, float(form.evaluate(text, params)), math.sqrt(max(slopes @ cov @ slopes, 0))
