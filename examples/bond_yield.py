@@ -1,0 +1,77 @@
+"""Wang's (2021) study of a bond yield: is it better described by Vasicek or by CIR?
+
+Wang used the Australian three-year yield from 2014-03-24 to 2019-03-15 (Reserve Bank of Australia,
+table F2). Any CSV file with dates in its first column and positive values in another will do.
+"""
+
+import argparse
+import sys
+import warnings
+
+import pandas as pd
+from statsmodels.iolib.summary2 import summary_col
+
+from sdemodels import CIR, Vasicek
+
+
+def read(args: argparse.Namespace) -> pd.Series:
+    # Dates that pandas cannot read get a clearer error from the model.
+    warnings.filterwarnings("ignore", "Could not infer format")
+    frame = pd.read_csv(
+        args.csv,
+        index_col=0,
+        parse_dates=True,
+        date_format=args.date_format,
+        sep=args.sep,
+        decimal=args.decimal,
+        skiprows=args.skiprows,
+        skipfooter=args.skipfooter,
+        na_values=args.na_values,
+        encoding_errors="replace",
+        engine="python",
+    )
+    if frame.columns.empty:
+        raise ValueError("The file has no column after the dates. Check --sep and --skiprows.")
+    column = args.column or frame.columns[0]
+    if column not in frame:
+        raise ValueError(f"There is no column {column!r}. Choose from {list(frame.columns)}.")
+    return frame[column]
+
+
+def study(yields: pd.Series, reps: int) -> None:
+    fits = {
+        f"{model.__name__} {approx}": model(yields).fit(approx=approx)
+        for approx in ("kessler", "sn")
+        for model in (Vasicek, CIR)
+    }
+    figures = {"Log-likelihood": lambda r: f"{r.llf:.4f}", "Transitions": lambda r: str(r.nobs)}
+    table = summary_col(
+        list(fits.values()), "%.5f", list(fits), info_dict=figures, include_r2=False
+    )
+    print(table)
+    for approx in ("kessler", "sn"):
+        vasicek, cir = fits[f"Vasicek {approx}"], fits[f"CIR {approx}"]
+        print(f"\n{vasicek.bootstrap_compare(cir, reps=reps, rng=0).summary()}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("csv", help="a file with a column of dates, then columns of values")
+    parser.add_argument("--column", help="the column to fit (default: the first after the dates)")
+    parser.add_argument("--reps", type=int, default=500, help="bootstrap replicates (default: 500)")
+    options = parser.add_argument_group("options of pandas.read_csv")
+    options.add_argument("--sep", default=",", help="the separator between columns")
+    options.add_argument("--decimal", default=".", help="the decimal mark")
+    options.add_argument("--skiprows", type=int, default=0, help="lines above the header")
+    options.add_argument("--skipfooter", type=int, default=0, help="lines below the data")
+    options.add_argument("--date-format", help="such as %%d/%%m/%%Y")
+    options.add_argument("--na-values", default=".", help="the mark of a missing value")
+    args = parser.parse_args()
+    try:
+        study(read(args), args.reps)
+    except (OSError, TypeError, ValueError) as error:
+        sys.exit(f"error: {' '.join(str(error).split())}")
+
+
+if __name__ == "__main__":
+    main()
