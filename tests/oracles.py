@@ -1,0 +1,134 @@
+"""Plain NumPy, SciPy and mpmath versions of the mathematics. Nothing here imports the package."""
+
+import math
+
+import mpmath
+import numpy as np
+from numpy.polynomial import Polynomial
+from scipy import optimize, special, stats
+
+
+def vasicek_law(params, x, dt):
+    kappa, mu, sigma = params
+    variance = sigma**2 * dt * special.exprel(-2 * kappa * dt)
+    return stats.norm(mu + (x - mu) * np.exp(-kappa * dt), np.sqrt(variance))
+
+
+def cir_law(params, x, dt):
+    kappa, mu, sigma = params
+    scale = sigma**2 * dt * special.exprel(-kappa * dt) / 4
+    return stats.ncx2(4 * kappa * mu / sigma**2, x * np.exp(-kappa * dt) / scale, scale=scale)
+
+
+def gbm_law(params, x, dt):
+    mu, sigma = params
+    return stats.lognorm(sigma * np.sqrt(dt), scale=x * np.exp((mu - sigma**2 / 2) * dt))
+
+
+def cir_logpdf(params, y, x, dt):
+    """The Bessel form at 40 digits, which holds where SciPy's fails."""
+    with mpmath.workdps(40):
+        kappa, mu, sigma, y, x, dt = map(mpmath.mpf, (*params, y, x, dt))
+        decay = mpmath.exp(-kappa * dt)
+        g = 2 * kappa / (sigma**2 * (1 - decay))
+        u, v, q = g * x * decay, g * y, 2 * kappa * mu / sigma**2 - 1
+        bessel = mpmath.besseli(q, 2 * mpmath.sqrt(u * v), maxterms=10**6)
+        return float(mpmath.log(g * bessel) - u - v + q / 2 * mpmath.log(v / u))
+
+
+def cir_path(params, x0, steps, seed):
+    rng, (kappa, mu, sigma), path = np.random.default_rng(seed), params, [x0]
+    for dt in steps:
+        scale = sigma**2 * dt * special.exprel(-kappa * dt) / 4
+        centre = path[-1] * math.exp(-kappa * dt) / scale
+        path.append(scale * rng.noncentral_chisquare(4 * kappa * mu / sigma**2, centre))
+    return np.array(path)
+
+
+def euler_path(drift, diffusion, x0, dt, n, seed):
+    path = [x0]
+    for z in np.random.default_rng(seed).standard_normal(n):
+        x = path[-1]
+        path.append(float(x + drift(x) * dt + diffusion(x) * math.sqrt(dt) * z))
+    return np.array(path)
+
+
+def vasicek_mle(path, dt):
+    """The exact estimate and log-likelihood, from the least-squares AR(1)."""
+    x, y = np.asarray(path)[:-1], np.asarray(path)[1:]
+    slope, intercept = np.polyfit(x, y, 1)
+    variance, kappa = np.mean((y - intercept - slope * x) ** 2), -math.log(slope) / dt
+    params = [kappa, intercept / (1 - slope), math.sqrt(2 * kappa * variance / (1 - slope**2))]
+    return np.array(params), -len(y) * (math.log(2 * math.pi * variance) + 1) / 2
+
+
+def cumulants(drift, diffusion, x, dt, order):
+    """The first three cumulants of a transition, each a series in dt that is cut at ``order``.
+
+    The generator acts on Taylor polynomials about x. At a high order these are the true cumulants.
+    """
+    with mpmath.workdps(30):
+        a, c = (
+            Polynomial([float(v) for v in mpmath.taylor(f, x, 2 * order)])
+            for f in (drift, lambda u: mpmath.mpf(diffusion(u)) ** 2)
+        )
+    moments = []
+    for power in (1, 2, 3):
+        f, series = Polynomial.basis(power), []
+        for j in range(order + 1):
+            series.append(f(0) / math.factorial(j))
+            f = (a * f.deriv() + c * f.deriv(2) / 2).cutdeg(2 * order)
+        moments.append(Polynomial(series))
+    m1, m2, m3 = moments
+    return np.array(
+        [k.cutdeg(order)(dt) for k in (x + m1, m2 - m1**2, m3 - 3 * m1 * m2 + 2 * m1**3)]
+    )
+
+
+def limit(s, knee):
+    return s if abs(s) <= knee else np.sign(s) * (knee + 0.2 * np.tanh((abs(s) - knee) / 0.2))
+
+
+def normal_logpdf(y, k1, k2, k3):
+    return stats.norm.logpdf(y, k1, np.sqrt(k2))
+
+
+def skew_normal_logpdf(y, k1, k2, k3):
+    r = np.cbrt(2 * limit(k3 / k2**1.5, 0.5) / (4 - np.pi))
+    alpha, sd = r / np.sqrt(2 / np.pi - (1 - 2 / np.pi) * r**2), np.sqrt(k2)
+    return stats.skewnorm.logpdf(y, alpha, k1 - r * sd, sd * np.sqrt(1 + r**2))
+
+
+def gamma_logpdf(y, k1, k2, k3):
+    s, normal = limit(k3 / k2**1.5, 0.75), normal_logpdf(y, k1, k2, k3)
+    if abs(s) < 1e-12:
+        return normal
+    shape, scale = 4 / s**2, abs(s) * np.sqrt(k2) / 2
+    gamma = stats.gamma.logpdf(np.sign(s) * (y - k1) + shape * scale, shape, scale=scale)
+    return np.logaddexp(np.log(0.99) + gamma, np.log(0.01) + normal)
+
+
+def jacobian(function, point, step=1e-4):
+    """Five-point differences with relative steps. The last axis runs over the arguments."""
+    point = np.asarray(point, dtype=float)
+
+    def slope(h):
+        near, far = (function(point + k * h) - function(point - k * h) for k in (1, 2))
+        return (8 * near - far) / (12 * h.sum())
+
+    return np.stack([slope(h) for h in np.diag(step * np.where(point, point, 1))], axis=-1)
+
+
+def slow_maximum(loglike, starts):
+    """The highest value that Nelder-Mead reaches from any of the starts."""
+
+    def loss(params):
+        with np.errstate(all="ignore"):
+            value = loglike(params)
+        return -value if np.isfinite(value) else 1e100
+
+    options = {"xatol": 1e-6, "fatol": 1e-8, "maxfev": 600}
+    return max(
+        -optimize.minimize(loss, start, method="Nelder-Mead", options=options).fun
+        for start in starts
+    )
