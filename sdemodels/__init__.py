@@ -1,5 +1,6 @@
 """Maximum-likelihood estimation of stochastic differential equations, for statsmodels users."""
 
+from sdemodels.approx.ait_sahalia import AitSahalia
 from sdemodels.approx.base import TransitionApprox
 from sdemodels.approx.euler import Euler
 from sdemodels.approx.exact_cir import ExactCIR
@@ -7,37 +8,73 @@ from sdemodels.approx.exact_gaussian import ExactGaussian, ExactLognormal
 from sdemodels.approx.gamma import Gamma
 from sdemodels.approx.kessler import Kessler
 from sdemodels.approx.qml import QML
+from sdemodels.approx.shoji_ozaki import ShojiOzaki
 from sdemodels.approx.skew_normal import SkewNormal
+from sdemodels.approx.spectral import Spectral
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
 from sdemodels.inference.bootstrap import Bootstrap
 from sdemodels.inference.comparison import BootstrapComparison
 from sdemodels.inference.monte_carlo import MonteCarlo
 from sdemodels.model import SDEModel
-from sdemodels.models import CIR, CKLS, GBM, Vasicek
+from sdemodels.models import (
+    CEV,
+    CIR,
+    CKLS,
+    GBM,
+    AitSahaliaRate,
+    BlackKarasinski,
+    BrennanSchwartz,
+    BrownianMotion,
+    DoubleWell,
+    Hyperbolic,
+    Jacobi,
+    Logistic,
+    OrnsteinUhlenbeck,
+    Pearson,
+    RadialOU,
+    ThreeHalves,
+    Vasicek,
+)
 from sdemodels.results import SDEResults
 from sdemodels.storage import restore_results
 
 __version__ = "0.1.0.dev0"
 
 __all__ = [
+    "CEV",
     "CIR",
     "CKLS",
     "GBM",
     "QML",
+    "AitSahalia",
+    "AitSahaliaRate",
+    "BlackKarasinski",
     "Bootstrap",
     "BootstrapComparison",
+    "BrennanSchwartz",
+    "BrownianMotion",
     "ConvergenceWarning",
+    "DoubleWell",
     "EstimationWarning",
     "Euler",
     "ExactCIR",
     "ExactGaussian",
     "ExactLognormal",
     "Gamma",
+    "Hyperbolic",
+    "Jacobi",
     "Kessler",
+    "Logistic",
     "MonteCarlo",
+    "OrnsteinUhlenbeck",
+    "Pearson",
+    "RadialOU",
     "SDEModel",
     "SDEResults",
+    "ShojiOzaki",
     "SkewNormal",
+    "Spectral",
+    "ThreeHalves",
     "TransitionApprox",
     "ValueWarning",
     "Vasicek",

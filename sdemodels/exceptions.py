@@ -1,4 +1,4 @@
-"""Errors and warnings.
+"""Errors and warnings, and the checks of plain options that every layer shares.
 
 Bad input raises ``ValueError`` or ``TypeError``. Warnings use statsmodels' categories, so the
 filters that a statsmodels user already has apply to them.
@@ -6,11 +6,20 @@ filters that a statsmodels user already has apply to them.
 
 import sys
 import warnings
+from numbers import Integral, Real
 from types import FrameType
+from typing import Any
 
 from statsmodels.tools.sm_exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
 
-__all__ = ["ConvergenceWarning", "EstimationWarning", "ValueWarning", "warn"]
+__all__ = [
+    "ConvergenceWarning",
+    "EstimationWarning",
+    "ValueWarning",
+    "read_alpha",
+    "read_count",
+    "warn",
+]
 
 
 def warn(message: str, category: type[Warning]) -> None:
@@ -20,3 +29,15 @@ def warn(message: str, category: type[Warning]) -> None:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "sdemodels":
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def read_count(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def read_alpha(alpha: Any) -> float:
+    if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
+        raise ValueError(f"alpha must lie between 0 and 1, such as 0.05 for 5%, not {alpha!r}.")
+    return float(alpha)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from statsmodels.base.model import GenericLikelihoodModel
 
+from sdemodels.approx.auto import Auto
 from sdemodels.approx.base import TransitionApprox
 from sdemodels.approx.choice import freeze, resolve
 from sdemodels.equation import Equation, Timing, declare, form_of
@@ -20,16 +21,19 @@ from sdemodels.estimation.estimate import conclude
 from sdemodels.estimation.external import external_start
 from sdemodels.estimation.fit import MAXITER, Estimator
 from sdemodels.estimation.likelihood import Likelihood
+from sdemodels.estimation.routes import concrete
+from sdemodels.exceptions import read_alpha, read_count
 from sdemodels.inference.monte_carlo import MonteCarlo, monte_carlo
 from sdemodels.inference.refits import Experiment
 from sdemodels.labels import Labels
 from sdemodels.results import SDEResults, SDEResultsWrapper, unsupported
 from sdemodels.sample import Sample, read_sample, read_step
 from sdemodels.simulation import paths
-from sdemodels.simulation.replicates import Seed, read_count
+from sdemodels.simulation.replicates import Seed
 from sdemodels.simulation.simulator import Simulator
 
 Approx = str | TransitionApprox
+DECLARATIONS = ("states", "drift", "diffusion", "parameters", "support", "transforms")
 
 
 class SDEModel(GenericLikelihoodModel):
@@ -140,6 +144,7 @@ class SDEModel(GenericLikelihoodModel):
         maxiter: int = MAXITER,
         disp: bool = False,
         callback: Callable | None = None,
+        full_output: bool = True,
     ) -> SDEResultsWrapper:
         """Estimate the parameters by maximum likelihood. The model is left as it is.
 
@@ -162,6 +167,8 @@ class SDEModel(GenericLikelihoodModel):
             The most iterations from any one start.
         disp
             Whether to print how the optimisation ended.
+        full_output
+            Has no effect, as in statsmodels.
         """
         equation, sample = self.equation, self.sample
         held = read_fixed(equation, self.fixed, fixed)
@@ -179,7 +186,8 @@ class SDEModel(GenericLikelihoodModel):
             params = read_params(equation, start_params, held, "start_params")
             params[[j for j, _ in estimator.fixed]] = list(held.values())
             require_valid(equation, params, "start_params")
-            if not math.isfinite(estimator.likelihood.value(params, path, timing)):
+            likelihood = concrete(estimator.likelihood, params, path, timing)
+            if not math.isfinite(likelihood.value(params, path, timing)):
                 raise checks.no_likelihood(estimator, sample, path, timing, params)
             start = form_of(equation).working(params)
         if method is not None:
@@ -190,7 +198,8 @@ class SDEModel(GenericLikelihoodModel):
         fits = estimator.fit(path[None], timing, start)
         if fits.status[0] == optimiser.NO_START:
             raise checks.no_likelihood(estimator, sample, path, timing, None)
-        likelihood = estimator.likelihood._replace(resolution=int(fits.resolution[0]))
+        likelihood = estimator.used(fits.one(0)).likelihood
+        chosen = likelihood.approx if isinstance(chosen, Auto) else chosen
         estimate = conclude(estimator, fits, path, timing, *covariance)
         if disp:
             ending = "Converged" if estimate.converged else "Failed to converge"
@@ -249,7 +258,7 @@ class SDEModel(GenericLikelihoodModel):
         )
         path = equation.to_states(levels)
         rows = self._likelihood(params, path, timing, settle=True).rows(params, path, timing)
-        rows = (rows + equation.log_jacobian(path[:, n:])).reshape(ends.shape)
+        rows = (rows + np.nan_to_num(equation.log_jacobian(path[:, n:]))).reshape(ends.shape)
         return np.where(np.isnan(rows) & ((ends <= low) | (ends >= high)), -np.inf, rows)[()]
 
     def simulate(
@@ -333,7 +342,7 @@ class SDEModel(GenericLikelihoodModel):
         )
         labels = [c if isinstance(c, str) else c.name for c in choices] if several else None
         return monte_carlo(
-            experiment, labels, reps, alpha, rng=rng, n_jobs=n_jobs, progress=progress
+            experiment, labels, reps, read_alpha(alpha), rng=rng, n_jobs=n_jobs, progress=progress
         )
 
     def predict(self, params: Any) -> np.ndarray:
@@ -362,7 +371,7 @@ class SDEModel(GenericLikelihoodModel):
     ) -> Estimator:
         equation = self.equation
         frozen = freeze(resolve(approx, equation), equation)
-        likelihood = Likelihood(equation, frozen, frozen.resolutions(equation)[0])
+        likelihood = Likelihood.coarsest(equation, frozen)
         fixed = tuple((equation.names.index(name), value) for name, value in held.items())
         return Estimator(likelihood, fixed, maxiter)
 
@@ -371,9 +380,9 @@ class SDEModel(GenericLikelihoodModel):
     ) -> Likelihood:
         """A fitted model keeps the resolution of its fit; any other finds one that is enough."""
         likelihood = self._pinned or self._estimator(self.approx, {}).likelihood
-        return (
-            likelihood if self._pinned and not settle else likelihood.settled(params, path, timing)
-        )
+        if self._pinned and not settle:
+            return likelihood
+        return concrete(likelihood, params, path, timing).settled(params, path, timing)
 
     def _evaluate(
         self, method: Callable, params: Any, outside: float, shape: tuple[str, ...]
@@ -408,6 +417,3 @@ class SDEModel(GenericLikelihoodModel):
             return x0
         sample = self.data.sample
         return paths.resting_point(self.equation, params) if sample is None else sample.values[:, 0]
-
-
-DECLARATIONS = ("states", "drift", "diffusion", "parameters", "support", "transforms")

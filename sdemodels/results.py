@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,17 @@ from statsmodels.base.model import GenericLikelihoodModelResults, LikelihoodResu
 from sdemodels.equation import Timing
 from sdemodels.estimation.estimate import Estimate
 from sdemodels.estimation.fit import Estimator
+from sdemodels.exceptions import EstimationWarning, read_alpha, read_count
+from sdemodels.inference.accuracy import plot_transition, true_density
 from sdemodels.inference.bootstrap import Bootstrap, bootstrap
 from sdemodels.inference.comparison import BootstrapComparison, bootstrap_compare
 from sdemodels.reporting.report import Report
 from sdemodels.reporting.summary import summarise
 from sdemodels.simulation import paths
-from sdemodels.simulation.replicates import Seed, read_count
+from sdemodels.simulation.replicates import Seed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def unsupported(name: str, remedy: str) -> Callable[..., NoReturn]:
@@ -131,8 +137,17 @@ class SDEResults(GenericLikelihoodModelResults):
         return self._other_covariance("robust")
 
     def _other_covariance(self, cov_type: str) -> np.ndarray:
+        return self._refit(cov_type=cov_type).cov_params()
+
+    def _refit(self, **options: Any) -> SDEResults:
+        """Fit again with the same fixed parameters. The user has had the warnings already."""
         fixed = dict.fromkeys(self.model.fixed) | self.fixed_params
-        return self.model.fit(self.params, fixed=fixed, cov_type=cov_type)._results.cov_params()
+        with warnings.catch_warnings(action="ignore", category=EstimationWarning):
+            return self.model.fit(fixed=fixed, **options)._results
+
+    def conf_int(self, alpha: float = 0.05) -> np.ndarray:
+        """Wald intervals that cover with probability 1 - alpha."""
+        return super().conf_int(read_alpha(alpha))
 
     def predict(self) -> np.ndarray:
         """The mean of each observation, given the one before it."""
@@ -219,6 +234,39 @@ class SDEResults(GenericLikelihoodModelResults):
             raise TypeError(f"other must be the results of fit(), not {type(other).__name__}.")
         return bootstrap_compare(self, other, reps, rng, n_jobs=n_jobs, progress=progress)
 
+    def approximation_error(self) -> np.ndarray:
+        """How far each estimate lies from the true maximum-likelihood estimate, in standard errors.
+
+        The true one comes from the exact law, or else from the spectral method.
+        """
+        truth = self._refit(
+            approx=true_density(self), cov_type=self.cov_type, cov_kwds=self.cov_kwds
+        )
+        return abs(self.params - truth.params) / np.where(truth.bse > 0, truth.bse, np.inf)
+
+    def plot_transition(
+        self,
+        approx: Any = None,
+        *,
+        x: float | None = None,
+        dt: float | None = None,
+        fig: Any = None,
+    ) -> Figure:
+        """Draw approximate transition densities over the true one, at the estimates.
+
+        Parameters
+        ----------
+        approx
+            One approximation or a list. By default the fit's own, with Euler, Kessler and
+            skew-normal.
+        x, dt
+            Where the transition begins and how long it lasts: by default the sample's median and
+            one step.
+        fig
+            A matplotlib figure to draw on.
+        """
+        return plot_transition(self, approx, x, dt, fig)
+
     def remove_data(self) -> None:
         """Drop the observations. Estimates, tests and the summary still work."""
         model, facts = self.model, self.model.data.describe()
@@ -239,7 +287,10 @@ class SDEResultsWrapper(LikelihoodResultsWrapper):
     _wrap_attrs: ClassVar = LikelihoodResultsWrapper._wrap_attrs | dict.fromkeys(
         ("llf_obs", "std_resid", "conditional_volatility"), "rows"
     )
-    _wrap_methods: ClassVar = LikelihoodResultsWrapper._wrap_methods | {"predict": "rows"}
+    _wrap_methods: ClassVar = LikelihoodResultsWrapper._wrap_methods | {
+        "predict": "rows",
+        "approximation_error": "columns",
+    }
 
     def __repr__(self) -> str:
         results = self._results

@@ -25,7 +25,13 @@ class TransitionApprox:
     >>> import sympy
     >>> from sdemodels import TransitionApprox, Vasicek
     >>> class Laplace(TransitionApprox):
-    ...     def logpdf(self, sde, x, y, dt):
+    ...     #: Whether it is a series for the true density, with a ``remainder``.
+    series: ClassVar[bool] = False
+    #: A numerical scheme is fine enough once refining it moves the log-likelihood less than this,
+    #: and the estimates less than a quarter of this in standard errors.
+    tolerance: ClassVar[float] = 1e-4
+
+    def logpdf(self, sde, x, y, dt):
     ...         scale = sde.diffusion * sympy.sqrt(dt / 2)
     ...         return -sympy.log(2 * scale) - abs(y - x - sde.drift * dt) / scale
     >>> print(Vasicek(dt=2.0, approx=Laplace()).logpdf([0.0, 0.0, 0.5], y=1.0, x=0.0))
@@ -34,6 +40,13 @@ class TransitionApprox:
 
     #: Whether it is defined only where the mean of -dt drift' is at most 1.
     short_steps: ClassVar[bool] = False
+    #: Whether it may give the likelihood false maxima where transitions are far from Gaussian.
+    rugged: ClassVar[bool] = True
+    #: Whether it is a series for the true density, with a ``remainder``.
+    series: ClassVar[bool] = False
+    #: A numerical scheme is fine enough once refining it moves the log-likelihood less than this,
+    #: and the estimates less than a quarter of this in standard errors.
+    tolerance: ClassVar[float] = 1e-4
 
     def logpdf(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> Expr:
         """The log density of moving from ``x`` to ``y`` in the time ``dt``.
@@ -46,6 +59,10 @@ class TransitionApprox:
     def moments(self, sde: SDE, x: Expr, dt: Expr) -> tuple[Expr, Expr]:
         """The mean and variance behind fitted values and residuals; by default the true ones."""
         return conditional_moments(sde, nodes=7)
+
+    def remainder(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> tuple[Expr, Expr]:
+        """For a series: the ratio of successive terms, and the size of the first one left out."""
+        raise NotImplementedError
 
     def check(self, equation: Equation) -> None:
         """Raise a ValueError if the strategy does not suit the equation."""

@@ -1,5 +1,7 @@
 """From the ``approx`` that a user gives to the strategy that runs."""
 
+from sdemodels.approx.ait_sahalia import AitSahalia
+from sdemodels.approx.auto import Auto, routes
 from sdemodels.approx.base import TransitionApprox
 from sdemodels.approx.custom import CustomApprox
 from sdemodels.approx.euler import Euler
@@ -8,15 +10,29 @@ from sdemodels.approx.exact_gaussian import ExactGaussian, ExactLognormal
 from sdemodels.approx.gamma import Gamma
 from sdemodels.approx.kessler import Kessler
 from sdemodels.approx.qml import QML
+from sdemodels.approx.shoji_ozaki import ShojiOzaki
 from sdemodels.approx.skew_normal import SkewNormal
+from sdemodels.approx.spectral import Spectral
 from sdemodels.equation import Equation, form_of
 
 EXACT = {"gaussian": ExactGaussian(), "lognormal": ExactLognormal(), "cir": ExactCIR()}
-NAMED = {approx.name: approx for approx in (Euler(), Kessler(), SkewNormal(), Gamma(), QML())}
+NAMED = {
+    approx.name: approx
+    for approx in (
+        Euler(),
+        Kessler(),
+        SkewNormal(),
+        Gamma(),
+        QML(),
+        ShojiOzaki(),
+        AitSahalia(),
+        Spectral(),
+    )
+}
 
 #: The strategies that are plain data already, by class name.
 BUILT_IN = {type(a).__name__: type(a) for a in (*NAMED.values(), *EXACT.values())}
-BUILT_IN["CustomApprox"] = CustomApprox
+BUILT_IN |= {"Auto": Auto, "CustomApprox": CustomApprox}
 
 
 def resolve(approx: str | TransitionApprox, equation: Equation) -> TransitionApprox:
@@ -56,4 +72,4 @@ def _named(name: str, equation: Equation) -> TransitionApprox:
             "with a constant or square-root diffusion, in the state or in a power or logarithm of "
             "a state declared positive. Use approx='auto'."
         )
-    return NAMED["qml"]
+    return Auto() if len(routes(equation)) > 1 else routes(equation)[0]

@@ -10,7 +10,6 @@ from sdemodels.approx.base import TransitionApprox, normal_logpdf
 if TYPE_CHECKING:
     from sympy import Expr
 
-    from sdemodels.equation import Equation
     from sdemodels.equation.symbolic import SDE
 
 

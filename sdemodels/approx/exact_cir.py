@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sympy import Expr
 
     from sdemodels.equation import Equation
+    from sdemodels.equation.laws import Law
     from sdemodels.equation.symbolic import SDE
 
 
@@ -30,28 +31,53 @@ class ExactCIR(TransitionApprox):
     """
 
     name = "exact"
+    rugged = False
 
     def check(self, equation: Equation) -> None:
         require_law(self, equation, "cir", "a square-root diffusion with a linear drift")
 
     def logpdf(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> Expr:
         law = sde.law
-        start, end = ((state - law.origin) ** law.power for state in (x, y))
-        jacobian = sym.log(abs(law.power)) + (law.power - 1) * sym.log(y - law.origin)
-        g = sym.step("g", 2 / (law.spread * dt * sym.exprel(law.slope * dt)))
-        u, v = sym.step("u", g * sym.exp(law.slope * dt) * start), sym.step("v", g * end)
-        q = sym.step("q", 2 * law.level / law.spread - 1)
-        uv = sym.step("uv", u * v)
+        level, slope, spread, power = _away_from_zero(law)
+        x, y = x - law.origin, y - law.origin
+        g = sym.step("g", 2 / (spread * dt * sym.exprel(slope * dt)))
+        u, v = sym.step("u", g * sym.exp(slope * dt) * x**power), sym.step("v", g * y**power)
+        q, uv = sym.step("q", 2 * level / spread - 1), sym.step("uv", u * v)
         p = sym.step("p", sym.sqrt(q**2 + 4 * uv))
-        w = sym.step("w", 2 * v / (q + p))
         small = p < DEBYE_FROM
 
-        # Both forms are plain + q log(base) + log(series), so selecting first halves the logs.
-        plain = sym.where(small, -u - v - sym.loggamma(q + 2), -u * (w - 1) ** 2 - q * (w - 1))
-        near = _power_series(q, uv, terms=sym.where(small, 9 + p, 0))
-        far = _debye_series(q, p) / sym.sqrt(p) / math.sqrt(2 * math.pi)
-        base, series = sym.where(small, v, w), sym.step("series", sym.where(small, near, far))
-        return sym.step("plain", plain) + q * sym.log(base) + sym.log(g * series) + jacobian
+        # Below q = -1 zero absorbs, and the Bessel function has the order -q.
+        absorbed = q < -1 if power != 1 else sym.false
+        order = sym.step("order", sym.where(absorbed, -q, q))
+        near = -u - v - sym.loggamma(order + 2)
+        if power.is_number:
+            w = sym.step("w", 2 * v / (q + p))
+            far = -u * (w - 1) ** 2 - q * (w - 1)
+        else:  # As the power nears zero, w nears 1, and only w - 1 itself keeps its digits.
+            rise = u * sym.expm1(power * (sym.log(y) - sym.log(x)) - slope * dt)
+            excess = sym.step("excess", 4 * v * (rise - q) / ((2 * v - q + p) * (q + p)))
+            w, far = 1, -u * excess**2 + q * (sym.log1p(excess) - excess)
+
+        # Both forms are plain + order log(base) + log(series), so selecting first halves the logs.
+        plain = sym.step("plain", sym.where(small, near, far))
+        base = sym.where(small, sym.step("base", sym.where(absorbed, u, v)), w)
+        series = sym.where(
+            small,
+            _power_series(order, uv, terms=sym.where(small, 9 + p, 0)),
+            _debye_series(q, p) / sym.sqrt(p) / math.sqrt(2 * math.pi),
+        )
+        jacobian = sym.log(abs(power)) + (power - 1) * sym.log(y)
+        logs = sym.where(small, order, q) * sym.log(base) + sym.log(g * sym.step("series", series))
+        return plain + logs + jacobian
+
+
+def _away_from_zero(law: Law) -> list[Expr]:
+    """The law's terms. At a power of zero they are 0 / 0, so its parameter is moved by 1e-8."""
+    terms = [law.level, law.slope, law.spread, law.power]
+    for symbol in sorted(law.power.free_symbols, key=str)[:1]:
+        moved = sym.step("moved", symbol + sym.where(law.power**2 < 1e-16, 1e-8, 0))
+        terms = [sym.factor(term).xreplace({symbol: moved}) for term in terms]
+    return [*terms[:3], sym.step("power", terms[3])]
 
 
 def _power_series(q: Expr, z: Expr, terms: Expr) -> Expr:

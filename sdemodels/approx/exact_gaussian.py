@@ -21,6 +21,7 @@ class ExactGaussian(TransitionApprox):
     """The exact law for a linear drift and a constant diffusion."""
 
     name = "exact"
+    rugged = False
 
     def check(self, equation: Equation) -> None:
         require_law(self, equation, "gaussian", "a linear drift and a constant diffusion")
@@ -34,6 +35,7 @@ class ExactLognormal(TransitionApprox):
     """The exact law where log x has a linear drift and a constant diffusion."""
 
     name = "exact"
+    rugged = False
 
     def check(self, equation: Equation) -> None:
         require_law(self, equation, "lognormal", "a positive state whose logarithm is Gaussian")

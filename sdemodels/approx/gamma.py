@@ -13,7 +13,6 @@ from sdemodels.kernels import sym
 if TYPE_CHECKING:
     from sympy import Expr
 
-    from sdemodels.equation import Equation
     from sdemodels.equation.symbolic import SDE
 
 

@@ -11,7 +11,6 @@ from sdemodels.approx.cumulants import CumulantExpansion
 if TYPE_CHECKING:
     from sympy import Expr
 
-    from sdemodels.equation import Equation
     from sdemodels.equation.symbolic import SDE
 
 

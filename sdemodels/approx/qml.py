@@ -30,6 +30,7 @@ class QML(TransitionApprox):
 
     nodes: int = 7
     name = "qml"
+    rugged = False
 
     def __post_init__(self) -> None:
         require_between("nodes", self.nodes, 2, 31)

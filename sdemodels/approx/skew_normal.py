@@ -13,7 +13,6 @@ from sdemodels.kernels import sym
 if TYPE_CHECKING:
     from sympy import Expr
 
-    from sdemodels.equation import Equation
     from sdemodels.equation.symbolic import SDE
 
 
@@ -45,6 +44,7 @@ class SkewNormal(CumulantExpansion):
         skewed = math.log(2) - (z + r) ** 2 / omega2 / 2 + sym.log_ndtr(sym.step("tilt", tilt))
         # The cube root has no derivative at zero skewness, though the density has.
         hermite3, hermite4 = z**3 - 3 * z, z**4 - 6 * z**2 + 3
-        series = (r**2 - r**4 / 2 - z**2) / 2 + s * hermite3 / 6 + (pi - 3) / 12 * r**4 * hermite4
-        shape = sym.step("shape", sym.where(r**2 < 1e-8, series, skewed))
-        return shape - (math.log(2 * pi) + sym.log(variance * omega2)) / 2
+        series = s * hermite3 / 6 + (pi - 3) / 12 * r**4 * hermite4 - z**2 / 2
+        slight = r**2 * (1 + z**2) < 1e-8
+        shape = sym.step("shape", sym.where(slight, series, skewed))
+        return shape - (math.log(2 * pi) + sym.log(variance * sym.where(slight, 1, omega2))) / 2

@@ -37,6 +37,9 @@ def analyse(sde: SDE) -> dict[str, Any]:
         "exponents": [j for j, s in enumerate(symbols) if any(e.has(s) for e in exponents)],
         "affine": not sde.equation.timed
         and all(affine(entry, sde.starts) for entry in (*sde.drifts, *sde.covariance)),
+        "gaussian": not sde.covariance.has(*sde.starts)
+        and all(affine(entry, sde.starts) for entry in sde.drifts),
+        "positive": _never_vanishes(sde),
         "law": law and law.kind,
         "law_terms": {} if law is None else {n: _text(getattr(law, n)) for n in _LAW_TERMS},
         "figures": {name: _text(value) for name, value in _figures(sde)},
@@ -44,6 +47,20 @@ def analyse(sde: SDE) -> dict[str, Any]:
 
 
 _LAW_TERMS = ("level", "slope", "spread", "origin", "power")
+
+
+def _never_vanishes(sde: SDE) -> bool:
+    """Whether the form alone shows that the diffusion is not zero inside the support."""
+    x, (low, high) = sde.starts[0], sde.equation.support[0]
+    u = sp.Dummy("u", positive=True)
+    inside = x
+    if math.isfinite(low + high):
+        inside = (sp.Rational(repr(low)) + sp.Rational(repr(high)) * u) / (1 + u)
+    elif math.isfinite(low) or math.isfinite(high):
+        inside = sp.Rational(repr(low)) + u if math.isfinite(low) else sp.Rational(repr(high)) - u
+    shape = sp.factor_terms(sde.covariance[0, 0]).as_independent(x, as_Add=False)[1]
+    factors = [factor.subs(x, inside) for factor in sp.Mul.make_args(shape)]
+    return all(factor.is_nonzero or sp.together(factor).is_nonzero for factor in factors)
 
 
 def _text(expression: sp.Expr) -> str:

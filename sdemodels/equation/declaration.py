@@ -98,7 +98,7 @@ def declare(
     _check_names(owner, states, tuple(parameters))
     drifts, diffusions = _texts(owner, len(states), drift, diffusion)
 
-    known, used, positive = {*states, *parameters, "t", "pi"}, set[str](), set[str]()
+    known, used, radicands = {*states, *parameters, "t", "pi"}, set[str](), list[list[str]]()
     places = [(text, "drift") for text in drifts]
     for text, part in places + [(text, "diffusion") for row in diffusions for text in row]:
         formula = parse(text, f"the {part} of {owner}")
@@ -108,7 +108,7 @@ def declare(
                 f"`parameters`, or use one of {', '.join([*states, *parameters])}, t."
             )
         used |= formula.names
-        positive |= formula.positive
+        radicands += formula.radicands
     if unused := [name for name in parameters if name not in used]:
         raise ValueError(
             f"{owner} declares the parameter '{unused[0]}', which its equation never uses. Remove "
@@ -120,6 +120,9 @@ def declare(
         raise ValueError(f"{owner}.transforms has {wrong[0]!r}, but the only transform is 'log'.")
     logged = tuple(state in transforms for state in states)
     bounds = tuple(_interval(f"The bounds of {owner}'s {n}", b) for n, b in parameters.items())
+    signed = {*states, "t", *(n for n, (low, _) in zip(parameters, bounds, strict=True) if low < 0)}
+    doubtful = [[name for name in factors if name in signed] for factors in radicands]
+    positive = {factors[0] for factors in doubtful if len(factors) == 1}
     supports = _supports(owner, states, support, logged, positive)
     timed = "t" in used
     return Equation(states, drifts, diffusions, tuple(parameters), bounds, supports, logged, timed)

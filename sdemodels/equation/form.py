@@ -33,6 +33,9 @@ class Form:
         The parameters that multiply the diffusion, each as its index and its power.
     affine
         Whether drift and variance are affine in the states, and free of ``t``.
+    gaussian, positive
+        Whether the drift is affine and the diffusion free of the states; and whether the form shows
+        that the diffusion never vanishes.
     law, law_terms
         The kind of exact law or None, and its coefficients as text.
     figures
@@ -51,6 +54,8 @@ class Form:
         self.exponents: list[int] = fields["exponents"]
         self.scales: list[tuple[int, float]] = fields["scales"]
         self.affine: bool = fields["affine"]
+        self.gaussian: bool = fields["gaussian"]
+        self.positive: bool = fields["positive"]
         self.law: str | None = fields["law"]
         self.law_terms: dict[str, str] = fields["law_terms"]
         self.figures: dict[str, str] = fields["figures"]

@@ -61,8 +61,10 @@ def recognise(x: sp.Symbol, a: sp.Expr, c: sp.Expr, low: float, high: float) -> 
     if base != u or sp.sympify(exponent).has(u):
         return None
     power = 2 - sp.sympify(exponent)
-    z = sp.log(u) if power == 0 else u**power
-    drift = _tidy(z.diff(u) * a + z.diff(u, 2) * c / 2)
+    if power == 0:
+        z, drift = sp.log(u), _tidy(a / u - scale / 2)
+    else:
+        z, drift = u**power, _tidy(power * a * u**power / u + power * (power - 1) * scale / 2)
     slope = _tidy(drift.diff(u) / z.diff(u))
     level = _tidy(drift - slope * z)
     if slope.has(u) or level.has(u):
@@ -75,4 +77,6 @@ def recognise(x: sp.Symbol, a: sp.Expr, c: sp.Expr, low: float, high: float) -> 
 def _tidy(expression: sp.Expr) -> sp.Expr:
     """Multiply out, and merge the powers of each term, so that equal terms cancel."""
     terms = sp.Add.make_args(distribute(expression))
-    return sp.Add(*(sp.powsimp(sp.expand_power_exp(term)) for term in terms))
+    tidy = sp.Add(*(sp.powsimp(sp.expand_power_exp(term)) for term in terms))
+    # An exponent that is a parameter leaves fractions in it.
+    return sp.factor(tidy) if any(not p.exp.is_number for p in expression.atoms(sp.Pow)) else tidy

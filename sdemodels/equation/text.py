@@ -27,6 +27,7 @@ OPERATORS: dict[type, Callable] = {
     ast.UAdd: operator.pos,
 }
 
+_PRODUCT = ast.Name, ast.Load, ast.Constant, ast.BinOp, ast.Mult, ast.Div
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r"|(?P<name>[^\W\d]\w*)|(?P<sign>\*\*|[-+*/^(),])|(?P<other>\S)"
@@ -35,11 +36,13 @@ _TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Formula:
-    """Parsed text. ``names`` are its variables; ``positive``, those under a root or logarithm."""
+    """Parsed text. ``names`` are its variables; each of ``radicands`` is a product of them
+    under a root or a logarithm.
+    """
 
     tree: ast.expr
     names: frozenset[str]
-    positive: frozenset[str]
+    radicands: tuple[list[str], ...]
 
     def evaluate(self, values: Mapping[str, Any], functions: Mapping[str, Callable]) -> Any:
         """Compute it in any arithmetic. ``functions`` also holds "number" and "power"."""
@@ -69,10 +72,10 @@ def parse(text: str, place: str = "the formula") -> Formula:
         )
     try:
         tree = _tree(text)
-        names, positive = _check(tree)
+        names, radicands = _check(tree)
     except SyntaxError as fault:
         raise ValueError(f"Cannot read {place}, {text!r}: {fault.msg}.") from None
-    return Formula(tree, frozenset(names), frozenset(positive))
+    return Formula(tree, frozenset(names), tuple(radicands))
 
 
 def _tree(text: str) -> ast.expr:
@@ -107,8 +110,8 @@ def _tree(text: str) -> ast.expr:
     return tree
 
 
-def _check(tree: ast.expr) -> tuple[set[str], set[str]]:
-    names, positive = set(), set()
+def _check(tree: ast.expr) -> tuple[set[str], list[list[str]]]:
+    names, radicands = set(), []
     stack = [(tree, 0)]
     while stack:
         node, depth = stack.pop()
@@ -117,10 +120,12 @@ def _check(tree: ast.expr) -> tuple[set[str], set[str]]:
         if isinstance(node, ast.Name):
             names.add(node.id)
         children = _children(node)
-        if children and isinstance(children[0], ast.Name) and _needs_positive(node):
-            positive.add(children[0].id)
+        if _needs_positive(node):
+            parts = list(ast.walk(children[0]))
+            if all(isinstance(part, _PRODUCT) for part in parts):
+                radicands.append([part.id for part in parts if isinstance(part, ast.Name)])
         stack += [(child, depth + 1) for child in children]
-    return names, positive
+    return names, radicands
 
 
 def _children(node: ast.expr) -> list[ast.expr]:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from sdemodels.approx.auto import Auto, routes
 from sdemodels.equation import Equation, Timing, form_of
 from sdemodels.estimation.fit import Estimator
+from sdemodels.estimation.likelihood import Likelihood
 from sdemodels.estimation.region import region_of
 from sdemodels.estimation.starts import starts_for
 from sdemodels.sample import Sample
@@ -58,6 +60,8 @@ def no_likelihood(
     """The error for a likelihood that is not finite at ``start``, or at any automatic start."""
     likelihood = estimator.likelihood
     equation, form = likelihood.equation, form_of(likelihood.equation)
+    if isinstance(likelihood.approx, Auto):
+        likelihood = Likelihood.coarsest(equation, routes(equation)[-1])
     params = first_guess(estimator, path, timing) if start is None else start
     solved = np.isfinite(params).all()
     if not solved:

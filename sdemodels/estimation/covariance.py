@@ -72,7 +72,7 @@ def covariance(
             middle = np.linalg.pinv(np.nan_to_num(middle), hermitian=True)
         elif kind == "HAC":
             for row, path in enumerate(paths):
-                at = likelihood._replace(resolution=int(np.nan_to_num(fits.resolution[row])))
+                at = estimator.used(fits.one(row)).likelihood
                 scores = basis[row] @ at.working_rows(fits.points[row], path, timing)[1:]
                 middle[row] = _long_run(scores, size - len(estimator.fixed), **options)
         matrices = root.mT @ middle @ root

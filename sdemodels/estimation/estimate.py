@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sdemodels.approx.auto import Auto
 from sdemodels.equation import Timing
 from sdemodels.estimation import optimiser
 from sdemodels.estimation.covariance import covariance
@@ -37,10 +38,17 @@ def conclude(
     """The estimate from a batch of one fit. This is where its warnings are raised."""
     fit, params = fits.one(0), estimator.params(fits)
     cov, loose = covariance(estimator, fits, params, path[None], timing, cov_type, cov_kwds)
-    notes = []
-    for note, category in findings(estimator, fit, params[0], loose[0], timing):
+    notes, used = [], estimator.used(fit)
+    for note, category in findings(used, fit, params[0], loose[0], timing):
         warn(note, category)
         notes.append(note)
+    if isinstance(estimator.likelihood.approx, Auto) and used.likelihood.approx.name == "qml":
+        reason = "the coefficients change too much within a step"
+        if not used.likelihood.equation.timed:
+            reason = "the diffusion vanishes, or nearly so, within the range of the data"
+        notes.append(
+            f"No route reaches the true likelihood, as {reason}. These are quasi-maximum-likelihood estimates."
+        )
     equation = estimator.likelihood.equation
     llf = float(fit.llf)
     if any(equation.logged):

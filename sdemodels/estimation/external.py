@@ -25,8 +25,8 @@ def external_start(
     """The working point where ``method`` stops, or ``start`` if it ends up nowhere sensible."""
     if method not in METHODS:
         raise ValueError(f"Unknown method {method!r}. Leave it out, or use {', '.join(METHODS)}.")
-    likelihood, form = estimator.likelihood, form_of(estimator.likelihood.equation)
     first = estimator._replace(maxiter=0).fit(path[None], timing, start).one(0)
+    likelihood, form = estimator.used(first).likelihood, form_of(estimator.likelihood.equation)
     # In these coordinates the problem is well scaled, as these optimisers need it to be.
     origin, basis = first.points, first.basis[first.basis.any(axis=1)] * np.sqrt(timing.n)
     limits = region_of(likelihood.equation, estimator.fixed).limits

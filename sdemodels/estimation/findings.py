@@ -22,8 +22,15 @@ def findings(
 ) -> Iterator[Finding]:
     likelihood = estimator.likelihood
     form, approx, names = form_of(likelihood.equation), likelihood.approx, likelihood.equation.names
-    status, iterations, unsettled, stiffness = fit.outcome
-    if status != optimiser.CONVERGED:
+    status, iterations, stiffness, llf_error, estimate_error, _ = fit.outcome
+    if status == optimiser.DIVERGED:
+        yield (
+            f"The optimisation failed: the {approx.name} expansion diverges on this sample, whose "
+            "steps are too long or too near a boundary. These are not maximum-likelihood "
+            "estimates. Use approx='auto'.",
+            ConvergenceWarning,
+        )
+    elif status != optimiser.CONVERGED:
         cause = "it could climb no further, yet the point is not a maximum"
         remedy = "Try other start_params, another approx, or fixing a parameter."
         if status == optimiser.ITERATION_LIMIT:
@@ -52,10 +59,14 @@ def findings(
             f"{approx.name} approximation is biased. Use approx='auto'.",
             EstimationWarning,
         )
-    if abs(unsettled) > 0.01:
+    if status == optimiser.CONVERGED and not (
+        abs(llf_error) < max(0.5, 1e-6 * timing.n) and estimate_error < 0.1
+    ):
+        advice = " Use approx='auto'." if approx.series else ""
         yield (
-            f"The {approx.name} approximation did not settle at its finest resolution: the "
-            f"log-likelihood is uncertain by about {abs(unsettled):.2g}.",
+            f"The {approx.name} approximation is inaccurate on this sample. Its own error estimate "
+            f"is {abs(llf_error):.2g} in the log-likelihood and {estimate_error:.2g} standard "
+            f"errors in the estimates.{advice}",
             EstimationWarning,
         )
     if loose.any():

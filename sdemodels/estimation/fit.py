@@ -6,71 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdemodels.approx.auto import Auto, routes
 from sdemodels.equation import Timing, form_of
 from sdemodels.estimation import optimiser
-from sdemodels.estimation.likelihood import SETTLED, Likelihood
-from sdemodels.estimation.optimiser import FORCES, OPG, OUTCOME, POINT, TOTALS
+from sdemodels.estimation.fits import Fits
+from sdemodels.estimation.likelihood import Likelihood
+from sdemodels.estimation.optimiser import POINT, TOTALS
 from sdemodels.estimation.region import Fixed, region_of
+from sdemodels.estimation.routes import negligible, series_error, vanishes
 from sdemodels.estimation.starts import starts_for
 from sdemodels.estimation.survey import DOUBT
-from sdemodels.kernels.cache import compile_function
 
 MAXITER = 300
-
-
-class Fits(NamedTuple):
-    """The optimiser's records for a batch of paths, or for one, in working coordinates."""
-
-    records: np.ndarray
-    size: int
-
-    def one(self, row: int) -> Fits:
-        return Fits(self.records[row], self.size)
-
-    @property
-    def status(self) -> np.ndarray:
-        return self.records[..., OUTCOME, 0]
-
-    @property
-    def converged(self) -> np.ndarray:
-        return self.status == optimiser.CONVERGED
-
-    @property
-    def outcome(self) -> list[float]:
-        """For one fit: its status, iterations, ``unsettled``, and the mean of -dt drift'."""
-        return self.records[OUTCOME, :4].tolist()
-
-    @property
-    def unsettled(self) -> np.ndarray:
-        """How much the last refinement of a numerical scheme changed the log-likelihood."""
-        return self.records[..., OUTCOME, 2]
-
-    @property
-    def forces(self) -> np.ndarray:
-        """Positive for each constraint that holds the answer: the equation's, then a strategy's."""
-        return self.records[..., FORCES, :]
-
-    @property
-    def points(self) -> np.ndarray:
-        return self.records[..., POINT, : self.size]
-
-    @property
-    def resolution(self) -> np.ndarray:
-        return self.records[..., POINT, self.size + 1]
-
-    @property
-    def llf(self) -> np.ndarray:
-        return self.records[..., TOTALS, 0]
-
-    @property
-    def opg(self) -> np.ndarray:
-        """The outer product of the scores."""
-        return self.records[..., OPG : OPG + self.size, : self.size]
-
-    @property
-    def basis(self) -> np.ndarray:
-        """A root of the inverse curvature. Rows beyond the free, identified ones are zero."""
-        return self.records[..., OPG + self.size : OPG + 2 * self.size, : self.size]
+#: With fewer transitions than this, any likelihood may have several maxima.
+FEW_ROWS = 100
 
 
 class Estimator(NamedTuple):
@@ -82,13 +31,38 @@ class Estimator(NamedTuple):
 
     def fit(self, paths: np.ndarray, timing: Timing, start: np.ndarray | None = None) -> Fits:
         """Fit each path from the automatic starts, and from the working point ``start`` too."""
+        if isinstance(self.likelihood.approx, Auto):
+            return self._choose(paths, timing, start)
         equation = self.likelihood.equation
         region = region_of(equation, self.fixed)
-        starts, surveys = starts_for(equation, region).find(paths, timing)
+        finder = starts_for(equation, region)
+        starts, surveys = finder.find(paths, timing)
+        if timing.n < FEW_ROWS:
+            surveys[..., DOUBT] = 1
+        elif not (self.likelihood.approx.rugged or finder.multimodal):
+            surveys[..., DOUBT] = 0
         if start is not None:
             given = np.broadcast_to(timing.arguments(region.hold(start)), starts[:, :1].shape)
             starts = np.concatenate([given, starts], axis=1) if self.maxiter else given.copy()
-        return self._verify(self.climb(starts, surveys, paths, timing), paths, timing)
+        fits = self.climb(starts, surveys, paths, timing)
+        doubtful = (surveys[:, 0, DOUBT] > 0) | (fits.status == optimiser.STALLED)
+        for j in finder.exponents if self.likelihood.approx.rugged else ():
+            # Skewness changes sign with the exponent, and a density can have a cusp there.
+            doubtful |= fits.points[:, j] ** 2 < (fits.basis[:, :, j] ** 2).sum(axis=1)
+        if self.maxiter and doubtful.any():
+            some, known = paths[doubtful], fits.records[doubtful]
+            starts = finder.others(fits.points[doubtful], some, timing)
+            self.climb(starts, surveys[doubtful], some, timing, known)
+            fits.records[doubtful] = known
+        return self._verify(fits, paths, timing)
+
+    def used(self, fit: Fits) -> Estimator:
+        """The estimator with the route and the resolution that gave this one fit."""
+        equation, approx, _ = self.likelihood
+        if isinstance(approx, Auto):
+            approx = routes(equation)[int(fit.route)]
+        resolution = self.likelihood.resolution if np.isnan(fit.resolution) else fit.resolution
+        return Estimator(Likelihood(equation, approx, int(resolution)), self.fixed, self.maxiter)
 
     def params(self, fits: Fits) -> np.ndarray:
         """Natural parameters, with the fixed ones exactly as they were given."""
@@ -98,28 +72,68 @@ class Estimator(NamedTuple):
         return params
 
     def climb(
-        self, starts: np.ndarray, surveys: np.ndarray, paths: np.ndarray, timing: Timing
+        self,
+        starts: np.ndarray,
+        surveys: np.ndarray,
+        paths: np.ndarray,
+        timing: Timing,
+        records: np.ndarray | None = None,
     ) -> Fits:
-        """Run the optimiser from ``starts``, which are kernel arguments."""
+        """Run the optimiser from ``starts``, which are kernel arguments, to beat ``records``."""
         likelihood = self.likelihood
         region, limited = region_of(likelihood.equation, self.fixed), likelihood.approx.short_steps
         kernel = likelihood.kernel(timing, slopes=True)
         starts[..., -1] = likelihood.resolution
-        work, records = np.zeros((4, *region.record)), np.zeros((len(paths), *region.record))
-        records[:, POINT : TOTALS + 1] = np.nan
+        work = np.zeros((4, *region.record))
+        if records is None:
+            records = np.zeros((len(paths), *region.record))
+            records[:, POINT : TOTALS + 1] = np.nan
         job = kernel.address, paths, timing.inputs, timing.lag, kernel.buffer()
         space = limited, region.limits.copy(), region.padded, self.maxiter, work
-        maximise = compile_function(optimiser.maximise, optimiser.SIGNATURE)
-        maximise(*job, starts, surveys, *space, records)
+        optimiser.maximise(*job, starts, surveys, *space, records)
         return Fits(records, starts.shape[-1] - 2)
 
-    def _verify(self, fits: Fits, paths: np.ndarray, timing: Timing, rounds: int = 12) -> Fits:
-        """Check at the estimates what was held still while climbing, and climb again if needed.
+    def _choose(self, paths: np.ndarray, timing: Timing, start: np.ndarray | None) -> Fits:
+        """Give each path the first route that proves to reach its true likelihood."""
+        equation, fits = self.likelihood.equation, None
+        waiting, usable = np.ones((2, len(paths)), dtype=bool)
+        if not form_of(equation).positive:
+            starts = starts_for(equation, region_of(equation, self.fixed)).find(paths, timing)[0]
+            usable = ~vanishes(equation, starts[:, 0, :-2], paths)
+        for position, approx in enumerate(routes(equation)):
+            last = position == len(routes(equation)) - 1
+            rows = np.flatnonzero(waiting if last else waiting & usable)
+            if not len(rows):
+                continue
+            some = paths if len(rows) == len(paths) else paths[rows]
+            estimator = Estimator(Likelihood.coarsest(equation, approx), self.fixed, self.maxiter)
+            found = estimator.fit(some, timing, start)
+            found.route[:] = position
+            if len(rows) == len(paths):
+                fits = found
+            else:
+                fits = fits or Fits(np.empty((len(paths), *found.records.shape[1:])), found.size)
+                fits.records[rows] = found.records
+            # Running out of iterations is the user's limit, and no fault of the route.
+            ended = found.converged | (found.status == optimiser.ITERATION_LIMIT)
+            if approx.series:
+                ended &= negligible(*found.errors.T, timing.n)
+            waiting[rows] = ~ended | vanishes(equation, found.points, some)
+        assert fits is not None
+        return fits
 
-        That is a numerical scheme's resolution, and the tangent to a curved limit on stiffness.
+    def _verify(self, fits: Fits, paths: np.ndarray, timing: Timing, rounds: int = 12) -> Fits:
+        """Check at the estimates what was taken on trust while climbing, and climb again if needed.
+
+        That is a series' convergence, a numerical scheme's resolution, and the tangent to a curved
+        limit on stiffness.
         """
         likelihood, equation = self.likelihood, self.likelihood.equation
         form, finer = form_of(equation), likelihood.finer()
+        if likelihood.approx.series:
+            diverges, error = series_error(likelihood, fits.points, paths, timing)
+            _record_error(fits, error[:, 0], error[:, 1:])
+            fits.status[diverges & (fits.status != optimiser.NO_START)] = optimiser.DIVERGED
         curved = likelihood.approx.short_steps and not {*form.in_drift} <= {*form.linear}
         if not (finer or curved):
             return fits
@@ -134,19 +148,29 @@ class Estimator(NamedTuple):
             slack = np.vecdot(limit[:, :-1], fits.points) - limit[:, -1]
             again |= (slack < -1e-7) | ((fits.forces[:, len(form.rules)] > 0) & (slack > 1e-7))
         if finer:
-            fits.unsettled[:] = finer.totals(points, paths, timing)[:, 0, 0] - fits.llf
-            again |= ~(abs(fits.unsettled) < SETTLED)
+            change = (
+                finer.totals(points, paths, timing)[:, 0] - fits.records[:, TOTALS, : fits.size + 1]
+            )
+            _record_error(fits, change[:, 0], change[:, 1:])
+            again |= ~(abs(fits.errors) * [1, 4] < likelihood.approx.tolerance).all(axis=1)
         if not rounds:
             fits.status[again] = optimiser.ITERATION_LIMIT
         elif again.any():
             estimator, paths = self._replace(likelihood=finer or likelihood), paths[again]
-            if np.isnan(points[again]).any():
+            if np.isnan(fits.errors[again]).any():
                 better = estimator.fit(paths, timing)
             else:
                 arguments = timing.arguments(points[again])
                 better = estimator.climb(arguments, surveys[again], paths, timing)
                 better = estimator._verify(better, paths, timing, rounds - 1)
             if finer and not finer.finer():
-                better.unsettled[:] = fits.unsettled[again]
+                better.errors[:] = fits.errors[again]
             fits.records[again] = better.records
         return fits
+
+
+def _record_error(fits: Fits, in_llf: np.ndarray, in_score: np.ndarray) -> None:
+    """An error in the score moves the estimates by Newton's step."""
+    with np.errstate(all="ignore"):
+        steps = np.vecdot(fits.basis, in_score[:, None])
+        fits.errors[:, 0], fits.errors[:, 1] = in_llf, np.sqrt(np.vecdot(steps, steps))

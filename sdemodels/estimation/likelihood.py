@@ -16,9 +16,6 @@ if TYPE_CHECKING:
 
     from sdemodels.equation.symbolic import SDE
 
-#: A numerical scheme is fine enough once refining it moves the log-likelihood less than this.
-SETTLED = 1e-5
-
 
 def _logpdf(sde: SDE, approx: TransitionApprox) -> list[Expr]:
     return [approx.logpdf(sde, sde.x, sde.y, sde.dt)]
@@ -37,6 +34,10 @@ class Likelihood(NamedTuple):
     equation: Equation
     approx: TransitionApprox
     resolution: int
+
+    @classmethod
+    def coarsest(cls, equation: Equation, approx: TransitionApprox) -> Likelihood:
+        return cls(equation, approx, approx.resolutions(equation)[0])
 
     def kernel(self, timing: Timing, *, slopes: bool) -> Kernel:
         """The log density and, with ``slopes``, its score in working coordinates."""
@@ -96,7 +97,7 @@ class Likelihood(NamedTuple):
             rows = current.rows(params, path, timing) if rows is None else rows
             coarse, rows = rows, finer.rows(params, path, timing)
             current = finer
-            if np.allclose(rows, coarse, rtol=1e-7, atol=1e-7):
+            if np.allclose(rows, coarse, rtol=1e-7, atol=self.approx.tolerance / 1000):
                 break
         return current
 

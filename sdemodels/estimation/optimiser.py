@@ -15,9 +15,10 @@ import numpy as np
 from numba import types
 
 from sdemodels.estimation.vectors import add_outer, apply, combine, copy, cross, dot, spread, whiten
-from sdemodels.kernels.driver import INT, accumulate, array, compact, internal
+from sdemodels.kernels.cache import entry
+from sdemodels.kernels.driver import INT, JOB, MATRIX, STACK, accumulate, compact, internal
 
-NO_START, CONVERGED, ITERATION_LIMIT, STALLED = range(4)
+NO_START, CONVERGED, ITERATION_LIMIT, STALLED, DIVERGED = range(5)
 
 # The rows of a fit's record. The outer product of the scores follows them, and then the basis.
 OUTCOME, FORCES, POINT, TOTALS, OPG = range(5)
@@ -160,6 +161,7 @@ def _climb(
             age = RENEW_EVERY
 
 
+@entry(*JOB, STACK, STACK, types.boolean, MATRIX, MATRIX, INT, STACK, STACK)
 def maximise(
     address: int, paths: np.ndarray, inputs: np.ndarray, lag: int, out: np.ndarray,
     starts: np.ndarray, surveys: np.ndarray, limited: bool, limits: np.ndarray, free: np.ndarray,
@@ -180,29 +182,22 @@ def maximise(
         best, survey = records[r], surveys[r, 0]
         if limited:
             copy(limits[len(limits) - 1], survey)
-        doubtful = survey[p + 2] > 0
+        doubtful, before = survey[p + 2] > 0, best[TOTALS, 0]
         for s in range(given + len(LEAPS) * k):
             known = best[OUTCOME, 0]
             doubtful = doubtful or (s == given and known == STALLED)
             if s < given:
                 copy(arguments, starts[r, s])
-            elif doubtful and known != NO_START and maxiter > 0:
+            elif doubtful and known != NO_START and maxiter > 0 and best[TOTALS, 0] != before:
                 direction = best[OPG + p + (s - given) % k]
                 combine(arguments, 1.0, best[POINT], LEAPS[(s - given) // k], direction)
             else:
                 break
             status, iterations = _climb(job, p, limits, free, maxiter, work)
             here[OUTCOME, 0], here[OUTCOME, 1] = status, iterations
-            here[OUTCOME, 3] = 1 + survey[p] - dot(arguments[:p], survey)
+            here[OUTCOME, 2] = 1 + survey[p] - dot(arguments[:p], survey)
             # Among answers of equal height, a converged one wins.
             bonus = 1e-6 * (int(status == CONVERGED) - int(known == CONVERGED))
             gain = here[TOTALS, 0] - best[TOTALS, 0] + bonus
             if status != NO_START and (known == NO_START or gain > 1e-8):
                 copy(best, here)
-
-
-_MATRIX, _STACK = array(2, written=True), array(3, written=True)
-SIGNATURE = types.void(
-    *(INT, array(3), array(2), INT, _MATRIX),
-    *(_STACK, _STACK, types.boolean, _MATRIX, _MATRIX, INT, _STACK, _STACK),
-)

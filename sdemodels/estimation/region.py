@@ -48,7 +48,7 @@ class Region:
                     "it too, at any value."
                 )
         self.free = directions[self.estimated]
-        self.record = max(OPG + 2 * size, len(self.limits)), max(size + 3, len(self.limits))
+        self.record = max(OPG + 2 * size, len(self.limits)), max(size + 2, len(self.limits), 6)
         self.padded = np.pad(self.free, ((0, 0), (0, self.record[1] - size)))
 
         held = ~(form.rows @ self.free.T).any(axis=1)

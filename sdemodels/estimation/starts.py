@@ -17,7 +17,6 @@ from sdemodels.equation import Equation, Timing, form_of, transition_kernel
 from sdemodels.estimation import survey
 from sdemodels.estimation.region import Region
 from sdemodels.kernels import sym
-from sdemodels.kernels.cache import compile_function
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -39,11 +38,15 @@ def _survey(sde: SDE) -> list[Expr]:
     variance = sym.step("variance", sde.variance * dt)
     weight = sym.step("weight", 1 / sym.sqrt(variance))
     stiffness = -dt * drift.diff(sde.x)
+    steepness = sde.variance.diff(sde.x) / 2
+    if form.exponents and math.isfinite(low := sde.equation.support[0][0]):
+        # An exponent of zero must not hide how near the boundary the path comes.
+        steepness = abs(steepness) + sde.variance / (sde.x - low) / 4
     return [
         sym.log(variance) / 2,
         (sde.y - sde.x - drift * dt) * weight,
         *(drift.diff(sde.working[j]) * dt * weight for j in form.linear),
-        (sde.variance.diff(sde.x) * dt * weight / 2) ** 8,
+        sym.step("roughness", steepness * dt * weight) ** 8,
         stiffness,
         *(stiffness.diff(symbol) for symbol in sde.working),
     ]
@@ -61,6 +64,7 @@ class Starts:
         self.moves = np.hstack([np.zeros((len(moves), 1)), moves[:, form.linear], moves])
         self.searched = [i for i in region.estimated if i != j and i not in form.linear]
         self.multimodal = any(i in form.in_drift or i not in form.exponents for i in self.searched)
+        self.exponents = [i for i in self.searched if i in form.exponents]
         first = [0.0 if i in form.linear else self._inside(i) for i in range(size)]
         self.first = np.array([[first]])
 
@@ -82,6 +86,24 @@ class Starts:
             points = self.profile(points, paths, timing)[0][..., :-2]
         return self.profile(points, paths, timing)
 
+    def others(self, best: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
+        """More starts, for paths whose ``best`` points may be only local maxima.
+
+        One has a weaker drift. The rest differ in an exponent, since a few rows near zero can decide
+        Euler's choice of it, and put cliffs between the maxima.
+        """
+        best = np.where(np.isnan(best), self.first[0], best)[:, None]
+        points = [best]
+        for j in self.exponents:
+            grid = np.tile([*_EXPONENTS + 0.05, -0.1, 0.4, 0.9], (len(best), 1))
+            values = np.hstack([grid, -best[..., j], best[..., j] + [-0.1, 0.1]])
+            points.append(best.repeat(values.shape[1], axis=1))
+            points[-1][..., j] = values
+        starts = self.profile(np.hstack(points), paths, timing)[0]
+        starts[:, 0, self.form.linear] /= 4
+        starts[:, 0, :-2] = self.region.hold(starts[:, 0, :-2])
+        return starts
+
     def profile(
         self, points: np.ndarray, paths: np.ndarray, timing: Timing
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -92,8 +114,7 @@ class Starts:
         width = self.moves.shape[1]
         work = np.empty((3, width, width)), np.empty(kernel.width)
         job = kernel.address, paths, timing.inputs, timing.lag, kernel.buffer()
-        profile = compile_function(survey.profile, survey.SIGNATURE)
-        profile(*job, arguments, self.moves, *self.scale, *work, surveys)
+        survey.profile(*job, arguments, self.moves, *self.scale, *work, surveys)
         return arguments, surveys
 
     def _search(self, j: int, best: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
@@ -109,7 +130,16 @@ class Starts:
         grid = self._grid(j, paths)
         points, heights = scan(grid)
         if not self.multimodal:
-            return points[rows, heights.argmax(axis=1)[:, None]]
+            # The profile is concave, so a parabola through the top three points finds its peak.
+            top = np.clip(heights.argmax(axis=1)[:, None], 1, len(grid) - 2)
+            left, middle, right = (heights[rows, top + k] for k in (-1, 0, 1))
+            with np.errstate(all="ignore"):
+                shift = np.fmax(
+                    np.fmin((right - left) / (4 * middle - 2 * left - 2 * right), 1), -1
+                )
+            points = points[rows, top]
+            points[..., j] += shift * (grid[1] - grid[0])
+            return points
 
         around = np.clip(heights.argmax(axis=1)[:, None] + [-1, 1], 0, grid.shape[-1] - 1)
         ends = np.broadcast_to(grid, heights.shape)[rows, around]
@@ -131,6 +161,8 @@ class Starts:
             grid = _EXPONENTS[(low < _EXPONENTS) & (high > _EXPONENTS)]
             if len(grid) > 2:
                 return grid
+            if math.isinf(low + high):
+                return (low if math.isfinite(low) else high - 4) + 4 * _FRACTIONS
         if math.isfinite(low) and math.isfinite(high):
             return low + (high - low) * _FRACTIONS
         edge = low if math.isfinite(low) else high if math.isfinite(high) else 0.0

@@ -2,7 +2,7 @@
 
 A survey is a row: the limit "the mean of -dt drift' is at most 1" as a normal and a floor, which is
 exact if the drift is linear in its parameters and a tangent otherwise; the profile likelihood; and
-whether the true likelihood may have several maxima.
+whether the transitions are so far from Euler's that its estimates are a doubtful start.
 """
 
 import math
@@ -11,14 +11,16 @@ import numpy as np
 from numba import types
 
 from sdemodels.estimation.vectors import apply, combine, copy, cross, dot, spread, whiten
-from sdemodels.kernels.driver import INT, accumulate, array, compact
+from sdemodels.kernels.cache import entry
+from sdemodels.kernels.driver import INT, JOB, MATRIX, STACK, VECTOR, accumulate, compact
 
 HEIGHT, DOUBT = -2, -1
 
-#: Several maxima are possible with fewer rows than this, or past this diffusion'^2 dt or drift' dt.
-FEW_ROWS, ROUGH, STIFF = 100, 0.01, 0.2
+#: Past this diffusion'^2 dt or this drift' dt, transitions are far from Euler's.
+ROUGH, STIFF = 0.01, 0.2
 
 
+@entry(*JOB, STACK, MATRIX, INT, types.float64, types.boolean, STACK, VECTOR, STACK)
 def profile(
     address: int, paths: np.ndarray, inputs: np.ndarray, lag: int, out: np.ndarray,
     points: np.ndarray, moves: np.ndarray, scale: int, degree: float, logged: bool,
@@ -61,11 +63,4 @@ def profile(
                 survey[HEIGHT] = -sums[0] - n * degree * growth
             rough = math.sqrt(math.sqrt(sums[size + 1])) * factor > ROUGH
             stiff = abs(1 + survey[p] - dot(point, survey)) > STIFF
-            survey[DOUBT] = rough or stiff or n < FEW_ROWS
-
-
-_MATRIX, _STACK = array(2, written=True), array(3, written=True)
-SIGNATURE = types.void(
-    *(INT, array(3), array(2), INT, _MATRIX),
-    *(_STACK, _MATRIX, INT, types.float64, types.boolean, _STACK, array(1, written=True), _STACK),
-)
+            survey[DOUBT] = rough or stiff

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from sdemodels.exceptions import read_alpha
 from sdemodels.inference.bootstrap import experiment_from
 from sdemodels.inference.refits import report_lost
 from sdemodels.reporting import plots
@@ -79,7 +80,7 @@ class BootstrapComparison:
 
     def summary(self, alpha: float = 0.05) -> Report:
         """Both tests, and what they say together at the level ``alpha``."""
-        tests = self.forward, self.reverse
+        tests, alpha = (self.forward, self.reverse), read_alpha(alpha)
         table = [["Null model", "statistic", "as large", "outside", "failed", "p-value"]]
         notes = []
         for test in tests:

@@ -10,9 +10,9 @@ import numpy as np
 from sdemodels.equation import Equation, Timing
 from sdemodels.estimation.covariance import covariance
 from sdemodels.estimation.fit import Estimator
-from sdemodels.exceptions import ConvergenceWarning, warn
+from sdemodels.exceptions import ConvergenceWarning, read_count, warn
 from sdemodels.simulation.paths import check_size
-from sdemodels.simulation.replicates import read_count, run_blocks
+from sdemodels.simulation.replicates import run_blocks
 from sdemodels.simulation.simulator import Simulator
 
 #: Observations in one block of paths, which is all that a thread holds at a time.

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -57,13 +57,23 @@ def compile_source(source: str, signature: Any) -> Any:
     return _compile(numba.cfunc, module.kernel, signature, path.parent)
 
 
-@cache
-def compile_function(function: Callable, signature: Any) -> Any:
-    """Compile one of the package's own functions, to run without the GIL. It may not allocate."""
-    neighbours = _files_digest(f"{function.__module__.split('.')[1]}/*.py")
-    home = folder() / f"{function.__name__}_{_digest(neighbours, _inlined_digest())}"
-    lean = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return _compile(numba.njit, function, signature, home, **lean)
+def entry(*arguments: Any) -> Callable[[Callable], Callable]:
+    """Decorate a function that Python calls, with its argument types.
+
+    It is compiled at its first call, and runs without the GIL. It may not allocate.
+    """
+
+    def decorate(function: Callable) -> Callable:
+        @cache
+        def compiled() -> Any:
+            neighbours = _files_digest(f"{function.__module__.split('.')[1]}/*.py")
+            home = folder() / f"{function.__name__}_{_digest(neighbours, _inlined_digest())}"
+            lean = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": False}
+            return _compile(numba.njit, function, numba.void(*arguments), home, **lean)
+
+        return wraps(function)(lambda *values: compiled()(*values))
+
+    return decorate
 
 
 def _compile(jit: Callable, function: Callable, signature: Any, home: Path, **more: Any) -> Any:

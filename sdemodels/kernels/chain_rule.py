@@ -12,7 +12,7 @@ from functools import reduce
 
 from sdemodels.kernels.graph import Graph, Node, post_order
 
-FLAT = {"<", "<=", ">", ">=", "==", "!=", "&", "|", "lookup"}
+FLAT = {"<", "<=", ">", ">=", "==", "!=", "&", "|", "lookup", "float"}
 
 #: A value that counts only where each condition is as stated. Elsewhere it may be NaN, as on the
 #: untaken side of a selection, so it must be dropped and not multiplied by zero.

@@ -18,7 +18,7 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-from sdemodels.kernels.cache import OPTIONS, compile_function, compile_source, recall
+from sdemodels.kernels.cache import OPTIONS, compile_source, entry, recall
 from sdemodels.kernels.threads import in_threads
 
 #: Rows in a block. A dozen or two lines of this length stay in the first-level cache.
@@ -35,6 +35,11 @@ SIGNATURE = types.void(_POINTER, _POINTER, _POINTER, INT, INT, INT, _POINTER)
 def array(ndim: int, *, written: bool = False) -> types.Array:
     """The Numba type of a contiguous argument. Read-only accepts pandas' views too."""
     return types.Array(types.float64, ndim, "C", readonly=not written)
+
+
+#: Arrays that compiled code writes to, and the first arguments of whatever runs a kernel on paths.
+VECTOR, MATRIX, STACK = (array(ndim, written=True) for ndim in (1, 2, 3))
+JOB = INT, array(3), array(2), INT, MATRIX
 
 
 def internal(function: Callable, **options: Any) -> Any:
@@ -65,6 +70,21 @@ def where(typing: Any, condition: Any, a: Any, b: Any) -> Any:
     """Select without a branch."""
     signature = types.float64(types.boolean, types.float64, types.float64)
     return signature, lambda context, builder, signature, args: builder.select(*args)
+
+
+@intrinsic
+def shift(typing: Any, pointer: Any, offset: Any) -> Any:
+    """The pointer ``offset`` numbers further on."""
+    return pointer(pointer, INT), lambda context, builder, _, args: builder.gep(args[0], args[1:])
+
+
+@internal
+def greatest(line: Any, count: int) -> int:
+    """The rounds that a loop runs for a block: as many as its most demanding row needs."""
+    most = 0.0
+    for i in range(count):
+        most = line[i] if line[i] > most else most
+    return int(most)
 
 
 @intrinsic
@@ -113,6 +133,7 @@ def _accumulate(job: Any, params: np.ndarray, sums: np.ndarray, products: np.nda
 accumulate = internal(_accumulate, fastmath={"contract", "reassoc", "nsz"})
 
 
+@entry(INT, STACK, array(3), array(2), INT, INT, INT, INT, MATRIX, STACK)
 def _totals(
     address: int, points: np.ndarray, paths: np.ndarray, inputs: np.ndarray, lag: int, n: int,
     first: int, last: int, out: np.ndarray, sums: np.ndarray,
@@ -123,6 +144,7 @@ def _totals(
             accumulate(job, points[r, c], sums[r, c], out[:0])
 
 
+@entry(INT, array(1), array(2), array(2), INT, INT, INT, INT, MATRIX, MATRIX)
 def _rows(
     address: int, params: np.ndarray, data: np.ndarray, inputs: np.ndarray, lag: int, n: int,
     first: int, last: int, out: np.ndarray, rows: np.ndarray,
@@ -133,11 +155,6 @@ def _rows(
             line = rows[a, start:]
             for i in range(min(BLOCK, n - start)):
                 line[i] = out[a, i]
-
-
-_BUFFER, _STACK, _RANGE = array(2, written=True), array(3, written=True), (INT,) * 4
-_TOTALS = types.void(INT, _STACK, array(3), array(2), *_RANGE, _BUFFER, _STACK)
-_ROWS = types.void(INT, array(1), array(2), array(2), *_RANGE, _BUFFER, _BUFFER)
 
 
 @dataclass(frozen=True)
@@ -168,11 +185,11 @@ class Kernel:
         self, points: np.ndarray, paths: np.ndarray, inputs: np.ndarray, lag: int
     ) -> np.ndarray:
         """The sum of each output, at several points for each of several paths."""
-        n, run = paths.shape[-1] - lag, compile_function(_totals, _TOTALS)
+        n = paths.shape[-1] - lag
 
         def part(rows: tuple[int, int]) -> np.ndarray:
             sums = np.empty((*points.shape[:2], self.width))
-            run(self.address, points, paths, inputs, lag, n, *rows, self.buffer(), sums)
+            _totals(self.address, points, paths, inputs, lag, n, *rows, self.buffer(), sums)
             return sums
 
         with np.errstate(invalid="ignore"):
@@ -182,11 +199,11 @@ class Kernel:
         self, params: np.ndarray, data: np.ndarray, inputs: np.ndarray, lag: int
     ) -> np.ndarray:
         """Every output for every row, with shape ``(width, n)``."""
-        n, run = data.shape[-1] - lag, compile_function(_rows, _ROWS)
+        n = data.shape[-1] - lag
         out = np.empty((self.width, n))
 
         def part(rows: tuple[int, int]) -> None:
-            run(self.address, params, data, inputs, lag, n, *rows, self.buffer(), out)
+            _rows(self.address, params, data, inputs, lag, n, *rows, self.buffer(), out)
 
         list(in_threads(part, _shares(n)))
         return out

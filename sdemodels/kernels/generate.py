@@ -36,11 +36,11 @@ def generate(
     graph = Graph()
     places = {symbol: f"params[{j}]" for j, symbol in enumerate(params)}
     for j, symbol in enumerate(starts):
-        places[symbol] = f"data[{_offset(j, '(n + lag)')}start + i]"
+        places[symbol] = f"data, {_offset(j, '(n + lag)')}start"
     for j, symbol in enumerate(ends):
-        places[symbol] = f"data[{_offset(j, '(n + lag)')}lag + start + i]"
+        places[symbol] = f"data, {_offset(j, '(n + lag)')}lag + start"
     for j, symbol in enumerate(inputs):
-        places[symbol] = f"inputs[{_offset(j, 'n')}start + i]"
+        places[symbol] = f"inputs, {_offset(j, 'n')}start"
     known = {}
     for symbol, place in places.items():
         known[symbol] = graph.node("input", detail=place, varying=symbol not in params)

@@ -99,6 +99,8 @@ class Lowering:
             return graph.node(PRIMITIVES[head], self.lower(e.args[0]))
         if head in REWRITES:
             return self.lower(REWRITES[head](*e.args))
+        if head == "frozen":
+            return graph.node("float", self.lower(e.args[0]))
         if head == "lookup":
             return graph.node("lookup", self.lower(e.args[0]), detail=tuple(map(float, e.args[1:])))
         if head == "loop_result":

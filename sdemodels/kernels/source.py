@@ -20,13 +20,13 @@ IMPORTS = {
     "math": ("acos", "asin", "atan", "inf", "nan", "sqrt"),
     "sdemodels.kernels.elementary": ("cbrt", "cos", "exp", "expm1", "log", "log1p", "sin", "tanh"),
     "sdemodels.kernels.special": ("digamma", "erfc", "lgamma", "log_ndtr", "log_ndtr_slope"),
-    "sdemodels.kernels.driver": ("where",),
+    "sdemodels.kernels.driver": ("greatest", "shift", "where"),
 }
 RESERVED = {
     *ARGUMENTS,
     *keyword.kwlist,
     *(name for names in IMPORTS.values() for name in names),
-    *("abs", "count", "float", "i", "int", "kernel", "max", "min", "range"),
+    *("abs", "count", "float", "int", "kernel", "max", "min", "range"),
 }
 
 # Each infix operation's symbol and precedence.
@@ -35,7 +35,7 @@ INFIX |= {op: (op, 0) for op in ("<", "<=", ">", ">=", "==", "!=")} | {"&": ("&"
 BOOLEAN = INFIX.keys() - {"add", "sub", "mul"}
 ATOM, LONGEST_INLINE = 9, 50
 # Rough latencies, in additions. A slope shares its work with log_ndtr, so they stay in one pass.
-COSTS = dict.fromkeys([*INFIX, "neg", "where", "abs", "log_ndtr_slope"], 1)
+COSTS = dict.fromkeys([*INFIX, "neg", "where", "abs", "float", "log_ndtr_slope"], 1)
 COSTS |= {"reciprocal": 8, "sqrt": 12}
 FUNCTION_COST, PASS_COST = 25, 40
 LEAVES = ("number", "input", "carried", "result", "round")
@@ -63,10 +63,12 @@ def kernel_source(outputs: Sequence[Node]) -> tuple[str, int]:
     writer = _Writer(outputs)
     body = writer.plan(None, list(enumerate(outputs)))
     writer.keep_between_passes()
+    statements = writer.write(body, "    ")
     lines = [
         f"def kernel({', '.join(ARGUMENTS)}):",
         f"    count = min({BLOCK}, n - start)",
-        *writer.write(body, "    "),
+        *(f"    {name} = shift({place})" for place, name in writer.pointers.items()),
+        *statements,
     ]
     code = "\n".join(lines)
     imports = {
@@ -82,17 +84,20 @@ class _Writer:
         self.live = post_order(outputs, Node.sources)
         self.uses = Counter([*outputs, *(s for node in self.live for s in node.sources())])
         self.next_row = len(outputs)
-        self.rows: dict[Node, int] = {}
+        self.rows: dict[Node | Loop, int] = {}
         self.passes: list[Pass] = []
-        self.names: dict[object, str] = {}
-        self.taken = set(RESERVED)
+        self.pointers: dict[str, str] = {}
+        self.rounds: dict[Loop, str] = {}
+        self.suffixes: Counter[str] = Counter()
+        self.taken = {*RESERVED, "v"}
         self.texts: dict[Node, tuple[str, int]] = {}
 
-    def row(self, node: Node) -> int:
-        node = node.args[0] if node.op == "result" else node
-        if node not in self.rows:
-            self.rows[node], self.next_row = self.next_row, self.next_row + 1
-        return self.rows[node]
+    def row(self, owner: Node | Loop) -> int:
+        """The buffer line of a value, or of a loop's count."""
+        owner = owner.args[0] if isinstance(owner, Node) and owner.op == "result" else owner
+        if owner not in self.rows:
+            self.rows[owner], self.next_row = self.next_row, self.next_row + 1
+        return self.rows[owner]
 
     def plan(self, loop: Loop | None, stores: list[tuple[int, Node]]) -> Body:
         """Order the work that belongs to ``loop``, each value as late as it can come."""
@@ -117,7 +122,7 @@ class _Writer:
             reached = post_order(slots, lambda node: () if node.scope is loop else node.sources())
             starts = [(self.row(slot), child.slots[slot][0]) for slot in slots]
             if child.count.varying:
-                starts.append((self.row(child.count), child.count))
+                starts.append((self.row(child), child.count))
             add_pass(reached, starts)
             body.parts.append(self.plan(child, [(self.row(s), child.slots[s][1]) for s in slots]))
         add_pass([], stores)
@@ -132,35 +137,41 @@ class _Writer:
                     home[node].stores.append((self.row(node), node))
 
     def write(self, body: Body, indent: str) -> list[str]:
-        lines = [indent + line for node in body.shared for line in self.assign(node)]
+        lines = [line for node in body.shared for line in self.assign(node)]
         for part in body.parts:
             if isinstance(part, Pass):
-                lines.append(f"{indent}for i in range(count):")
-                lines += [f"{indent}    {line}" for line in self.write_pass(part)]
+                lines += self.write_pass(part)
                 continue
             assert part.loop is not None
-            count, rounds = part.loop.count, self.name(part, "rounds")
+            count, k = part.loop.count, self.rounds.setdefault(part.loop, self.name("k"))
             if count.varying:
-                lines += [
-                    f"{indent}{rounds} = 0",
-                    f"{indent}for i in range(count):",
-                    f"{indent}    {rounds} = max({rounds}, int({_cell(self.row(count))}))",
-                ]
+                rounds = f"greatest({self.line(self.row(part.loop))}, count)"
             else:
-                lines.append(f"{indent}{rounds} = int({self.text(count)})")
-            lines.append(f"{indent}for {self.name(part.loop, 'k')} in range({rounds}, 0, -1):")
-            lines += self.write(part, indent + "    ")
-        return lines
+                rounds = f"int({self.text(count)})"
+            lines += [f"for {k} in range({rounds}, 0, -1):", *self.write(part, "    ")]
+        return [indent + line for line in lines]
 
     def write_pass(self, one: Pass) -> list[str]:
-        lines = []
+        i, lines = self.name("i"), []
         for node in _reads(one):
-            name = self.name(node, node.name)
-            source = node.detail if node.op == "input" else _cell(self.row(node))
-            lines.append(f"{name} = {source}{' != 0' if node.op in BOOLEAN else ''}")
+            name = self.name(node.name)
+            line = (
+                self.pointer(node.detail, name) if node.op == "input" else self.line(self.row(node))
+            )
+            lines.append(f"{name} = {line}[{i}]{' != 0' if node.op in BOOLEAN else ''}")
             self.texts[node] = name, ATOM
         lines += [line for node in one.nodes for line in self.assign(node)]
-        return lines + [f"{_cell(row)} = {self.text(node)}" for row, node in one.stores]
+        lines += [f"{self.line(row)}[{i}] = {self.text(node)}" for row, node in one.stores]
+        return [f"for {i} in range(count):", *(f"    {line}" for line in lines)] if lines else []
+
+    def line(self, row: int) -> str:
+        return self.pointer(f"out, {row * LINE}", f"out{row}")
+
+    def pointer(self, place: str, wish: str) -> str:
+        """A name for the line at ``place``, which is an argument and an offset into it."""
+        if place not in self.pointers:
+            self.pointers[place] = self.name(f"{wish}_line")
+        return self.pointers[place]
 
     def assign(self, node: Node) -> list[str]:
         """The line that computes ``node``, unless it is short, nameless and used only once."""
@@ -169,7 +180,7 @@ class _Writer:
         hoisted = not node.varying and node.op != "number"
         if node.op == "number" or (brief and not hoisted):
             return []
-        self.texts[node] = self.name(node, node.name), ATOM
+        self.texts[node] = self.name(node.name), ATOM
         return [f"{self.texts[node][0]} = {text}"]
 
     def text(self, node: Node, precedence: int = 0) -> str:
@@ -188,7 +199,7 @@ class _Writer:
             case "input":
                 return node.detail, ATOM
             case "round":
-                return f"float({self.name(node.detail, 'k')})", ATOM
+                return f"float({self.rounds[node.detail]})", ATOM
             case "lookup":
                 return f"{node.detail!r}[int({self.text(args[0])}) - 1]", ATOM
             case "neg":
@@ -197,18 +208,17 @@ class _Writer:
                 return f"1.0 / {self.text(args[0], 4)}", 3
         return f"{node.op}({', '.join(map(self.text, args))})", ATOM
 
-    def name(self, owner: object, wish: str | None) -> str:
-        """A fresh identifier. Only ASCII letters, digits and underscores of ``wish`` survive."""
-        key = id(owner)
-        if key not in self.names:
-            stem = re.sub(r"[^A-Za-z0-9]+", "_", wish or "").lstrip("_0123456789")[:40] or "v"
-            name, suffix = stem, 0
-            while name in self.taken or name == "v":
-                suffix += 1
-                name = f"{stem}{suffix}"
-            self.taken.add(name)
-            self.names[key] = name
-        return self.names[key]
+    def name(self, wish: str | None) -> str:
+        """A fresh identifier. Only ASCII letters, digits and underscores of ``wish`` survive.
+
+        No name is assigned twice, since that makes Numba much slower to compile.
+        """
+        stem = name = re.sub(r"[^A-Za-z0-9]+", "_", wish or "").lstrip("_0123456789")[:40] or "v"
+        while name in self.taken:
+            self.suffixes[stem] += 1
+            name = f"{stem}{self.suffixes[stem]}"
+        self.taken.add(name)
+        return name
 
 
 def _split(nodes: list[Node]) -> list[Pass]:
@@ -229,7 +239,3 @@ def _reads(one: Pass) -> list[Node]:
     used = [*(arg for node in one.nodes for arg in node.args), *(node for _, node in one.stores)]
     own = set(one.nodes)
     return [node for node in dict.fromkeys(used) if node.varying and node not in own]
-
-
-def _cell(row: int) -> str:
-    return f"out[{row * LINE} + i]" if row else "out[i]"

@@ -16,6 +16,7 @@ __all__ = [
     "derivative",
     "expm1",
     "exprel",
+    "frozen",
     "iterate",
     "log1p",
     "log_ndtr",
@@ -29,9 +30,9 @@ __all__ = [
 RESOLUTION = sp.Dummy("resolution")
 
 # Lowering knows these by name. The cube root is the real one, unlike SymPy's.
-cbrt, expm1, log1p, log_ndtr, lookup, loop_result = (
-    sp.Function(name) for name in ("cbrt", "expm1", "log1p", "log_ndtr", "lookup", "loop_result")
-)
+cbrt, expm1, log1p, log_ndtr = sp.symbols("cbrt expm1 log1p log_ndtr", cls=sp.Function, real=True)
+# lookup(k, *values) is the k-th number, from 1. frozen(u) is u, with a derivative of zero.
+lookup, frozen, loop_result = sp.symbols("lookup frozen loop_result", cls=sp.Function, real=True)
 
 
 class Step(sp.Dummy):

@@ -12,3 +12,23 @@ class GBM(SDEModel):
     diffusion = "sigma * x"
     parameters = {"mu": (-inf, inf), "sigma": (0, inf)}
     support = (0, inf)
+
+
+class BrownianMotion(SDEModel):
+    """Brownian motion with drift: dx = mu dt + sigma dW."""
+
+    drift = "mu"
+    diffusion = "sigma"
+    parameters = {"mu": (-inf, inf), "sigma": (0, inf)}
+
+
+class CEV(SDEModel):
+    """Constant elasticity of variance: dx = mu x dt + sigma x^gamma dW.
+
+    Zero absorbs for gamma from 1/2 to 1, and reflects for a smaller gamma.
+    """
+
+    drift = "mu * x"
+    diffusion = "sigma * x^gamma"
+    parameters = {"mu": (-inf, inf), "sigma": (0, inf), "gamma": (-inf, inf)}
+    support = (0, inf)

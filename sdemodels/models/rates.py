@@ -43,3 +43,46 @@ class CKLS(SDEModel):
     diffusion = "sigma * x^gamma"
     parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf), "gamma": (-inf, inf)}
     support = (0, inf)
+
+
+class BrennanSchwartz(SDEModel):
+    """Brennan and Schwartz (1980): dx = kappa (mu - x) dt + sigma x dW. It needs kappa mu >= 0."""
+
+    drift = "kappa * (mu - x)"
+    diffusion = "sigma * x"
+    parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf)}
+    support = (0, inf)
+
+
+class BlackKarasinski(SDEModel):
+    """Black and Karasinski (1991): d log x = kappa (mu - log x) dt + sigma dW."""
+
+    drift = "kappa * (mu - x)"
+    diffusion = "sigma"
+    parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf)}
+    transforms = {"x": "log"}
+
+
+class ThreeHalves(SDEModel):
+    """Ahn and Gao (1999): dx = kappa x (mu - x) dt + sigma x^(3/2) dW. 1 / x is a CIR process."""
+
+    drift = "kappa * x * (mu - x)"
+    diffusion = "sigma * x^1.5"
+    parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf)}
+    support = (0, inf)
+
+
+class AitSahaliaRate(SDEModel):
+    """Aït-Sahalia's (1996) drift: dx = (am1 / x + a0 + a1 x + a2 x^2) dt + sigma x^gamma dW."""
+
+    drift = "am1 / x + a0 + a1 * x + a2 * x^2"
+    diffusion = "sigma * x^gamma"
+    parameters = {
+        "am1": (-inf, inf),
+        "a0": (-inf, inf),
+        "a1": (-inf, inf),
+        "a2": (-inf, inf),
+        "sigma": (0, inf),
+        "gamma": (-inf, inf),
+    }
+    support = (0, inf)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,4 +46,25 @@ def null_distributions(
         ax.set(title=literal(title), xlabel=literal(label), ylabel="Replicates")
         ax.margins(y=0.25)
         ax.legend(loc="upper left", framealpha=0.9, edgecolor="none", fontsize="small")
+    return fig
+
+
+def densities(
+    grid: np.ndarray, true: np.ndarray, others: dict[str, np.ndarray], title: str, label: str,
+    fig: Figure | None,
+) -> Figure:  # fmt: skip
+    """From log densities: the densities, and beside them each one's log ratio to the true one."""
+    fig, (left, right) = panels(fig, 1, 2, (4.6, 3.4))
+    left.fill_between(grid, np.exp(true), color="0.85", label="true")
+    right.axhline(0, color="0.7", linewidth=3)
+    for (name, logs), dashes in zip(others.items(), cycle(["-", "--", "-.", ":"])):
+        left.plot(grid, np.exp(logs), dashes, label=literal(name), linewidth=1.3)
+        right.plot(grid, logs - true, dashes, linewidth=1.3)
+    left.set(
+        xlabel=literal(label), ylabel="Density", ylim=(0, 1.3 * np.percentile(np.exp(true), 98))
+    )
+    right.set(xlabel=literal(label), ylabel="Log density less the true one")
+    right.set_ylim(*np.clip(right.get_ylim(), -2, 2))
+    left.legend(frameon=False, fontsize="small")
+    fig.suptitle(literal(title))
     return fig

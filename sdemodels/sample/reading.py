@@ -64,7 +64,8 @@ def read_sample(endog: Any, dt: Any = None) -> Sample:
 
 
 def _copy(index: pd.Index) -> pd.Index:
-    if type(index) is pd.DatetimeIndex:  # The general route would be a quarter of the whole read.
+    # The general route is a quarter of the whole read, but only it keeps a frequency.
+    if type(index) is pd.DatetimeIndex and index.freq is None:
         return pd.DatetimeIndex(index.array.copy(), name=index.name, copy=False)
     return index.copy(deep=True)
 

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import optimize
 
 from sdemodels.equation import Equation, Timing, form_of
+from sdemodels.exceptions import read_count
 from sdemodels.kernels.driver import BLOCK
-from sdemodels.simulation.replicates import Seed, read_count, run_blocks
+from sdemodels.simulation.replicates import Seed, run_blocks
 from sdemodels.simulation.simulator import Simulator
 
 #: The most values that one call stores (16 GB), and the most substeps that it takes.

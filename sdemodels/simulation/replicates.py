@@ -75,9 +75,3 @@ def _through_joblib(task: Callable, blocks: list[range], n_jobs: int | None) -> 
     n_jobs = n_jobs or configured or -1
     parallel = joblib.Parallel(n_jobs, prefer="threads", return_as=streams, batch_size=1)
     return parallel(map(joblib.delayed(task), blocks))
-
-
-def read_count(name: str, value: object, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)

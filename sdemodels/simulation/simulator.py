@@ -8,7 +8,6 @@ import numpy as np
 from scipy import special
 
 from sdemodels.equation import Equation, Timing, form_of, transition_kernel
-from sdemodels.kernels.cache import compile_function
 from sdemodels.kernels.driver import BLOCK
 from sdemodels.simulation import schemes, stepping
 
@@ -72,7 +71,7 @@ class Simulator(NamedTuple):
 
         if self.scheme == "adaptive":
             kernel = transition_kernel(schemes.adaptive, equation, False)
-            run, last = compile_function(stepping.wander, stepping.WANDER), equation.support[0]
+            run, last = stepping.wander, equation.support[0]
         else:
             if self.scheme == "exact":
                 kernel = transition_kernel(schemes.gaussian, equation, True)
@@ -81,7 +80,7 @@ class Simulator(NamedTuple):
                     schemes.taylor, equation, True, self.scheme == "milstein"
                 )
             none = np.empty((0, self.sources, 0))
-            run = compile_function(stepping.march, stepping.MARCH)
+            run = stepping.march
             last = (none if shocks is None else shocks,)
         arguments = timing.arguments(form.working(self.params))
         work = np.empty((4, BLOCK * (len(equation.states) + self.sources + 2)))
@@ -103,8 +102,8 @@ class Simulator(NamedTuple):
         start, plain = paths[0].copy(), law["power"] == 1 and law["origin"] == 0
         with np.errstate(all="ignore"):
             paths[0] = (start - law["origin"]) ** law["power"]
-            run = compile_function(stepping.square_root, stepping.SQUARE_ROOT)
-            run(np.exp(law["slope"] * steps), scales, 2 * law["level"] / law["spread"], rng, paths)
+            shape = 2 * law["level"] / law["spread"]
+            stepping.square_root(np.exp(law["slope"] * steps), scales, shape, rng, paths)
             if not plain:
                 paths[:] = law["origin"] + paths ** (1 / law["power"])
         paths[0] = start

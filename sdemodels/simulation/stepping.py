@@ -9,14 +9,19 @@ import math
 import numpy as np
 from numba import types
 
-from sdemodels.kernels.driver import BLOCK, INT, array, call
+from sdemodels.kernels.cache import entry
+from sdemodels.kernels.driver import BLOCK, INT, MATRIX, VECTOR, array, call
 
 #: Nearer a boundary than this many standard deviations, an adaptive step is a gamma draw.
 NEAR = 5.0
 #: The adaptive scheme's shortest substep, as a share of the step.
 SHORTEST = 1 / 128
 
+_RNG, _PATHS = types.NumPyRandomGeneratorType("rng"), types.float64[:, :, :]
+_COMMON = INT, VECTOR, MATRIX, MATRIX, array(1), array(1), INT, _RNG, _PATHS
 
+
+@entry(*_COMMON, types.Array(types.float64, 3, "A", readonly=True))
 def march(
     address: int, arguments: np.ndarray, out: np.ndarray, work: np.ndarray, steps: np.ndarray,
     times: np.ndarray, substeps: int, rng: np.random.Generator, paths: np.ndarray,
@@ -54,6 +59,7 @@ def march(
                     stored[i] = out[size + s, i]
 
 
+@entry(*_COMMON, types.float64, types.float64)
 def wander(
     address: int, arguments: np.ndarray, out: np.ndarray, work: np.ndarray, steps: np.ndarray,
     times: np.ndarray, substeps: int, rng: np.random.Generator, paths: np.ndarray,
@@ -100,6 +106,7 @@ def wander(
                     running -= row + 1 == last
 
 
+@entry(array(1), array(1), types.float64, _RNG, _PATHS)
 def square_root(
     decays: np.ndarray, scales: np.ndarray, shape: float, rng: np.random.Generator,
     paths: np.ndarray,
@@ -121,11 +128,3 @@ def square_root(
             elif shape > 0:
                 v = rng.standard_gamma(shape)
             paths[row + 1, 0, i] = scale * v
-
-
-_RNG, _PATHS = types.NumPyRandomGeneratorType("rng"), types.float64[:, :, :]
-_VECTOR, _MATRIX = array(1, written=True), array(2, written=True)
-_COMMON = INT, _VECTOR, _MATRIX, _MATRIX, array(1), array(1), INT, _RNG, _PATHS
-MARCH = types.void(*_COMMON, types.Array(types.float64, 3, "A", readonly=True))
-WANDER = types.void(*_COMMON, types.float64, types.float64)
-SQUARE_ROOT = types.void(array(1), array(1), types.float64, _RNG, _PATHS)

@@ -1,0 +1,25 @@
+"""The default: the true likelihood by the cheapest route that reaches it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sdemodels.approx.ait_sahalia import AitSahalia
+from sdemodels.approx.base import TransitionApprox
+from sdemodels.approx.qml import QML
+from sdemodels.approx.spectral import Spectral
+from sdemodels.equation import Equation, form_of
+
+
+@dataclass(frozen=True)
+class Auto(TransitionApprox):
+    """Stands for a choice among ``routes`` that only the data can make. Results name the choice."""
+
+    name = "auto"
+
+
+@lru_cache(maxsize=256)
+def routes(equation: Equation) -> tuple[TransitionApprox, ...]:
+    """For an equation without an exact law, the strategies to try in turn. QML always applies."""
+    if form_of(equation).gaussian or len(equation.states) > 1:
+        return (QML(),)
+    return (AitSahalia(), QML()) if equation.timed else (AitSahalia(), Spectral(), QML())

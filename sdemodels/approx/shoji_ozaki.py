@@ -1,0 +1,38 @@
+"""Shoji and Ozaki's (1998) local linearisation."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sdemodels.approx.base import TransitionApprox, normal_logpdf, require_one_state
+from sdemodels.kernels import sym
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+    from sdemodels.equation import Equation
+    from sdemodels.equation.symbolic import SDE
+
+
+@dataclass(frozen=True)
+class ShojiOzaki(TransitionApprox):
+    """Normal, from the drift linearised in x and t with Itô's correction, and a frozen diffusion."""
+
+    name = "shoji-ozaki"
+
+    def check(self, equation: Equation) -> None:
+        require_one_state(self, equation)
+
+    def moments(self, sde: SDE, x: Expr, dt: Expr) -> tuple[Expr, Expr]:
+        a, c = sde.drift, sde.variance
+        rate, trend = sym.step("rate", a.diff(x) * dt), a.diff(sde.t) + c * a.diff(x, 2) / 2
+        first = sym.exprel(rate)
+        series = sym.polynomial(rate, [1 / math.factorial(k + 2) for k in range(7)])
+        second = sym.where(rate**2 < 1e-3, series, (first - 1) / rate) if rate != 0 else series
+        mean = x + a * dt * first + trend * dt**2 * sym.step("second", second)
+        return mean, c * dt * first * (1 + rate * first / 2)
+
+    def logpdf(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> Expr:
+        return normal_logpdf(y, *self.moments(sde, x, dt))

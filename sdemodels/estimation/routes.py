@@ -1,0 +1,75 @@
+"""When a route to the likelihood can be trusted."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sdemodels.approx.auto import Auto, routes
+from sdemodels.approx.base import TransitionApprox
+from sdemodels.equation import Equation, Timing, form_of, transition_kernel
+from sdemodels.estimation.likelihood import Likelihood
+from sdemodels.kernels import sym
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+    from sdemodels.equation.symbolic import SDE
+
+#: An error is negligible below these: in the log-likelihood, and in standard errors. A very long
+#: sample is allowed the last figure for each transition.
+LLF_ERROR, ESTIMATE_ERROR, ROW_ERROR = 0.02, 0.005, 1e-7
+
+
+def _remainder(sde: SDE, approx: TransitionApprox) -> list[Expr]:
+    ratio, error = approx.remainder(sde, sde.x, sde.y, sde.dt)
+    return [sym.where(ratio < 1, 0, 1), error]
+
+
+def series_error(
+    likelihood: Likelihood, points: np.ndarray, paths: np.ndarray, timing: Timing
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each path: whether the series diverges on any row, and the error's sum and score."""
+    equation, approx = likelihood.equation, likelihood.approx
+    kernel = transition_kernel(_remainder, equation, timing.regular, approx, slopes=True)
+    sums = kernel.totals(timing.arguments(points[:, None]), paths, timing.inputs, timing.lag)[:, 0]
+    return sums[:, 0] > 0, sums[:, 1:]
+
+
+def negligible(llf_error: np.ndarray, estimate_error: np.ndarray | float, n: int) -> np.ndarray:
+    return (abs(llf_error) < max(LLF_ERROR, ROW_ERROR * n)) & (estimate_error < ESTIMATE_ERROR)
+
+
+def vanishes(equation: Equation, points: np.ndarray, paths: np.ndarray) -> np.ndarray:
+    """Whether the diffusion comes to zero between each path's extremes. No transition can cross it."""
+    form = form_of(equation)
+    if form.positive:
+        return np.zeros(len(paths), dtype=bool)
+    grid = np.linspace(paths.min(axis=(1, 2)), paths.max(axis=(1, 2)), 1000)
+    variables = {equation.states[0]: grid, "t": 0.0}
+    parts = [
+        form.evaluate(text, form.natural(points).T, variables) for text in equation.diffusion[0]
+    ]
+    signed = np.broadcast_to(parts[0], grid.shape)
+    size = np.broadcast_to(np.sqrt(sum(np.square(part) for part in parts)), grid.shape)
+    crosses = (len(parts) == 1) & (signed.min(axis=0) * signed.max(axis=0) <= 0)
+    # A zero that is only touched shows as a dip that is sharp on so fine a grid.
+    inner, around = size[1:-1], (size[:-2] + size[2:]) / 2
+    return crosses | ~(inner > 0.9 * around).all(axis=0)
+
+
+def concrete(given: Likelihood, params: np.ndarray, path: np.ndarray, timing: Timing) -> Likelihood:
+    """What "auto" means at given parameters, without a fit. Any other strategy stays as it is."""
+    equation = given.equation
+    if not isinstance(given.approx, Auto):
+        return given
+    points, paths = form_of(equation).working(params)[None], path[None]
+    *true, fallback = (Likelihood.coarsest(equation, approx) for approx in routes(equation))
+    for likelihood in true if timing.n and not vanishes(equation, points, paths)[0] else ():
+        if not likelihood.approx.series:
+            return likelihood
+        diverges, error = series_error(likelihood, points, paths, timing)
+        if not diverges[0] and abs(error[0, 0]) < min(1e-6 * timing.n, max(0.01, 1e-7 * timing.n)):
+            return likelihood
+    return fallback

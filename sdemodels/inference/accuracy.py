@@ -1,0 +1,61 @@
+"""A fit's approximation, measured against the true transition density."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sdemodels.approx.auto import Auto, routes
+from sdemodels.equation import form_of
+from sdemodels.estimation.likelihood import Likelihood
+from sdemodels.estimation.routes import concrete, vanishes
+from sdemodels.reporting import plots
+from sdemodels.reporting.summary import describe
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def true_density(results: Any) -> Any:
+    """The strategy that gives the true density of this fit's equation, on its sample."""
+    equation, (path, timing) = results.model.equation, results.model._observed()
+    form, candidates = form_of(equation), routes(equation)
+    automatic = Likelihood(equation, Auto(), 0)
+    if form.law:
+        return "exact"
+    if form.gaussian:
+        return "qml"
+    if len(equation.states) > 1:
+        reason = "it has several states"
+    elif vanishes(equation, form.working(results.params)[None], path[None])[0]:
+        reason = "its diffusion vanishes within the range of the data"
+    elif not equation.timed or concrete(automatic, results.params, path, timing).approx.series:
+        return candidates[-2]
+    else:
+        reason = "its coefficients change too much within a step"
+    raise ValueError(
+        f"The true likelihood of {type(results.model).__name__} is out of reach, as {reason}. "
+        "Use bootstrap() to measure the estimator's bias instead."
+    )
+
+
+def plot_transition(
+    results: Any, approx: Any, x: float | None, dt: float | None, fig: Figure | None
+) -> Figure:
+    kind, sample, params = type(results.model), results.model.sample, results.params
+    x = float(np.median(sample.values)) if x is None else x
+    dt = sample.step if dt is None else dt
+    true = kind(dt=dt, approx=true_density(results))
+    if approx is None:
+        own = [] if results.approx.name in ("exact", "euler", "kessler", "sn") else [results.approx]
+        approx = ["euler", "kessler", "sn", *own]
+    draws = true.simulate(params, 2, x0=x, repetitions=20_000, rng=0)[1]
+    grid = np.linspace(*np.quantile(draws, [2e-4, 1 - 2e-4]), 400)
+    others = {
+        a if isinstance(a, str) else describe(a): kind(dt=dt, approx=a).logpdf(params, grid, x)
+        for a in (approx if isinstance(approx, list | tuple) else [approx])
+    }
+    title = f"{kind.__name__}: from {x:.4g}, after a time of {dt:.4g}"
+    label = results.model.endog_names
+    return plots.densities(grid, true.logpdf(params, grid, x), others, title, label, fig)
