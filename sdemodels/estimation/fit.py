@@ -142,30 +142,33 @@ class Estimator(NamedTuple):
         starts = starts_for(equation, region_of(equation, self.fixed))
         surveys = starts.profile(points, paths, timing)[1]
         surveys[..., DOUBT] = 0
-        again = np.zeros(len(paths), dtype=bool)
+        moved, coarse = np.zeros((2, len(paths)), dtype=bool)
         if curved:
             limit = surveys[:, 0, : fits.size + 1]
             slack = np.vecdot(limit[:, :-1], fits.points) - limit[:, -1]
-            again |= (slack < -1e-7) | ((fits.forces[:, len(form.rules)] > 0) & (slack > 1e-7))
+            moved = (slack < -1e-7) | ((fits.forces[:, len(form.rules)] > 0) & (slack > 1e-7))
         if finer:
-            change = (
-                finer.totals(points, paths, timing)[:, 0] - fits.records[:, TOTALS, : fits.size + 1]
-            )
+            totals = finer.totals(points, paths, timing)[:, 0]
+            change = totals - fits.totals
             _record_error(fits, change[:, 0], change[:, 1:])
-            again |= ~(abs(fits.errors) * [1, 4] < likelihood.approx.tolerance).all(axis=1)
+            coarse, shifted = ~(abs(fits.errors.T) * [[1], [4]] < likelihood.approx.tolerance)
+            moved |= shifted
+            # If only the log-likelihood changed, the estimates stand.
+            fits.totals[coarse], fits.resolution[coarse] = totals[coarse], finer.resolution
         if not rounds:
-            fits.status[again] = optimiser.ITERATION_LIMIT
-        elif again.any():
-            estimator, paths = self._replace(likelihood=finer or likelihood), paths[again]
-            if np.isnan(fits.errors[again]).any():
-                better = estimator.fit(paths, timing)
-            else:
-                arguments = timing.arguments(points[again])
-                better = estimator.climb(arguments, surveys[again], paths, timing)
-                better = estimator._verify(better, paths, timing, rounds - 1)
-            if finer and not finer.finer():
-                better.errors[:] = fits.errors[again]
-            fits.records[again] = better.records
+            fits.status[moved] = optimiser.ITERATION_LIMIT
+            return fits
+
+        estimator, errors = self._replace(likelihood=finer or likelihood), fits.errors.copy()
+        if (lost := moved & np.isnan(errors).any(axis=1)).any():
+            fits.records[lost] = estimator.fit(paths[lost], timing).records
+        if (rows := moved & ~lost).any():
+            arguments = timing.arguments(points[rows])
+            fits.records[rows] = estimator.climb(arguments, surveys[rows], paths[rows], timing).records
+            fits.errors[rows] = errors[rows]
+        if (rows := (moved | coarse) & ~lost).any():
+            again = Fits(fits.records[rows], fits.size)
+            fits.records[rows] = estimator._verify(again, paths[rows], timing, rounds - 1).records
         return fits
 
 

@@ -55,6 +55,11 @@ class Fits(NamedTuple):
         return self.records[..., POINT, self.size + 1]
 
     @property
+    def totals(self) -> np.ndarray:
+        """The log-likelihood, then its score."""
+        return self.records[..., TOTALS, : self.size + 1]
+
+    @property
     def llf(self) -> np.ndarray:
         return self.records[..., TOTALS, 0]
 

@@ -63,7 +63,7 @@ class Starts:
         moves = region.free[[i for i, j in enumerate(region.estimated) if j in form.linear]]
         self.moves = np.hstack([np.zeros((len(moves), 1)), moves[:, form.linear], moves])
         self.searched = [i for i in region.estimated if i != j and i not in form.linear]
-        self.multimodal = any(i in form.in_drift or i not in form.exponents for i in self.searched)
+        self.multimodal = len(self.searched) > 1 or any(i in form.in_drift or i not in form.exponents for i in self.searched)
         self.exponents = [i for i in self.searched if i in form.exponents]
         first = [0.0 if i in form.linear else self._inside(i) for i in range(size)]
         self.first = np.array([[first]])
@@ -75,8 +75,11 @@ class Starts:
             some, pairs, candidates = timing, paths, [points]
             if timing.n > SEARCH_ROWS:
                 some, pairs = timing.select(paths, np.arange(SEARCH_ROWS) * timing.n // SEARCH_ROWS)
+            if len(self.searched) > 1:
+                candidates = np.split(self._scatter(pairs, some), [1], axis=1)
+            kept = len(candidates)
             for _ in range(min(len(self.searched), 3)):
-                del candidates[1:]
+                del candidates[kept:]
                 for j in self.searched:
                     peaks = self._search(j, candidates[0], pairs, some)
                     candidates[0] = peaks[:, :1]
@@ -116,6 +119,30 @@ class Starts:
         job = kernel.address, paths, timing.inputs, timing.lag, kernel.buffer()
         survey.profile(*job, arguments, self.moves, *self.scale, *work, surveys)
         return arguments, surveys
+
+    def _scatter(self, paths: np.ndarray, timing: Timing) -> np.ndarray:
+        """The best of many points spread over all searched parameters, at the data's own scale.
+
+        Searching one parameter at a time misses those that matter only together.
+        """
+        from scipy.stats import qmc
+
+        shares = qmc.Halton(len(self.searched), scramble=False).random(200 * len(self.searched))
+        points = np.tile(self.first, (len(paths), len(shares), 1))
+        spread = paths[:, 0].std(axis=-1, keepdims=True) ** np.arange(-2, 3).repeat(2) * ([0.2, 2] * 5)
+        levels = np.quantile(paths[:, 0], _FRACTIONS[::2], axis=-1).T
+        for j, share in zip(self.searched, shares.T, strict=True):
+            low, high = self._bounds(j)
+            values = np.hstack([spread, levels] if low >= 0 else [spread, -spread, levels, levels])
+            if j in self.exponents or math.isfinite(low + high):
+                values = np.tile(self._grid(j, paths), (len(paths), 1))
+            values = values[:, (share * values.shape[1]).astype(int)]
+            values = np.where((low < values) & (values < high), values, np.nan)
+            points[..., j] = np.log(values) if self.form.coordinates[j][0] == "log" else values
+        heights = np.nan_to_num(self.profile(points, paths, timing)[1][..., survey.HEIGHT], nan=-np.inf)
+        best = np.argsort(-heights, axis=1, kind="stable")[:, [0, *range(RUNNERS_UP)], None]
+        best = np.take_along_axis(points, best, axis=1)
+        return np.where(np.isnan(best), self.first, best)
 
     def _search(self, j: int, best: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
         """The highest peaks of the profile likelihood along parameter j."""
