@@ -31,7 +31,7 @@ class AitSahalia(TransitionApprox):
     With h the distance from x to y in units of the diffusion b, and the potential
     lam = -(n^2 + b n') / 2 of the drift n = a / b - b' / 2,
 
-        log p = -log(2 pi dt) / 2 - h^2 / (2 dt) + integral of n dh - log b(y) + C1 dt + C2 dt^2 / 2,
+        log p = log N(h; 0, dt) + integral of n dh - log b(y) + C1 dt + C2 dt^2 / 2,
 
     where C1 is the mean of lam from x to y, and C2 = (lam(x) + lam(y) - 2 C1) / h^2. Coefficients
     that depend on ``t`` are averaged over the step. A fit at which the series diverges is not
@@ -59,7 +59,7 @@ class AitSahalia(TransitionApprox):
 
     def remainder(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> tuple[Expr, Expr]:
         line = _averaged(sde)
-        *kept, second, third = _terms(sde, line)
+        *_, second, third = _terms(sde, line)
         # The series runs in dt over the squared distance to a boundary, and cannot see reflection.
         near = sym.step("near", line.nearness(x) * line.nearness(y) * dt / 4)
         ratio = sym.step("ratio", near + sym.sqrt(abs(second) + 1e-300))

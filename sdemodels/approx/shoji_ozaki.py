@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ShojiOzaki(TransitionApprox):
-    """Normal, from the drift linearised in x and t with Itô's correction, and a frozen diffusion."""
+    """Normal: the drift is linearised in x and t, with Itô's term, and the diffusion frozen."""
 
     name = "shoji-ozaki"
 

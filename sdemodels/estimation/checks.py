@@ -80,5 +80,5 @@ def no_likelihood(
         f"The {likelihood.approx.name} log density is not finite for the step from "
         f"{sample.place(row)} ({sample.values[0, row]:g}) to {sample.place(row + 1)} "
         f"({sample.values[0, row + 1]:g}) at {values}. The diffusion may vanish there, or the "
-        "equation be undefined. Check the equation and its support, or change start_params or fixed."
+        "equation be undefined. Check it and its support, or change start_params or fixed."
     )

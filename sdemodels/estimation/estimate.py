@@ -47,7 +47,8 @@ def conclude(
         if not used.likelihood.equation.timed:
             reason = "the diffusion vanishes, or nearly so, within the range of the data"
         notes.append(
-            f"No route reaches the true likelihood, as {reason}. These are quasi-maximum-likelihood estimates."
+            f"No route reaches the true likelihood, as {reason}. These are "
+            "quasi-maximum-likelihood estimates."
         )
     equation = estimator.likelihood.equation
     llf = float(fit.llf)

@@ -1,4 +1,4 @@
-"""What a user must know about a fit, in plain words. Each is a warning and a note in the summary."""
+"""What a user must know about a fit. Each finding is a warning, and a note in the summary."""
 
 import math
 from collections.abc import Iterator
@@ -36,7 +36,8 @@ def findings(
         if status == optimiser.ITERATION_LIMIT:
             cause, remedy = f"it stopped after {iterations:.0f} iterations", "Raise maxiter."
         yield (
-            f"The optimisation failed: {cause}. These are not maximum-likelihood estimates. {remedy}",
+            f"The optimisation failed: {cause}. These are not maximum-likelihood estimates. "
+            + remedy,
             ConvergenceWarning,
         )
 

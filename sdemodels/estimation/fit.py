@@ -164,7 +164,9 @@ class Estimator(NamedTuple):
             fits.records[lost] = estimator.fit(paths[lost], timing).records
         if (rows := moved & ~lost).any():
             arguments = timing.arguments(points[rows])
-            fits.records[rows] = estimator.climb(arguments, surveys[rows], paths[rows], timing).records
+            fits.records[rows] = estimator.climb(
+                arguments, surveys[rows], paths[rows], timing
+            ).records
             fits.errors[rows] = errors[rows]
         if (rows := (moved | coarse) & ~lost).any():
             again = Fits(fits.records[rows], fits.size)

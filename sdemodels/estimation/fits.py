@@ -33,7 +33,7 @@ class Fits(NamedTuple):
 
     @property
     def errors(self) -> np.ndarray:
-        """A scheme's or a series' estimated error: in the log-likelihood, and in standard errors."""
+        """An approximation's estimated error: in the log-likelihood, and in standard errors."""
         return self.records[..., OUTCOME, 3:5]
 
     @property

@@ -169,7 +169,7 @@ def maximise(
 ) -> None:  # fmt: skip
     """Climb from each start of each path, and leave each path's best in its record.
 
-    If the first survey of a path doubts that it has one maximum, or if the best climb stalled, there
+    If a path's first survey doubts that it has one maximum, or if the best climb stalled, there
     are further starts around the best. With ``limited``, that survey also supplies the last row of
     ``limits``. ``work`` is four zeroed records; ``free`` is as wide as they are.
     """

@@ -42,7 +42,7 @@ def negligible(llf_error: np.ndarray, estimate_error: np.ndarray | float, n: int
 
 
 def vanishes(equation: Equation, points: np.ndarray, paths: np.ndarray) -> np.ndarray:
-    """Whether the diffusion comes to zero between each path's extremes. No transition can cross it."""
+    """Whether the diffusion comes to zero between each path's extremes, which bars the way."""
     form = form_of(equation)
     if form.positive:
         return np.zeros(len(paths), dtype=bool)

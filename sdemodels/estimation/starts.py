@@ -63,7 +63,9 @@ class Starts:
         moves = region.free[[i for i, j in enumerate(region.estimated) if j in form.linear]]
         self.moves = np.hstack([np.zeros((len(moves), 1)), moves[:, form.linear], moves])
         self.searched = [i for i in region.estimated if i != j and i not in form.linear]
-        self.multimodal = len(self.searched) > 1 or any(i in form.in_drift or i not in form.exponents for i in self.searched)
+        self.multimodal = len(self.searched) > 1 or any(
+            i in form.in_drift or i not in form.exponents for i in self.searched
+        )
         self.exponents = [i for i in self.searched if i in form.exponents]
         first = [0.0 if i in form.linear else self._inside(i) for i in range(size)]
         self.first = np.array([[first]])
@@ -92,8 +94,8 @@ class Starts:
     def others(self, best: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
         """More starts, for paths whose ``best`` points may be only local maxima.
 
-        One has a weaker drift. The rest differ in an exponent, since a few rows near zero can decide
-        Euler's choice of it, and put cliffs between the maxima.
+        One has a weaker drift. The rest differ in an exponent, since a few rows near zero can
+        decide Euler's choice of it, and put cliffs between the maxima.
         """
         best = np.where(np.isnan(best), self.first[0], best)[:, None]
         points = [best]
@@ -129,7 +131,9 @@ class Starts:
 
         shares = qmc.Halton(len(self.searched), scramble=False).random(200 * len(self.searched))
         points = np.tile(self.first, (len(paths), len(shares), 1))
-        spread = paths[:, 0].std(axis=-1, keepdims=True) ** np.arange(-2, 3).repeat(2) * ([0.2, 2] * 5)
+        spread = paths[:, 0].std(axis=-1, keepdims=True) ** np.arange(-2, 3).repeat(2) * (
+            [0.2, 2] * 5
+        )
         levels = np.quantile(paths[:, 0], _FRACTIONS[::2], axis=-1).T
         for j, share in zip(self.searched, shares.T, strict=True):
             low, high = self._bounds(j)
@@ -139,7 +143,9 @@ class Starts:
             values = values[:, (share * values.shape[1]).astype(int)]
             values = np.where((low < values) & (values < high), values, np.nan)
             points[..., j] = np.log(values) if self.form.coordinates[j][0] == "log" else values
-        heights = np.nan_to_num(self.profile(points, paths, timing)[1][..., survey.HEIGHT], nan=-np.inf)
+        heights = np.nan_to_num(
+            self.profile(points, paths, timing)[1][..., survey.HEIGHT], nan=-np.inf
+        )
         best = np.argsort(-heights, axis=1, kind="stable")[:, [0, *range(RUNNERS_UP)], None]
         best = np.take_along_axis(points, best, axis=1)
         return np.where(np.isnan(best), self.first, best)

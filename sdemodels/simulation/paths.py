@@ -65,7 +65,7 @@ def simulate(
         )
 
     # Narrow blocks let a few long paths share the cores; wide ones vectorise better.
-    block = max(TASK // (timing.n * simulator.substeps + 1), min(BLOCK, max(8, count // 4)))
+    block = max(TASK // (timing.n * simulator.substeps + 1), min(BLOCK, count // 64 * 16 + 16))
     run_blocks(fill, count, block, rng=rng, n_jobs=n_jobs, progress=progress, shared=True)
     paths = equation.to_levels(paths)
     paths[0] = start

@@ -10,7 +10,8 @@ import numpy as np
 from numba import types
 
 from sdemodels.kernels.cache import entry
-from sdemodels.kernels.driver import BLOCK, INT, MATRIX, VECTOR, array, call
+from sdemodels.kernels.driver import BLOCK, INT, MATRIX, VECTOR, array, call, internal
+from sdemodels.kernels.elementary import cos, log, sin
 
 #: Nearer a boundary than this many standard deviations, an adaptive step is a gamma draw.
 NEAR = 5.0
@@ -21,6 +22,24 @@ _RNG, _PATHS = types.NumPyRandomGeneratorType("rng"), types.float64[:, :, :]
 _COMMON = INT, VECTOR, MATRIX, MATRIX, array(1), array(1), INT, _RNG, _PATHS
 
 
+@internal
+def _draw_normals(rng: np.random.Generator, pool: np.ndarray) -> None:
+    """Box and Muller's transform of NumPy's uniforms. Unlike a ziggurat, it vectorises."""
+    for i in range(2 * BLOCK):
+        pool[i] = rng.random()
+    for i in range(BLOCK):
+        pool[i] = math.sqrt(-2 * log(1 - pool[i]))
+    for i in range(BLOCK):
+        radius, angle = pool[i], 2 * math.pi * pool[BLOCK + i]
+        pool[i], pool[BLOCK + i] = radius * cos(angle), radius * sin(angle)
+
+
+@internal
+def _copy(target: np.ndarray, source: np.ndarray, count: int) -> None:
+    for i in range(count):
+        target[i] = source[i]
+
+
 @entry(*_COMMON, types.Array(types.float64, 3, "A", readonly=True))
 def march(
     address: int, arguments: np.ndarray, out: np.ndarray, work: np.ndarray, steps: np.ndarray,
@@ -29,7 +48,7 @@ def march(
 ) -> None:  # fmt: skip
     """Equal substeps, each driven by standard normals: ``shocks`` if there are any, else fresh."""
     size, sources, timed = paths.shape[1], shocks.shape[1], min(len(times), 1)
-    state, inputs = work[0], work[1]
+    state, inputs, pool, used = work[0], work[1], work[2], 2 * BLOCK
     for first in range(0, paths.shape[2], BLOCK):
         count = min(BLOCK, paths.shape[2] - first)
         normals = inputs[timed * count :]
@@ -41,22 +60,20 @@ def march(
             for part in range(substeps):
                 for i in range(timed * count):
                     inputs[i] = times[row] + part * h
-                if len(shocks):
-                    for j in range(sources):
-                        for i in range(count):
-                            normals[j * count + i] = shocks[row * substeps + part, j, first + i]
-                else:
-                    for i in range(sources * count):
-                        normals[i] = rng.standard_normal()
+                for j in range(sources):
+                    if len(shocks):
+                        _copy(normals[j * count :], shocks[row * substeps + part, j, first:], count)
+                        continue
+                    if used + count > 2 * BLOCK:
+                        _draw_normals(rng, pool)
+                        used = 0
+                    _copy(normals[j * count :], pool[used:], count)
+                    used += count
                 call(address, arguments, state, inputs, 0, count, 0, out)
                 for s in range(size):
-                    line = state[s * count :]
-                    for i in range(count):
-                        line[i] = out[s, i]
+                    _copy(state[s * count :], out[s], count)
             for s in range(size):
-                stored = paths[row + 1, s, first:]
-                for i in range(count):
-                    stored[i] = out[size + s, i]
+                _copy(paths[row + 1, s, first:], out[size + s], count)
 
 
 @entry(*_COMMON, types.float64, types.float64)
