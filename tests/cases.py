@@ -7,6 +7,7 @@ from typing import NamedTuple
 import mpmath
 import sympy
 
+import sdemodels as sde
 from sdemodels import CIR, CKLS, GBM, Kessler, SDEModel, TransitionApprox, Vasicek
 from tests import oracles
 
@@ -73,7 +74,70 @@ PROCESSES = {
     "sine": Process(
         SineVolatility, (0.8, 5, 0.7), 3, reverting, lambda x: 1 + 0.35 * mpmath.sin(x)
     ),
+    "brownian": Process(
+        sde.BrownianMotion, (0.3, 0.7), 1, lambda x: 0.3, lambda x: 0.7, oracles.brownian_law
+    ),
+    "ou": Process(
+        sde.OrnsteinUhlenbeck, (0.8, 1.1), 1, lambda x: -0.8 * x, lambda x: 1.1, oracles.ou_law
+    ),
+    "cev": Process(
+        sde.CEV, (0.05, 0.2, 0.3), 4, lambda x: 0.05 * x, lambda x: 0.2 * x**0.3, oracles.cev_law
+    ),
+    "brennan-schwartz": Process(
+        sde.BrennanSchwartz, (0.8, 5, 0.2), 4, reverting, lambda x: 0.2 * x
+    ),
+    # In levels, by Itô's formula.
+    "black-karasinski": Process(
+        sde.BlackKarasinski,
+        (0.8, 1.5, 0.2),
+        4,
+        lambda x: x * (0.8 * (1.5 - mpmath.log(x)) + 0.02),
+        lambda x: 0.2 * x,
+        oracles.black_karasinski_law,
+    ),
+    "three-halves": Process(
+        sde.ThreeHalves,
+        (0.2, 5, 0.08),
+        4,
+        lambda x: 0.2 * x * (5 - x),
+        lambda x: 0.08 * x**1.5,
+        oracles.three_halves_law,
+    ),
+    "ait-sahalia-rate": Process(
+        sde.AitSahaliaRate,
+        (2, -1, 0.9, -0.16, 0.2, 1.1),
+        4,
+        lambda x: 2 / x - 1 + 0.9 * x - 0.16 * x**2,
+        lambda x: 0.2 * x**1.1,
+    ),
+    "jacobi": Process(
+        sde.Jacobi,
+        (0.8, 0.5, 0.2),
+        0.4,
+        lambda x: 0.8 * (0.5 - x),
+        lambda x: 0.2 * (x * (1 - x)) ** 0.5,
+    ),
+    "pearson": Process(
+        sde.Pearson,
+        (0.8, 5, 0.6, 0.2, 4.5),
+        4,
+        reverting,
+        lambda x: 0.6 * (1 + 0.2 * (x - 4.5) ** 2) ** 0.5,
+    ),
+    "logistic": Process(
+        sde.Logistic, (0.8, 5, 0.2), 4, lambda x: 0.8 * x * (1 - x / 5), lambda x: 0.2 * x
+    ),
+    "hyperbolic": Process(
+        sde.Hyperbolic, (0.8, 0.6), 1, lambda x: -0.8 * x / (1 + x**2) ** 0.5, lambda x: 0.6
+    ),
+    "radial-ou": Process(
+        sde.RadialOU, (3, 0.5, 0.4), 2, lambda x: 3 / x - x / 2, lambda x: 0.4, oracles.radial_law
+    ),
+    "double-well": Process(
+        sde.DoubleWell, (0.8, 0.5, 0.6), 0.7, lambda x: 0.8 * x - x**3 / 2, lambda x: 0.6
+    ),
 }
+CATALOGUE = [name for name, process in PROCESSES.items() if process.model is not SineVolatility]
 
 STRATEGIES = {
     "euler": Strategy("euler", 2, 1, oracles.normal_logpdf),
@@ -83,11 +147,12 @@ STRATEGIES = {
     "gamma": Strategy("gamma", 2, 2, oracles.gamma_logpdf),
     "qml": Strategy("qml", 2, inf, oracles.normal_logpdf),
     "exact": Strategy("exact", 3, inf),
+    "ait-sahalia": Strategy("ait-sahalia", 3, 2),
 }
 
 CASES = [
     *(Case("vasicek", name) for name in ("euler", "kessler", "sn", "gamma", "qml", "exact")),
-    *(Case("cir", name) for name in STRATEGIES),
+    *(Case("cir", name) for name in STRATEGIES if name != "ait-sahalia"),
     Case("ckls", "kessler"),
     Case("ckls", "sn"),
     Case("ckls", "qml", order=2, rtol=1e-4),
@@ -97,4 +162,13 @@ CASES = [
     Case("sine", "sn"),
     Case("sine", "gamma"),
     Case("sine", "qml", order=2, rtol=1e-4),
+    *(
+        Case(name, "exact")
+        for name in ("brownian", "ou", "cev", "black-karasinski", "three-halves", "radial-ou")
+    ),
+]
+
+#: A series for the density claims no cumulant exactly, nor a mass of exactly one.
+SERIES = [
+    Case(name, "ait-sahalia") for name in CATALOGUE if name == "cir" or not PROCESSES[name].law
 ]

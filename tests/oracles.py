@@ -1,11 +1,12 @@
 """Plain NumPy, SciPy and mpmath versions of the mathematics. Nothing here imports the package."""
 
 import math
+from typing import NamedTuple
 
 import mpmath
 import numpy as np
 from numpy.polynomial import Polynomial
-from scipy import optimize, special, stats
+from scipy import integrate, optimize, special, stats
 
 
 def vasicek_law(params, x, dt):
@@ -25,6 +26,62 @@ def gbm_law(params, x, dt):
     return stats.lognorm(sigma * np.sqrt(dt), scale=x * np.exp((mu - sigma**2 / 2) * dt))
 
 
+def brownian_law(params, x, dt):
+    mu, sigma = params
+    return stats.norm(x + mu * dt, sigma * np.sqrt(dt))
+
+
+def ou_law(params, x, dt):
+    return vasicek_law((params[0], 0, params[1]), x, dt)
+
+
+def black_karasinski_law(params, x, dt):
+    normal = vasicek_law(params, np.log(x), dt)
+    return stats.lognorm(normal.std(), scale=np.exp(normal.mean()))
+
+
+class Root(NamedTuple):
+    """The law of x, given the law of x^power."""
+
+    law: object
+    power: float
+
+    def logpdf(self, y):
+        return self.law.logpdf(y**self.power) + np.log(abs(self.power) * y ** (self.power - 1))
+
+    def cdf(self, y):
+        return (self.law.cdf if self.power > 0 else self.law.sf)(y**self.power)
+
+
+def three_halves_law(params, x, dt):
+    kappa, mu, sigma = params
+    return Root(cir_law((kappa * mu, (kappa + sigma**2) / (kappa * mu), sigma), 1 / x, dt), -1)
+
+
+def radial_law(params, x, dt):
+    theta, kappa, sigma = params
+    level = (2 * theta + sigma**2) / (2 * kappa)
+    return Root(cir_law((2 * kappa, level, 2 * sigma), x**2, dt), 2)
+
+
+def cev_law(params, x, dt):
+    """For gamma below 1/2, where zero reflects, or above 1."""
+    mu, sigma, gamma = params
+    p = 2 - 2 * gamma
+    return Root(cir_law((-p * mu, (1 - p) * sigma**2 / (2 * mu), abs(p) * sigma), x**p, dt), p)
+
+
+def cox_logpdf(params, y, x, dt):
+    """Cox's (1975) density of CEV for gamma from 1/2 up, at 60 digits."""
+    with mpmath.workdps(60):
+        mu, sigma, gamma, y, x, dt = map(mpmath.mpf, (*params, y, x, dt))
+        p = 2 - 2 * gamma
+        k = 2 * mu / (sigma**2 * p * mpmath.expm1(mu * p * dt))
+        u, v = k * x**p * mpmath.exp(mu * p * dt), k * y**p
+        bessel = mpmath.besseli(1 / abs(p), 2 * mpmath.sqrt(u * v), maxterms=10**6)
+        return float(mpmath.log(abs(p) * v / y * bessel) + mpmath.log(u / v) / (2 * p) - u - v)
+
+
 def cir_logpdf(params, y, x, dt):
     """The Bessel form at 40 digits, which holds where SciPy's fails."""
     with mpmath.workdps(40):
@@ -34,6 +91,29 @@ def cir_logpdf(params, y, x, dt):
         u, v, q = g * x * decay, g * y, 2 * kappa * mu / sigma**2 - 1
         bessel = mpmath.besseli(q, 2 * mpmath.sqrt(u * v), maxterms=10**6)
         return float(mpmath.log(g * bessel) - u - v + q / 2 * mpmath.log(v / u))
+
+
+def cir_bessel_logpdf(params, y, x, dt):
+    """The same form in doubles, for whole samples at moderate orders."""
+    kappa, mu, sigma = params
+    g = 2 / (sigma**2 * dt * special.exprel(-kappa * dt))
+    u, v, q = g * x * np.exp(-kappa * dt), g * y, 2 * kappa * mu / sigma**2 - 1
+    bessel = special.ive(q, 2 * np.sqrt(u * v))
+    return np.log(g * bessel) - (np.sqrt(u) - np.sqrt(v)) ** 2 + q / 2 * np.log(v / u)
+
+
+def vasicek_logpdf(params, y, x, dt):
+    kappa, mu, sigma = params
+    variance = sigma**2 * dt * special.exprel(-2 * kappa * dt)
+    return normal_logpdf(y, mu + (x - mu) * np.exp(-kappa * dt), variance, 0)
+
+
+def vasicek_path(params, x0, steps, seed):
+    rng, (kappa, mu, sigma), path = np.random.default_rng(seed), params, [x0]
+    for dt in steps:
+        sd = sigma * math.sqrt(dt * special.exprel(-2 * kappa * dt))
+        path.append(rng.normal(mu + (path[-1] - mu) * math.exp(-kappa * dt), sd))
+    return np.array(path)
 
 
 def cir_path(params, x0, steps, seed):
@@ -70,7 +150,7 @@ def cumulants(drift, diffusion, x, dt, order):
     with mpmath.workdps(30):
         a, c = (
             Polynomial([float(v) for v in mpmath.taylor(f, x, 2 * order)])
-            for f in (drift, lambda u: mpmath.mpf(diffusion(u)) ** 2)
+            for f in (lambda u: mpmath.mpf(drift(u)), lambda u: mpmath.mpf(diffusion(u)) ** 2)
         )
     moments = []
     for power in (1, 2, 3):
@@ -108,6 +188,38 @@ def gamma_logpdf(y, k1, k2, k3):
     return np.logaddexp(np.log(0.99) + gamma, np.log(0.01) + normal)
 
 
+def ait_sahalia_logpdf(drift, diffusion, y, x, dt):
+    """The expansion to second order, by adaptive quadrature and mpmath's derivatives."""
+
+    def n(u):
+        return drift(u) / diffusion(u) - mpmath.diff(diffusion, u) / 2
+
+    def potential(u):
+        return float(-(n(u) ** 2 + diffusion(u) * mpmath.diff(n, u)) / 2)
+
+    def along(f):
+        return integrate.fixed_quad(np.vectorize(lambda u: float(f(u) / diffusion(u))), x, y, n=20)[
+            0
+        ]
+
+    h, push = along(lambda u: 1), along(n)
+    c1 = along(potential) / h
+    c2 = (potential(x) + potential(y) - 2 * c1) / h**2
+    leading = stats.norm.logpdf(h, scale=math.sqrt(dt)) + push - math.log(diffusion(y))
+    return leading + c1 * dt + c2 * dt**2 / 2
+
+
+def seasonal_moments(params, x, t, dt):
+    """The mean and variance of a step of dx = kappa (mu + a sin(2 pi t) - x) dt + sigma dW."""
+    kappa, mu, a, sigma = params
+
+    def cycle(s):
+        return mu + a * np.imag(kappa * np.exp(2j * np.pi * s) / (kappa + 2j * np.pi))
+
+    mean = cycle(t + dt) + (x - cycle(t)) * np.exp(-kappa * dt)
+    return mean, sigma**2 * dt * special.exprel(-2 * kappa * dt)
+
+
 def jacobian(function, point, step=1e-4):
     """Five-point differences with relative steps. The last axis runs over the arguments."""
     point = np.asarray(point, dtype=float)
@@ -132,3 +244,26 @@ def slow_maximum(loglike, starts):
         -optimize.minimize(loss, start, method="Nelder-Mead", options=options).fun
         for start in starts
     )
+
+
+class Maximum(NamedTuple):
+    params: np.ndarray
+    bse: np.ndarray
+    llf: float
+
+
+def maximum_likelihood(loglike, start):
+    """Nelder-Mead's maximum near ``start``, with standard errors from a differenced Hessian."""
+    start = np.asarray(start, dtype=float)
+
+    def loss(ratios):
+        with np.errstate(all="ignore"):
+            value = loglike(ratios * start)
+        return -value if np.isfinite(value) else 1e100
+
+    options = {"xatol": 1e-7, "fatol": 1e-9, "maxfev": 5000}
+    found = optimize.minimize(loss, np.ones(len(start)), method="Nelder-Mead", options=options)
+    assert found.success
+    params = found.x * start
+    hessian = jacobian(lambda p: jacobian(loglike, p, 1e-3), params, 1e-3)
+    return Maximum(params, np.sqrt(np.diag(np.linalg.inv(-hessian))), -found.fun)

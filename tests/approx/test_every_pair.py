@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests import oracles
-from tests.cases import CASES, PROCESSES, STRATEGIES
+from tests.cases import CASES, PROCESSES, SERIES, STRATEGIES
 
 DT, TRUE_ORDER = 0.04, 10
 
@@ -74,13 +74,34 @@ def test_one_step_error_falls_at_the_claimed_order(case):
     assert math.log2(coarse / fine) == pytest.approx((case.order or strategy.order) + 1, abs=0.2)
 
 
-@over(CASES)
+@over(SERIES)
+def test_series_is_the_plain_formula(case):
+    process, _ = parts(case)
+    y, found = logpdf(case, DT, np.array([-5, -1, 0.5, 6]))
+    coefficients = process.drift, process.diffusion
+    expected = [oracles.ait_sahalia_logpdf(*coefficients, end, process.x, DT) for end in y]
+    assert_allclose(found, expected, atol=1e-6)
+
+
+@over(SERIES)
+def test_series_nears_the_true_mass_and_cumulants_at_its_order(case):
+    process, strategy = parts(case)
+
+    def error(dt):
+        mass, found = integrate(case, dt)
+        return abs(mass - 1) + abs(found - cumulants(process, dt)).sum()
+
+    assert math.log2(error(DT / 2) / error(DT / 4)) == pytest.approx(strategy.order + 1, abs=0.2)
+
+
+@over(CASES + SERIES)
 def test_score_is_the_slope_of_the_likelihood(case):
     process, strategy = parts(case)
     # Rounding makes ties, and 300 rows end in a block that is partly full.
     path = oracles.euler_path(process.drift, process.diffusion, process.x, DT, 300, seed=2).round(2)
     model, params = process.model(path, dt=DT, approx=strategy.approx), np.array(process.params)
-    expected = oracles.jacobian(model.loglikeobs, params)
+    # At a tie the series has rounding noise of 1e-11, which a short difference would magnify.
+    expected = oracles.jacobian(model.loglikeobs, params, 2e-3 if case in SERIES else 1e-4)
     assert_allclose(model.score_obs(params), expected, rtol=1e-6, atol=1e-7)
     assert_allclose(model.score(params), expected.sum(axis=0), rtol=1e-6, atol=1e-6)
     assert model.loglike(params) == pytest.approx(model.logpdf(params, path[1:], path[:-1]).sum())
