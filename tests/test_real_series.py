@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from statsmodels.datasets import macrodata
 
 from sdemodels import CIR, CKLS, EstimationWarning, Vasicek
+from tests.disguises import ESTIMATE_TOLERANCE, LLF_TOLERANCE, distance
 
 
 @pytest.fixture
@@ -96,3 +97,29 @@ def test_negative_rates_suit_vasicek_and_are_named_by_cir(data_folder, name):
         assert Vasicek(rates).fit().mle_retvals["converged"]
     with pytest.raises(ValueError, match=f"{rates.index[rates <= 0][0]:%Y-%m-%d}"):
         CIR(rates)
+
+
+@pytest.fixture(params=["quarterly", "rba_3y_thesis", "fedfunds_1963_1998", "dtb3_1954_2026"])
+def positive(request):
+    """A real series and its step. The daily T-bill rate keeps its years near zero."""
+    if request.param == "quarterly":
+        return macrodata.load().data["tbilrate"], 1 / 4
+    path = request.getfixturevalue("data_folder") / f"{request.param}.csv"
+    rates = pd.read_csv(path, index_col=0, parse_dates=True).iloc[:, 0].dropna()
+    return rates[rates > 0], None
+
+
+def test_spectral_agrees_with_the_exact_fit(positive):
+    results, truth = (CIR(*positive).fit(approx=name) for name in ("spectral", "exact"))
+    estimates, llf = distance(results, truth)
+    assert results.mle_retvals["converged"]
+    assert estimates < ESTIMATE_TOLERANCE
+    assert llf < LLF_TOLERANCE
+
+
+@pytest.mark.filterwarnings("ignore:The sample trends")
+def test_default_ckls_converges_above_the_models_that_it_nests(positive):
+    results = CKLS(*positive).fit()
+    assert results.mle_retvals["converged"]
+    assert results.approx.name in ("ait-sahalia", "spectral")
+    assert results.llf > CIR(*positive).fit().llf

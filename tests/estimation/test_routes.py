@@ -1,0 +1,98 @@
+"""The default fit reaches the true likelihood, and says by which route."""
+
+import pickle
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from statsmodels.datasets import macrodata
+
+from sdemodels import CIR, CKLS
+from tests import oracles
+from tests.cases import SineVolatility
+from tests.disguises import DISGUISES, ESTIMATE_TOLERANCE, LLF_TOLERANCE, REGIMES, distance
+
+ROOT = DISGUISES["log(1 + CIR)"]
+
+
+def named_route(results):
+    return re.search(r"Approximation: +(\S+)", str(results.summary()))[1]
+
+
+@pytest.mark.parametrize("name", ["log(1 + CIR)", "sinh(OU)"])
+@pytest.mark.parametrize("regime", REGIMES)
+def test_the_default_fit_is_the_true_one(name, regime):
+    for seed in range(2):
+        path, dt, truth = DISGUISES[name].sample(regime, seed)
+        results = DISGUISES[name].model(path, dt=dt).fit(cov_type="nonrobust")
+        estimates, llf = distance(results, truth)
+        assert results.mle_retvals["converged"]
+        assert estimates < ESTIMATE_TOLERANCE
+        assert llf < LLF_TOLERANCE
+        assert_allclose(results.bse, truth.bse, rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("regime", "route"),
+    [("daily", "ait-sahalia"), ("coarse", "spectral"), ("Feller violated", "spectral")],
+)
+def test_the_cheapest_route_is_taken_named_and_saved(regime, route):
+    path, dt, _ = ROOT.sample(regime, 0)
+    results = ROOT.model(path, dt=dt).fit()
+    assert results.approx.name == named_route(results) == route
+    restored = pickle.loads(pickle.dumps(results))
+    assert named_route(restored) == route
+    assert restored.model.loglike(restored.params) == pytest.approx(results.llf, abs=1e-6)
+
+
+def test_an_exact_law_comes_first(rates):
+    assert named_route(CIR(rates).fit()) == "exact"
+
+
+def test_loglike_is_true_without_a_fit():
+    path, dt, truth = ROOT.sample("Feller violated", 0)
+    found = ROOT.model(path, dt=dt).loglike(truth.params)
+    assert found == pytest.approx(truth.llf, abs=LLF_TOLERANCE)
+
+
+@pytest.mark.filterwarnings("ignore:.*refits failed")
+def test_bootstrap_refits_keep_the_route():
+    # This sample stays clear of zero. Left to choose, some of its replicates would go spectral.
+    path = np.log1p(oracles.cir_path((2, 0.3, 0.8), 0.3, [0.005] * 1000, seed=4))
+    model = ROOT.model(path, dt=0.005)
+    automatic = model.fit()
+    assert automatic.approx.name == "ait-sahalia"
+    found = automatic.bootstrap(100, rng=0).params
+    forced = model.fit(approx="ait-sahalia").bootstrap(100, rng=0).params
+    converged = np.isfinite(forced).all(axis=1)
+    assert converged.sum() > 90
+    assert_allclose(found[converged], forced[converged], rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:.*refits failed")
+def test_a_default_bootstrap_keeps_replicates_that_come_near_zero():
+    results = CKLS(macrodata.load().data["tbilrate"], dt=1 / 4).fit()
+    assert results.bootstrap(10, rng=0).failed <= 1
+
+
+def test_bootstrap_refits_stay_spectral():
+    # The series would diverge on these replicates.
+    path, dt, _ = ROOT.sample("Feller violated", 0)
+    results = ROOT.model(path[:150], dt=dt).fit()
+    bootstrap = results.bootstrap(8, rng=0)
+    assert bootstrap.failed == 0
+    assert_allclose(bootstrap.params[:, 2], results.params[2], rtol=0.25)
+
+
+def test_a_diffusion_that_vanishes_inside_the_data():
+    # 1 + 1.75 sin(x) is zero at 5.67 and 3.75, and the drift carries the path through both.
+    params = np.array([0.5, 2, 3.5])
+    path = SineVolatility(dt=0.02).simulate(params, 1000, x0=7, rng=0)
+    results = SineVolatility(path, dt=0.02).fit()
+    assert named_route(results) == "qml"
+    assert results.mle_retvals["converged"]
+    assert (abs(results.params - params) < 3.5 * results.bse).all()
+    for method in (results.approximation_error, results.plot_transition):
+        with pytest.raises(ValueError, match="diffusion vanishes"):
+            method()
