@@ -8,6 +8,7 @@ from sdemodels.approx.exact_gaussian import ExactGaussian, ExactLognormal
 from sdemodels.approx.gamma import Gamma
 from sdemodels.approx.kessler import Kessler
 from sdemodels.approx.qml import QML
+from sdemodels.approx.quadrature_filter import QuadratureFilter
 from sdemodels.approx.shoji_ozaki import ShojiOzaki
 from sdemodels.approx.skew_normal import SkewNormal
 from sdemodels.approx.spectral import Spectral
@@ -22,17 +23,21 @@ from sdemodels.models import (
     CKLS,
     GBM,
     AitSahaliaRate,
+    BivariateFeller,
     BlackKarasinski,
     BrennanSchwartz,
     BrownianMotion,
     DoubleWell,
+    Heston,
     Hyperbolic,
     Jacobi,
     Logistic,
+    LogVariance,
     OrnsteinUhlenbeck,
     Pearson,
     RadialOU,
     ThreeHalves,
+    TwoFactorVasicek,
     Vasicek,
 )
 from sdemodels.results import SDEResults
@@ -48,6 +53,7 @@ __all__ = [
     "QML",
     "AitSahalia",
     "AitSahaliaRate",
+    "BivariateFeller",
     "BlackKarasinski",
     "Bootstrap",
     "BootstrapComparison",
@@ -61,13 +67,16 @@ __all__ = [
     "ExactGaussian",
     "ExactLognormal",
     "Gamma",
+    "Heston",
     "Hyperbolic",
     "Jacobi",
     "Kessler",
+    "LogVariance",
     "Logistic",
     "MonteCarlo",
     "OrnsteinUhlenbeck",
     "Pearson",
+    "QuadratureFilter",
     "RadialOU",
     "SDEModel",
     "SDEResults",
@@ -76,6 +85,7 @@ __all__ = [
     "Spectral",
     "ThreeHalves",
     "TransitionApprox",
+    "TwoFactorVasicek",
     "ValueWarning",
     "Vasicek",
     "restore_results",

@@ -6,9 +6,10 @@ filters that a statsmodels user already has apply to them.
 
 import sys
 import warnings
+from collections.abc import Callable
 from numbers import Integral, Real
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
 from statsmodels.tools.sm_exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
 
@@ -18,6 +19,7 @@ __all__ = [
     "ValueWarning",
     "read_alpha",
     "read_count",
+    "unsupported",
     "warn",
 ]
 
@@ -41,3 +43,13 @@ def read_alpha(alpha: Any) -> float:
     if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
         raise ValueError(f"alpha must lie between 0 and 1, such as 0.05 for 5%, not {alpha!r}.")
     return float(alpha)
+
+
+def unsupported(name: str, remedy: str) -> Callable[..., NoReturn]:
+    """Replaces an inherited method that would give a wrong answer or a baffling error."""
+
+    def method(*_: Any, **__: Any) -> NoReturn:
+        raise NotImplementedError(f"{name} does not apply to an SDE. {remedy}")
+
+    method.__doc__ = f"Does not apply. {remedy}"
+    return method

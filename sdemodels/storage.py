@@ -12,11 +12,13 @@ import numpy as np
 
 from sdemodels import models
 from sdemodels.approx.choice import BUILT_IN
+from sdemodels.equation.variants import linked, observed_as
 from sdemodels.estimation.estimate import Estimate
 from sdemodels.estimation.likelihood import Likelihood
 from sdemodels.model import SDEModel
 from sdemodels.results import SDEResults, SDEResultsWrapper
 from sdemodels.sample import Sample
+from sdemodels.sample.design import Design
 
 FORMAT = 1
 
@@ -26,11 +28,17 @@ def results_state(results: Any) -> dict[str, Any]:
     results = getattr(results, "_results", results)
     model, estimate = results.model, results._estimate
     approx, sample = model._pinned.approx, model.data.sample
+    equation, design = model.equation, None if sample is None else model.observations.design
     return {
         "format": FORMAT,
         "name": type(model).__name__,
         "declarations": _declarations(type(model)),
         "sample": None if sample is None else sample.to_state(),
+        "design": design.to_state() if design else None,
+        "terms": model.terms,
+        "columns": equation.columns,
+        "gaps": equation.gaps,
+        "noise": equation.noisy,
         "about_sample": model.data.describe(),
         "approx": {"class": type(approx).__name__, "options": dataclasses.asdict(approx)},
         "resolution": model._pinned.resolution,
@@ -63,14 +71,17 @@ def restore_results(state: dict[str, Any]) -> SDEResultsWrapper:
     approx = BUILT_IN[state["approx"]["class"]](**state["approx"]["options"])
     sample = None if state["sample"] is None else Sample.from_state(state["sample"])
     model = object.__new__(kind)
-    model._attach(sample, state["about_sample"]["step"] if sample is None else sample.steps, approx)
-    model._pinned = Likelihood(kind.equation, approx, state["resolution"])
+    equation = linked(kind.equation, state["terms"])
+    equation = observed_as(equation, state["columns"], state["gaps"], state["noise"])
+    design = Design.from_state(state["design"]) if state["design"] else None
+    model._attach(equation, sample, state["about_sample"]["step"], approx, design)
+    model.terms, model._pinned = state["terms"], Likelihood(equation, approx, state["resolution"])
     if sample is None:
         model.data.forget(state["about_sample"])
 
     fields = {field: state[field] for field in Estimate._fields}
     fields |= {"params": np.array(state["params"]), "cov": np.array(state["cov"])}
-    estimate = Estimate(**fields | {"notes": tuple(state["notes"])})
+    estimate = Estimate(**fields)._replace(notes=tuple(state["notes"]))
     return SDEResultsWrapper(SDEResults(model, estimate, dict(state["fixed"]), state["optimizer"]))
 
 

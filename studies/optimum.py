@@ -49,7 +49,7 @@ STARTS, SHORTFALL = 60, 1e-3
 
 def slow_search(results, truth, rng):
     """The highest log-likelihood that the optimiser reaches from many random starts."""
-    estimator, (path, timing) = results.estimator, results.model._observed()
+    estimator, (path, timing) = results.estimator, results.model.observations.layout
     equation = estimator.likelihood.equation
     centres = np.where(rng.random((STARTS, 1)) < 0.5, np.where(truth, truth, 0.5), results.params)
     scatter = rng.choice([0.3, 1.0, 2.0], (STARTS, 1)) * rng.standard_normal(centres.shape)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from sdemodels.approx.ait_sahalia import AitSahalia
 from sdemodels.approx.base import TransitionApprox
 from sdemodels.approx.qml import QML
+from sdemodels.approx.quadrature_filter import QuadratureFilter, nonlinear_states
 from sdemodels.approx.spectral import Spectral
 from sdemodels.equation import Equation, form_of
 
@@ -20,6 +21,9 @@ class Auto(TransitionApprox):
 @lru_cache(maxsize=256)
 def routes(equation: Equation) -> tuple[TransitionApprox, ...]:
     """For an equation without an exact law, the strategies to try in turn. QML always applies."""
-    if form_of(equation).gaussian or len(equation.states) > 1:
+    form = form_of(equation)
+    if any(i in form.volatile for i in equation.uncertain):
+        return (QuadratureFilter(15 if len(nonlinear_states(equation)) < 3 else 5),)
+    if form.gaussian or len(equation.states) > 1 or equation.uncertain:
         return (QML(),)
     return (AitSahalia(), QML()) if equation.timed else (AitSahalia(), Spectral(), QML())

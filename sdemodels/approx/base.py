@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from sdemodels.approx.moments import conditional_moments
 from sdemodels.equation import Equation, form_of
 from sdemodels.kernels import sym
+from sdemodels.kernels.matrices import named
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -25,13 +26,7 @@ class TransitionApprox:
     >>> import sympy
     >>> from sdemodels import TransitionApprox, Vasicek
     >>> class Laplace(TransitionApprox):
-    ...     #: Whether it is a series for the true density, with a ``remainder``.
-    series: ClassVar[bool] = False
-    #: A numerical scheme is fine enough once refining it moves the log-likelihood less than this,
-    #: and the estimates less than a quarter of this in standard errors.
-    tolerance: ClassVar[float] = 1e-4
-
-    def logpdf(self, sde, x, y, dt):
+    ...     def logpdf(self, sde, x, y, dt):
     ...         scale = sde.diffusion * sympy.sqrt(dt / 2)
     ...         return -sympy.log(2 * scale) - abs(y - x - sde.drift * dt) / scale
     >>> print(Vasicek(dt=2.0, approx=Laplace()).logpdf([0.0, 0.0, 0.5], y=1.0, x=0.0))
@@ -44,6 +39,8 @@ class TransitionApprox:
     rugged: ClassVar[bool] = True
     #: Whether it is a series for the true density, with a ``remainder``.
     series: ClassVar[bool] = False
+    #: Whether it has a ``filter``, which then serves several states and uncertain ones.
+    filters: ClassVar[bool] = False
     #: A numerical scheme is fine enough once refining it moves the log-likelihood less than this,
     #: and the estimates less than a quarter of this in standard errors.
     tolerance: ClassVar[float] = 1e-4
@@ -81,6 +78,18 @@ class TransitionApprox:
 
 
 def normal_logpdf(y: Expr, mean: Expr, variance: Expr) -> Expr:
+    """Of a number, or of a vector with a covariance matrix."""
+    if getattr(y, "is_Matrix", False):
+        error, rest, total = named("error", y - mean), named("cov", variance), 0
+        for i in range(len(y)):  # each entry given those before it
+            pivot = sym.where(rest[i, i] > 1e-12 * variance[i, i], rest[i, i], sym.nan)
+            total += normal_logpdf(error[i], 0, pivot if i else rest[i, i])
+            gain = named("gain", rest[:, i] / rest[i, i])
+            error, rest = (
+                named("error", error - gain * error[i]),
+                named("cov", rest - gain * rest[i, :]),
+            )
+        return total
     variance, error = sym.step("variance", variance), sym.step("error", y - mean)
     return -(sym.log(2 * sym.pi) + sym.log(variance) + error**2 / variance) / 2
 
@@ -97,7 +106,7 @@ def require_law(approx: TransitionApprox, equation: Equation, kind: str, form: s
     if form_of(equation).law != kind:
         raise ValueError(
             f"{type(approx).__name__} needs {form}, but the equation is "
-            f"{'; '.join(equation.lines())}. Use approx='auto'."
+            f"{equation}. Use approx='auto'."
         )
 
 

@@ -10,6 +10,7 @@ from sdemodels.approx.exact_gaussian import ExactGaussian, ExactLognormal
 from sdemodels.approx.gamma import Gamma
 from sdemodels.approx.kessler import Kessler
 from sdemodels.approx.qml import QML
+from sdemodels.approx.quadrature_filter import QuadratureFilter
 from sdemodels.approx.shoji_ozaki import ShojiOzaki
 from sdemodels.approx.skew_normal import SkewNormal
 from sdemodels.approx.spectral import Spectral
@@ -27,6 +28,7 @@ NAMED = {
         ShojiOzaki(),
         AitSahalia(),
         Spectral(),
+        QuadratureFilter(),
     )
 }
 
@@ -44,6 +46,12 @@ def resolve(approx: str | TransitionApprox, equation: Equation) -> TransitionApp
         raise TypeError(
             f"approx must be a name such as 'sn' or a TransitionApprox instance, not {approx!r}."
             + hint
+        )
+    if equation.uncertain and not (approx.filters and type(approx) in BUILT_IN.values()):
+        raise ValueError(
+            f"approx='{approx.name}' needs every state observed exactly in every row, and here "
+            f"{equation.states[equation.uncertain[0]]} is hidden, noisy or sometimes missing. Use "
+            "'auto', 'filter' or 'qml'."
         )
     approx.check(equation)
     return approx
@@ -64,11 +72,11 @@ def _named(name: str, equation: Equation) -> TransitionApprox:
         known = ", ".join(map(repr, ["auto", "exact", *NAMED]))
         raise ValueError(f"Unknown approximation {name!r}. Choose from {known}.")
     law = form_of(equation).law
-    if law:
+    if law == "gaussian" or (law and (name == "exact" or not equation.uncertain)):
         return EXACT[law]
     if name == "exact":
         raise ValueError(
-            f"No exact law is known for {'; '.join(equation.lines())}. It takes a linear drift "
+            f"No exact law is known for {equation}. It takes a linear drift "
             "with a constant or square-root diffusion, in the state or in a power or logarithm of "
             "a state declared positive. Use approx='auto'."
         )

@@ -40,12 +40,14 @@ class CustomApprox(TransitionApprox):
 
         sde = symbolic(equation)
         returned = [approx.logpdf(sde, sde.x, sde.y, sde.dt)]
+        if getattr(returned[0], "shape", None) == (1, 1):
+            returned[0] = returned[0][0, 0]
         if not isinstance(returned[0], sym.Expr):
             raise TypeError(
                 f"{type(approx).__name__}.logpdf must return a SymPy expression, not "
                 f"{type(returned[0]).__name__}. Build it with sympy's functions."
             )
-        if type(approx).moments is not TransitionApprox.moments:
+        if type(approx).moments is not TransitionApprox.moments and len(sde.starts) == 1:
             returned += approx.moments(sde, sde.x, sde.dt)
         nodes, outputs = _flatten(returned, _symbols(sde))
         settings = approx.resolutions(equation)
@@ -86,6 +88,7 @@ class CustomApprox(TransitionApprox):
 def _symbols(sde: SDE) -> dict[str, Expr]:
     """The symbols that a strategy can use, under keys that no user's name can equal."""
     symbols = {"(dt)": sde.dt, "(resolution)": sym.RESOLUTION, "t": sde.t} | sde.parameters
+    symbols |= {symbol.name: symbol for symbol in sde.inputs}
     for start, end in zip(sde.starts, sde.ends, strict=True):
         symbols |= {start.name: start, f"(next) {start.name}": end}
     return symbols

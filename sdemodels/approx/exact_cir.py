@@ -47,7 +47,7 @@ class ExactCIR(TransitionApprox):
         small = p < DEBYE_FROM
 
         # Below q = -1 zero absorbs, and the Bessel function has the order -q.
-        absorbed = q < -1 if power != 1 else sym.false
+        absorbed = q < -1 if power != 1 or sde.equation.covariates else sym.false
         order = sym.step("order", sym.where(absorbed, -q, q))
         near = -u - v - sym.loggamma(order + 2)
         if power.is_number:

@@ -12,19 +12,24 @@ from sdemodels.kernels import sym
 if TYPE_CHECKING:
     from sympy import Expr
 
+    from sdemodels.approx.filtering import Frame, Posterior
     from sdemodels.equation import Equation
     from sdemodels.equation.symbolic import SDE
 
 
 @dataclass(frozen=True)
 class ExactGaussian(TransitionApprox):
-    """The exact law for a linear drift and a constant diffusion."""
+    """The exact law for a linear drift and a constant diffusion, and with it Kalman's filter."""
 
     name = "exact"
+    filters = True
     rugged = False
 
     def check(self, equation: Equation) -> None:
         require_law(self, equation, "gaussian", "a linear drift and a constant diffusion")
+
+    def filter(self, frame: Frame) -> Posterior:
+        return frame.advance(frame.mean, frame.cov, nodes=0)
 
     def logpdf(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> Expr:
         return normal_logpdf(y, *gaussian_moments(sde, dt))

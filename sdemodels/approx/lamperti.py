@@ -36,12 +36,12 @@ class Lamperti:
         self.a, self.c = sde.drift if a is None else a, sde.variance if c is None else c
 
     def xi(self, x: Expr) -> Expr:
-        below = sym.log(x - self._exact(self.low)) if math.isfinite(self.low) else 0
-        above = sym.log(self._exact(self.high) - x) if math.isfinite(self.high) else 0
+        below = sym.log(x - _exact(self.low)) if math.isfinite(self.low) else 0
+        above = sym.log(_exact(self.high) - x) if math.isfinite(self.high) else 0
         return sym.step("xi", below - above if below != 0 or above != 0 else x)
 
     def at(self, xi: Expr) -> Local:
-        x, slope, bend = self._state(xi)
+        x, slope, bend = state_at(xi, self.low, self.high)
         a, c = self.a, self.c
         pull = a - c.diff(self.x) / 4
 
@@ -60,20 +60,20 @@ class Lamperti:
         gaps = [1 / abs(x - end) for end in (self.low, self.high) if math.isfinite(end)]
         return sym.sqrt(self.c.xreplace({self.x: x})) * sum(gaps)
 
-    def _state(self, xi: Expr) -> tuple[Expr, Expr, Expr]:
-        """x, dx / dxi, and the slope in xi of the logarithm of that."""
-        low, high = self.low, self.high
-        if math.isinf(low) and math.isinf(high):
-            return sym.step("x", xi), sym.S.One, sym.S.Zero
-        if math.isfinite(low) and math.isfinite(high):
-            odds = sym.step("odds", sym.exp(xi))
-            share = sym.step("share", odds / (1 + odds))
-            x = sym.step("x", self._exact(low) + (high - low) * share)
-            return x, (high - low) * share / (1 + odds), 1 - 2 * share
-        side = 1 if math.isfinite(low) else -1
-        gap = sym.step("x", sym.exp(side * xi))
-        return sym.step("x", self._exact(low if side > 0 else high) + side * gap), gap, side
 
-    @staticmethod
-    def _exact(end: float) -> Expr:
-        return sym.Rational(repr(end))
+def state_at(xi: Expr, low: float, high: float) -> tuple[Expr, Expr, Expr]:
+    """x, dx / dxi, and the slope in xi of the logarithm of that."""
+    if math.isinf(low) and math.isinf(high):
+        return sym.step("x", xi), sym.S.One, sym.S.Zero
+    if math.isfinite(low) and math.isfinite(high):
+        odds = sym.step("odds", sym.exp(xi))
+        share = sym.step("share", odds / (1 + odds))
+        x = sym.step("x", _exact(low) + (high - low) * share)
+        return x, (high - low) * share / (1 + odds), 1 - 2 * share
+    side = 1 if math.isfinite(low) else -1
+    gap = sym.step("x", sym.exp(side * xi))
+    return sym.step("x", _exact(low if side > 0 else high) + side * gap), gap, side
+
+
+def _exact(end: float) -> Expr:
+    return sym.Rational(repr(end))

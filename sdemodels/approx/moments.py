@@ -1,22 +1,27 @@
-"""The true conditional mean and variance of one state, from the moment equations
+"""The true conditional mean and covariance, from the moment equations
 
-dm/dt = E[a(X)],    dP/dt = 2 E[a(X) (X - m)] + E[c(X)].
+dm/dt = E[a(X)],    dP/dt = E[a(X) (X - m)' + (X - m) a(X)'] + E[c(X)].
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sdemodels.equation import Equation, form_of
 from sdemodels.kernels import sym
+from sdemodels.kernels.matrices import TINY, cholesky, named, symmetric, upper
 
 if TYPE_CHECKING:
-    from sympy import Expr
+    from sympy import Expr, Matrix
 
     from sdemodels.equation.symbolic import SDE
+
+#: Terms of the exponential series, and the most pieces that a step is cut into for it.
+TERMS, MOST_PIECES = 18, 400
 
 
 def ode_steps(equation: Equation) -> tuple[int, ...]:
@@ -25,10 +30,12 @@ def ode_steps(equation: Equation) -> tuple[int, ...]:
 
 
 def conditional_moments(sde: SDE, nodes: int) -> tuple[Expr, Expr]:
+    """The mean and variance of one state."""
+    x, a, c = sde.x, sde.drift, sde.variance
     if form_of(sde.equation).affine:
-        x, a, c = sde.x, sde.drift, sde.variance
         return affine_moments(x, sde.dt, a.subs(x, 0), a.diff(x), c.subs(x, 0), c.diff(x))
-    return _integrate(sde, nodes)
+    mean, variance, _ = integrate(sde, sym.Matrix([x]), sym.zeros(1), nodes)
+    return mean[0], variance[0]
 
 
 def affine_moments(
@@ -41,53 +48,145 @@ def affine_moments(
     return sym.step("mean", decay * x + a0 * span), sym.step("variance", variance)
 
 
-def _integrate(sde: SDE, nodes: int) -> tuple[Expr, Expr]:
-    """The classical Runge-Kutta method. Its four stages are a loop too, to keep the code short."""
-    h = sym.step("h", sde.dt / sym.RESOLUTION)
+def affine_flow(sde: SDE, x: Matrix, one: Expr = 1) -> tuple[Matrix, Matrix]:
+    """The moments of an affine equation with any number of states, exact to rounding.
 
-    def advance(k: Expr, mean: Expr, variance: Expr) -> list[Expr]:
-        def stage(j: Expr, dm: Expr, dp: Expr, m_sum: Expr, p_sum: Expr) -> list[Expr]:
+    They are linear in (one, x), where ``one`` multiplies the equation's constants. This sums the
+    matrix exponential's series, over pieces of the step that are short enough for it.
+    """
+    size, origin = len(x), dict.fromkeys(sde.starts, 0)
+    slope = named("slope", sde.drifts.jacobian(sde.starts))
+    level = named("level", sde.drifts.xreplace(origin) * one)
+    floor = named("floor", sde.covariance.xreplace(origin) * one)
+    loads = [named("load", sde.covariance.diff(state)) for state in sde.starts]
+    # Products around a cycle do not depend on the states' units, as single entries do.
+    square = named("square", slope.applyfunc(abs) ** 2)
+    cycles = sym.sqrt(square.trace() + TINY) + sym.cbrt(
+        (square * slope.applyfunc(abs)).trace() + TINY
+    )
+    pieces = sym.step("pieces", sym.floor(2 * cycles * sde.dt) + 1)
+    h = sym.step("h", sym.where(pieces <= MOST_PIECES, sde.dt / pieces, sym.nan))
+    names = [f"m{i}" for i in range(size)] + [f"p{i}" for i in range(len(upper(floor)))]
+
+    def piece(_: Expr, *first: Expr) -> Sequence[Expr]:
+        def horner(k: Expr, *inner: Expr) -> list[Expr]:
+            m, pull = sym.Matrix(inner[:size]), slope * symmetric(inner[size:], size)
+            spread = sum((load * value for load, value in zip(loads, m, strict=True)), floor)
+            rates, share = (
+                [*(level + slope * m), *upper(pull + pull.T + spread)],
+                sym.step("share", h / k),
+            )
+            return [start + share * rate for start, rate in zip(first, rates, strict=True)]
+
+        return sym.iterate(TERMS, horner, **dict(zip(names, first, strict=True)))
+
+    count = sym.where(pieces <= MOST_PIECES, pieces, 1)
+    ends = sym.iterate(count, piece, **dict(zip(names, [*x, *upper(sym.zeros(size))], strict=True)))
+    return sym.Matrix(ends[:size]), symmetric(ends[size:], size)
+
+
+def integrate(sde: SDE, mean: Matrix, cov: Matrix, nodes: int) -> tuple[Matrix, Matrix, Matrix]:
+    """The mean and covariance after a step, and the mean's slope in the start along its own path.
+
+    This is the classical Runge-Kutta method. Its stages are a loop too, to keep the code short.
+    """
+    size, h = len(mean), sym.step("h", sde.dt / sym.RESOLUTION)
+    first = [*mean, *upper(cov), *sym.eye(size)]
+    count, split = len(first), len(first) - size**2
+
+    def unpack(values: Sequence[Expr]) -> tuple[Matrix, Matrix, Matrix]:
+        parts = named("mean", sym.Matrix(values[:size])), symmetric(values[size:split], size)
+        return *parts, named("flow", sym.Matrix(size, size, values[split:]))
+
+    def advance(k: Expr, *values: Expr) -> list[Expr]:
+        def stage(j: Expr, *carried: Expr) -> list[Expr]:
             lead = sym.step("lead", h * sym.lookup(j, 1, 0.5, 0.5, 0))
             weight = sym.step("weight", h * sym.lookup(j, 1, 2, 2, 1) / 6)
             time = sde.t + (sym.RESOLUTION - k) * h + lead
-            m, p = sym.step("m", mean + lead * dm), sym.step("p", variance + lead * dp)
-            dm, dp = _rates(sde, m, p, time, nodes)
-            return [dm, dp, m_sum + weight * dm, p_sum + weight * dp]
+            m, p, flow = unpack([v + lead * r for v, r in zip(values, carried, strict=False)])
+            here = dict(zip(sde.starts, m, strict=True)) | {sde.t: time}
+            turn = sde.drifts.jacobian(sde.starts).xreplace(here) * flow
+            rates = [sym.step("rate", r) for r in [*_rates(sde, m, p, here, nodes), *turn]]
+            return rates + [s + weight * r for s, r in zip(carried[count:], rates, strict=True)]
 
-        return sym.iterate(4, stage, dm=0, dp=0, m_sum=mean, p_sum=variance)[2:]
+        starts = {f"rate{i}": 0 for i in range(count)} | {
+            f"sum{i}": v for i, v in enumerate(values)
+        }
+        return sym.iterate(4, stage, **starts)[count:]
 
-    mean, variance = sym.iterate(sym.RESOLUTION, advance, mean=sde.x, variance=0)
-    return mean, variance
-
-
-def _rates(sde: SDE, m: Expr, p: Expr, time: Expr, nodes: int) -> tuple[Expr, Expr]:
-    """dm/dt and dP/dt. Terms that the first two moments determine need no quadrature."""
-    x = sde.x
-    (a_closed, a_rest), (c_closed, c_rest) = _split(sde.drift, x, 1), _split(sde.variance, x, 2)
-    at_mean = {x: m, sde.t: time}
-    dm = a_closed.xreplace(at_mean)
-    dp = (2 * a_closed.diff(x) * p + c_closed + c_closed.diff(x, 2) * p / 2).xreplace(at_mean)
-    if a_rest != 0 or c_rest != 0:
-        points, weights = np.polynomial.hermite_e.hermegauss(nodes)
-        everywhere = a_rest.is_polynomial(x) and c_rest.is_polynomial(x)
-        support = (-math.inf, math.inf) if everywhere else sde.equation.support[0]
-
-        def add_node(j: Expr, dm: Expr, dp: Expr) -> list[Expr]:
-            node = place_node(sym.lookup(j, *points), m, p, *support)
-            weight = sym.lookup(j, *(weights / weights.sum()))
-            a, c = (part.xreplace({x: node, sde.t: time}) for part in (a_rest, c_rest))
-            return [dm + weight * a, dp + weight * (2 * a * (node - m) + c)]
-
-        extra = sym.iterate(nodes, add_node, a_sum=0, c_sum=0)
-        dm, dp = dm + (extra[0] if a_rest != 0 else 0), dp + extra[1]
-    return sym.step("dm", dm), sym.step("dp", dp)
+    return unpack(
+        sym.iterate(sym.RESOLUTION, advance, **{f"moment{i}": v for i, v in enumerate(first)})
+    )
 
 
-def _split(expression: Expr, x: Expr, degree: int) -> tuple[Expr, Expr]:
-    """The terms that are polynomials of at most ``degree``, and the rest."""
-    terms = sym.Add.make_args(expression)
-    low = [term for term in terms if term.is_polynomial(x) and term.diff(x, degree + 1) == 0]
-    return sym.Add(*low), expression - sym.Add(*low)
+def _rates(sde: SDE, m: Matrix, p: Matrix, here: dict, nodes: int) -> list[Expr]:
+    """dm/dt, then dP/dt. Terms that the first two moments determine need no quadrature."""
+    states, size = sde.starts, len(m)
+    a_closed = sde.drifts.applyfunc(lambda entry: _polynomial_part(entry, states, 1))
+    c_closed = sde.covariance.applyfunc(lambda entry: _polynomial_part(entry, states, 2))
+    pull = a_closed.jacobian(states) * p
+    bend = c_closed.applyfunc(lambda entry: (sym.hessian(entry, states) * p).trace() / 2)
+    rates = [rate.xreplace(here) for rate in [*a_closed, *upper(pull + pull.T + c_closed + bend)]]
+
+    a_rest, c_rest = sde.drifts - a_closed, sde.covariance - c_closed
+    curved = [i for i, state in enumerate(states) if a_rest.has(state) or c_rest.has(state)]
+    if not curved:
+        return rates
+    everywhere = all(entry.is_polynomial(*states) for entry in [*a_rest, *c_rest])
+    supports = [(-math.inf, math.inf)] * size if everywhere else sde.equation.support
+
+    def integrand(point: Matrix, weight: Expr, _: Matrix, *sums: Expr) -> list[Expr]:
+        there = here | dict(zip(states, point, strict=True))
+        a = named("a", a_rest.xreplace(there))
+        cross = a * named("gap", point - m).T
+        terms = [*a, *upper(cross + cross.T + c_rest.xreplace(there))]
+        return [total + weight * term for total, term in zip(sums, terms, strict=True)]
+
+    sums = over_nodes(integrand, m, p, curved, supports, nodes, [0] * len(rates))
+    idle = [entry == 0 for entry in a_rest] + [False] * (len(rates) - size)
+    return [r if skip else r + s for r, s, skip in zip(rates, sums, idle, strict=True)]
+
+
+def _polynomial_part(expression: Expr, states: list[Expr], degree: int) -> Expr:
+    terms = [term for term in sym.Add.make_args(expression) if term.is_polynomial(*states)]
+    return sym.Add(*(term for term in terms if sym.total_degree(term, *states) <= degree))
+
+
+def over_nodes(
+    body: Callable[..., list[Expr]],
+    mean: Matrix,
+    cov: Matrix,
+    chosen: list[int],
+    supports: Sequence[tuple[float, float]],
+    nodes: int,
+    starts: list[Expr],
+) -> list[Expr]:
+    """Fold ``body(point, weight, rest, *sums)`` over Gauss-Hermite nodes of the ``chosen`` states.
+
+    The other states sit at their conditional mean, about which their covariance is ``rest``.
+    """
+    points, weights = np.polynomial.hermite_e.hermegauss(nodes)
+    root, size = cholesky(cov, chosen), len(mean)
+    rest = symmetric(upper(cov - root * root.T), size)
+    for i in chosen:
+        rest[i, :], rest[:, i] = sym.zeros(1, size), sym.zeros(size, 1)
+
+    def fold(normals: list[Expr], weight: Expr, sums: Sequence[Expr]) -> list[Expr]:
+        if len(normals) < len(chosen):
+
+            def add(j: Expr, *inner: Expr) -> list[Expr]:
+                share = weight * sym.lookup(j, *(weights / weights.sum()))
+                return fold([*normals, sym.lookup(j, *points)], share, inner)
+
+            return sym.iterate(nodes, add, **{f"sum{i}": s for i, s in enumerate(sums)})
+        offset = root * sym.Matrix(normals)
+        point = mean + offset
+        for i in chosen:
+            z = normals[0] if i == chosen[0] else offset[i] / sym.sqrt(cov[i, i] + TINY)
+            point[i] = place_node(z, mean[i], cov[i, i], *supports[i])
+        return body(named("point", point), sym.step("weight", weight), rest, *sums)
+
+    return fold([], 1, starts)
 
 
 def place_node(z: Expr, mean: Expr, variance: Expr, low: float, high: float) -> Expr:
@@ -95,18 +194,16 @@ def place_node(z: Expr, mean: Expr, variance: Expr, low: float, high: float) -> 
 
     The law is normal on the line, lognormal on a half-line, and logit-normal on an interval.
     """
-    # The equations start at zero variance, where a bare square root has no derivative.
-    tiny = 1e-300
     if math.isinf(low) and math.isinf(high):
-        return sym.step("node", mean + z * sym.step("sd", sym.sqrt(variance + tiny)))
+        return sym.step("node", mean + z * sym.step("sd", sym.sqrt(variance + TINY)))
     if math.isfinite(low) and math.isfinite(high):
         below, above = sym.step("below", mean - low), sym.step("above", high - mean)
         spread = sym.step("spread", sym.log1p(variance * ((high - low) / (below * above)) ** 2))
         shift = sym.step("shift", spread * (below - above) / (2 * (high - low)))
-        odds = below / above * sym.exp(z * sym.sqrt(spread + tiny) + shift)
+        odds = below / above * sym.exp(z * sym.sqrt(spread + TINY) + shift)
         return sym.step("node", high - (high - low) / (1 + odds))
     edge = low if math.isfinite(low) else high
     gap = sym.step("gap", mean - edge)
     spread = sym.step("spread", sym.log1p(variance / gap**2))
-    factor = sym.exp(z * sym.step("sd", sym.sqrt(spread + tiny)) - spread / 2)
+    factor = sym.exp(z * sym.step("sd", sym.sqrt(spread + TINY)) - spread / 2)
     return sym.step("node", edge + gap * factor)

@@ -55,7 +55,7 @@ class Spectral(TransitionApprox):
         if equation.timed:
             raise ValueError(
                 "approx='spectral' needs coefficients that do not depend on t, but the equation is "
-                f"{equation.lines()[0]}. Use approx='auto'."
+                f"{equation}. Use approx='auto'."
             )
 
     def resolutions(self, equation: Equation) -> tuple[int, ...]:

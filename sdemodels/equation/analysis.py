@@ -21,26 +21,36 @@ def analyse(sde: SDE) -> dict[str, Any]:
         if not loadings.has(symbol) and not drifts.diff(symbol).has(symbol, *others):
             linear.append(j)
     symbols = list(sde.parameters.values())
-    scales = [
-        (j, degree)
-        for j, symbol in enumerate(symbols)
-        if (degree := sde.degree(symbol))
-        and (sde.coordinates[j][0] == "log" or not drifts.has(symbol))
-    ]
+    scales = []
+    for row in range(len(sde.starts)):
+        degrees = [(j, sde.degree(symbol, row)) for j, symbol in enumerate(symbols)]
+        logs = [(j, d) for j, d in degrees if d and sde.coordinates[j][0] == "log"]
+        scales.append(
+            logs
+            + [
+                (j, d)
+                for j, d in degrees
+                if d and not drifts.has(symbols[j]) and (j, d) not in logs
+            ]
+        )
+    volatile = [i for i, x in enumerate(sde.starts) if sde.covariance.has(x)]
+    slopes = sde.drifts.jacobian(sde.starts).applyfunc(distribute)
+    nonlinear = [i for i, x in enumerate(sde.starts) if i in volatile or slopes.has(x)]
     exponents = [power.exp for power in (sde.drifts.atoms(sp.Pow) | sde.loadings.atoms(sp.Pow))]
     return {
         "coordinates": sde.coordinates,
         "constraints": [*_declared(sde), *_inward(sde)],
         "linear": linear,
         "in_drift": [j for j, symbol in enumerate(sde.working) if drifts.has(symbol)],
-        "scales": sorted(scales, key=lambda pair: sde.coordinates[pair[0]][0] != "log"),
+        "scales": scales,
         "exponents": [j for j, s in enumerate(symbols) if any(e.has(s) for e in exponents)],
         "affine": not sde.equation.timed
         and all(affine(entry, sde.starts) for entry in (*sde.drifts, *sde.covariance)),
-        "gaussian": not sde.covariance.has(*sde.starts)
-        and all(affine(entry, sde.starts) for entry in sde.drifts),
-        "positive": _never_vanishes(sde),
-        "law": law and law.kind,
+        "gaussian": not nonlinear,
+        "volatile": volatile,
+        "nonlinear": nonlinear,
+        "positive": len(sde.starts) > 1 or _never_vanishes(sde),
+        "law": law.kind if law else None if nonlinear or sde.equation.timed else "gaussian",
         "law_terms": {} if law is None else {n: _text(getattr(law, n)) for n in _LAW_TERMS},
         "figures": {name: _text(value) for name, value in _figures(sde)},
     }
@@ -85,12 +95,13 @@ def _declared(sde: SDE) -> Iterator[tuple[list[float], float, str]]:
     for j, (kind, partner) in enumerate(sde.coordinates):
         symbol, rate, working = symbols[j], symbols[partner], sde.working[j]
         for sign, relation, end in zip((1, -1), "><", sde.equation.bounds[j], strict=True):
-            text = f"{symbol} {relation} {end:g}"
+            name = sde.equation.names[j]
+            text = f"{f'exp({name})' if j in sde.equation.logs else name} {relation} {end:g}"
             if kind == "ratio" and end:
                 yield from _constraint(sde, sign * (rate / end - working), text)
             elif kind == "log" and 0 < end < math.inf:
                 yield from _constraint(sde, sign * (working - math.log(end)), text)
-            elif kind in ("plain", "product") and math.isfinite(end):
+            elif kind in ("plain", "product", "square") and math.isfinite(end):
                 unit = rate if kind == "product" else 1
                 yield from _constraint(sde, sign * (working - end * unit), text)
 
@@ -102,7 +113,7 @@ def _inward(sde: SDE) -> Iterator[tuple[list[float], float, str]]:
         others = [other for other in sde.starts if other != x]
         for sign, end in zip((1, -1), ends, strict=True):
             edge = sign * drift.subs(x, sp.Rational(repr(end))) if math.isfinite(end) else sp.nan
-            if edge.has(sp.nan, sp.zoo, sp.oo, sde.t) or not affine(edge, others):
+            if edge.has(sp.nan, sp.zoo, sp.oo, *sde.inputs) or not affine(edge, others):
                 continue
             if any(edge.has(other) and not other.is_positive for other in others):
                 continue
@@ -122,15 +133,19 @@ def _figures(sde: SDE) -> Iterator[tuple[str, sp.Expr]]:
         suffix = f" ({x})" if len(sde.starts) > 1 else ""
         drift, variance = sde.drifts[i], sde.covariance[i, i]
         level, rate = drift.subs(x, 0), -distribute(drift.diff(x))
-        variables = [*sde.starts, sde.t]
-        others = [other for other in sde.starts if other != x]
+        variables = [*sde.starts, *sde.inputs]
         # mu * x is growth. It is mean reversion if there is a mean, or a sign that says so.
         reverts = level != 0 or not rate.could_extract_minus_sign()
-        if rate != 0 and reverts and not rate.has(*variables) and not level.has(*others):
+        if (
+            rate != 0
+            and reverts
+            and not rate.has(*variables)
+            and not any(sde.drifts[k].has(x) for k in sde.drivers[i] - {i})
+        ):
             yield f"mean reversion{suffix}", rate
         spread = distribute(variance / x)
         if x.is_positive and spread != 0 and not (spread * level).has(*variables, sp.zoo, sp.nan):
             yield f"Feller ratio{suffix}", 2 * level / spread
     law = sde.law
-    if law and law.kind == "lognormal" and law.slope != 0:
+    if law and law.kind == "lognormal" and law.slope != 0 and not law.slope.has(*sde.inputs):
         yield "mean reversion", -law.slope

@@ -17,36 +17,80 @@ LINE: Interval = (-math.inf, math.inf)
 class Equation(NamedTuple):
     """dX = drift dt + diffusion dW, as text. It is immutable, and the key of every cache.
 
-    ``support`` is that of the equation's own states, which are logarithms where ``logged``.
+    Attributes
+    ----------
+    names, symbols
+        What users call the parameters, and what the text does. They differ only with covariates.
+    support
+        That of the equation's own states, which are logarithms where ``logged``.
+    shown
+        The equation for people to read, a line for each state.
+    columns
+        The state that each column of the data holds.
+    gaps, uncertain
+        The states that some rows lack; and all that are hidden, noisy or have gaps.
+    noisy
+        Whether the last parameters are each observed state's measurement error.
+    covariates, logs
+        The names of the covariates in the text, and the parameters that users see as logarithms.
     """
 
     states: tuple[str, ...]
     drift: tuple[str, ...]
     diffusion: tuple[tuple[str, ...], ...]
     names: tuple[str, ...]
+    symbols: tuple[str, ...]
     bounds: tuple[Interval, ...]
     support: tuple[Interval, ...]
     logged: tuple[bool, ...]
     timed: bool
+    shown: tuple[str, ...]
+    columns: tuple[int, ...]
+    gaps: tuple[int, ...] = ()
+    uncertain: tuple[int, ...] = ()
+    noisy: bool = False
+    covariates: tuple[str, ...] = ()
+    logs: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        return "; ".join(self.shown)
+
+    @property
+    def public_bounds(self) -> list[Interval]:
+        return [LINE if j in self.logs else ends for j, ends in enumerate(self.bounds)]
 
     @property
     def level_support(self) -> tuple[Interval, ...]:
-        """The support of the data."""
+        """The support of each state's level."""
         return tuple(
             (math.exp(low), math.exp(high)) if logged else (low, high)
             for (low, high), logged in zip(self.support, self.logged, strict=True)
         )
 
+    @property
+    def data_support(self) -> list[Interval]:
+        """The support of each column. Measurement error may carry a value outside its state's."""
+        levels = self.level_support
+        return [levels[i] if self.logged[i] or not self.noisy else LINE for i in self.columns]
+
     def to_states(self, levels: np.ndarray) -> np.ndarray:
-        """Data, with states along the last axis but one, as the equation's own states."""
+        """Levels, with states along the last axis but one, as the equation's own states."""
         return self._transform(np.log, levels)
+
+    def embed(self, data: np.ndarray) -> np.ndarray:
+        """Columns of data as the equation's states, with NaN for the hidden ones."""
+        if self.columns != tuple(range(len(self.states))):
+            levels = np.full((*data.shape[:-2], len(self.states), data.shape[-1]), np.nan)
+            levels[..., self.columns, :] = data
+            data = levels
+        return self.to_states(data)
 
     def to_levels(self, states: np.ndarray) -> np.ndarray:
         return self._transform(np.exp, states)
 
     def log_jacobian(self, ends: np.ndarray) -> Any:
         """What turns the log density of these states into that of their levels."""
-        return -ends[..., self.logged, :].sum(axis=-2) if any(self.logged) else 0.0
+        return -np.nansum(ends[..., self.logged, :], axis=-2) if any(self.logged) else 0.0
 
     def _transform(self, function: np.ufunc, values: np.ndarray) -> np.ndarray:
         if not any(self.logged):
@@ -54,18 +98,14 @@ class Equation(NamedTuple):
         with np.errstate(all="ignore"):
             return np.where(np.array(self.logged)[:, None], function(values), values)
 
-    def lines(self) -> list[str]:
-        """The equation for people to read, a line for each state."""
-        lines = []
-        for i, state in enumerate(self.states):
-            row = self.diffusion[i]
-            terms = [f"{_factor(self.drift[i])} dt"] if self.drift[i] != "0" else []
-            for j, text in enumerate(row):
-                if text != "0":
-                    terms.append(f"{_factor(text)} dW{j + 1 if len(row) > 1 else ''}")
-            left = f"d log({state})" if self.logged[i] else f"d{' ' * (len(state) > 1)}{state}"
-            lines.append(f"{left} = {' + '.join(terms)}")
-        return lines
+
+def _line(state: str, drift: str, row: tuple[str, ...], logged: bool) -> str:
+    terms = [f"{_factor(drift)} dt"] if drift != "0" else []
+    for j, text in enumerate(row):
+        if text != "0":
+            terms.append(f"{_factor(text)} dW{j + 1 if len(row) > 1 else ''}")
+    left = f"d log({state})" if logged else f"d{' ' * (len(state) > 2)}{state}"
+    return f"{left} = {' + '.join(terms)}"
 
 
 def _factor(text: str) -> str:
@@ -125,7 +165,11 @@ def declare(
     positive = {factors[0] for factors in doubtful if len(factors) == 1}
     supports = _supports(owner, states, support, logged, positive)
     timed = "t" in used
-    return Equation(states, drifts, diffusions, tuple(parameters), bounds, supports, logged, timed)
+    names, columns = tuple(parameters), tuple(range(len(states)))
+    shown = tuple(map(_line, states, drifts, diffusions, logged))
+    return Equation(
+        states, drifts, diffusions, names, names, bounds, supports, logged, timed, shown, columns
+    )
 
 
 def _check_names(owner: str, states: tuple[str, ...], parameters: tuple[str, ...]) -> None:
@@ -136,8 +180,10 @@ def _check_names(owner: str, states: tuple[str, ...], parameters: tuple[str, ...
         )
     names = (*states, *parameters)
     for name in names:
-        if not (isinstance(name, str) and name.isidentifier()):
-            raise ValueError(f"{owner} uses {name!r} as a name. Use letters, digits and '_' only.")
+        if not (isinstance(name, str) and name.isidentifier() and name[0] != "_"):
+            raise ValueError(
+                f"{owner} uses {name!r} as a name. Use a letter, then letters, digits or '_'."
+            )
         if name == "t" or names.count(name) > 1:
             raise ValueError(
                 f"In {owner}, '{name}' names more than one of the states, the parameters and the "

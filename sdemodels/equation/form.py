@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -17,25 +17,43 @@ _NUMERIC |= {"min": np.minimum, "max": np.maximum, "abs": lambda u: u * np.sign(
 _NUMERIC = {name: getattr(np, name) for name in FUNCTIONS.keys() - _NUMERIC.keys()} | _NUMERIC
 
 
+class _Map(NamedTuple):
+    """Functions of a value and its partner's. ``slopes`` are by the partner and by the value."""
+
+    working: Callable
+    natural: Callable
+    slopes: Callable
+
+
+_MAPS = {
+    "log": _Map(lambda v, _: np.log(v), lambda w, _: np.exp(w), lambda v, _: (0.0, 1 / v)),
+    "square": _Map(lambda v, _: v**2, lambda w, _: np.sqrt(abs(w)), lambda v, _: (0.0, 2 * v)),
+    "product": _Map(lambda v, k: k * v, lambda w, k: w / k, lambda v, k: (v, k)),
+    "ratio": _Map(lambda v, k: k / v, lambda w, k: k / w, lambda v, k: (1 / v, -k / v**2)),
+}
+
+
 class Form:
     """The structure of an equation, and the *working* coordinates that kernels take.
 
     Attributes
     ----------
     coordinates
-        For each parameter, "plain", "log", "product" or "ratio", and the index of its partner.
+        For each parameter, "plain", "log", "square", "product" or "ratio", and its partner.
     rows, floors, rules
         The region ``rows @ working >= floors``, and each of its rules in words.
     linear, in_drift, exponents
         Indices of the parameters that appear only linearly in the drift, anywhere in the drift,
         and in an exponent.
     scales
-        The parameters that multiply the diffusion, each as its index and its power.
+        For each state, the parameters that multiply its diffusion, each as its index and its power.
     affine
         Whether drift and variance are affine in the states, and free of ``t``.
     gaussian, positive
         Whether the drift is affine and the diffusion free of the states; and whether the form shows
         that the diffusion never vanishes.
+    volatile, nonlinear
+        The states that the diffusion depends on; and those, with any that the drift is curved in.
     law, law_terms
         The kind of exact law or None, and its coefficients as text.
     figures
@@ -43,7 +61,8 @@ class Form:
     """
 
     def __init__(self, equation: Equation, fields: dict[str, Any]) -> None:
-        self.names, self.bounds = equation.names, equation.bounds
+        self.names, self.bounds = equation.names, equation.public_bounds
+        self.symbols, self.logs = equation.symbols, list(equation.logs)
         self.coordinates: list[tuple[str, int]] = fields["coordinates"]
         constraints = fields["constraints"]
         self.rows = np.array([c[0] for c in constraints]).reshape(-1, len(self.names))
@@ -52,10 +71,12 @@ class Form:
         self.linear: list[int] = fields["linear"]
         self.in_drift: list[int] = fields["in_drift"]
         self.exponents: list[int] = fields["exponents"]
-        self.scales: list[tuple[int, float]] = fields["scales"]
+        self.scales: list[list[tuple[int, float]]] = fields["scales"]
         self.affine: bool = fields["affine"]
         self.gaussian: bool = fields["gaussian"]
         self.positive: bool = fields["positive"]
+        self.volatile: list[int] = fields["volatile"]
+        self.nonlinear: list[int] = fields["nonlinear"]
         self.law: str | None = fields["law"]
         self.law_terms: dict[str, str] = fields["law_terms"]
         self.figures: dict[str, str] = fields["figures"]
@@ -63,14 +84,10 @@ class Form:
 
     def working(self, params: np.ndarray) -> np.ndarray:
         """Natural parameters, along the last axis, in working coordinates."""
-        point = np.array(params, dtype=float)
         with np.errstate(all="ignore"):
+            point = self._unlogged(np.array(params, dtype=float))
             for j, kind, k in self._mapped:
-                own, rate = point[..., j], point[..., k]
-                if kind == "log":
-                    point[..., j] = np.log(own)
-                else:
-                    point[..., j] = rate * own if kind == "product" else rate / own
+                point[..., j] = _MAPS[kind].working(point[..., j], point[..., k])
         return point
 
     def natural(self, point: np.ndarray) -> np.ndarray:
@@ -78,39 +95,40 @@ class Form:
         params = np.array(point)
         with np.errstate(all="ignore"):
             for j, kind, k in self._mapped:
-                own, rate = params[..., j], params[..., k]
-                if kind == "log":
-                    params[..., j] = np.exp(own)
-                else:
-                    params[..., j] = own / rate if kind == "product" else rate / own
+                params[..., j] = _MAPS[kind].natural(params[..., j], params[..., k])
+            for j in self.logs:
+                params[..., j] = np.log(params[..., j])
         return params
 
     def working_slopes(self, params: np.ndarray) -> np.ndarray:
         """The Jacobian of ``working``."""
-        slopes = self._identity(params)
-        for j, kind, k in self._mapped:
-            own, rate = params[..., j], params[..., k]
-            if kind == "log":
-                slopes[..., j, j] = 1 / own
-            elif kind == "product":
-                slopes[..., j, j], slopes[..., j, k] = rate, own
-            else:
-                slopes[..., j, j], slopes[..., j, k] = -rate / own**2, 1 / own
+        slopes, params = self._identity(params), self._unlogged(params)
+        with np.errstate(all="ignore"):
+            for j, kind, k in self._mapped:
+                slopes[..., j, k], slopes[..., j, j] = _MAPS[kind].slopes(
+                    params[..., j], params[..., k]
+                )
+        for j in self.logs:
+            slopes[..., j] *= params[..., j, None]
         return slopes
 
     def natural_slopes(self, params: np.ndarray) -> np.ndarray:
         """The inverse of ``working_slopes``, written out since that can be nearly singular."""
-        slopes = self._identity(params)
+        slopes, params = self._identity(params), self._unlogged(params)
         with np.errstate(all="ignore"):
             for j, kind, k in self._mapped:
-                own, rate = params[..., j], params[..., k]
-                if kind == "log":
-                    slopes[..., j, j] = own
-                elif kind == "product":
-                    slopes[..., j, j], slopes[..., j, k] = 1 / rate, -own / rate
-                else:
-                    slopes[..., j, j], slopes[..., j, k] = -(own**2) / rate, own / rate
+                by_rate, by_own = _MAPS[kind].slopes(params[..., j], params[..., k])
+                slopes[..., j, k], slopes[..., j, j] = -by_rate / by_own, 1 / by_own
+            for j in self.logs:
+                slopes[..., j, :] /= params[..., j, None]
         return slopes
+
+    def _unlogged(self, params: np.ndarray) -> np.ndarray:
+        """The values that the equation's text takes."""
+        if self.logs:
+            params = params.copy()
+            params[..., self.logs] = np.exp(params[..., self.logs])
+        return params
 
     def broken_rule(self, params: np.ndarray) -> str | None:
         """A rule that the parameters break, in words. Bounds count as closed here."""
@@ -125,7 +143,8 @@ class Form:
 
     def evaluate(self, text: str, params: np.ndarray, variables: dict | None = None) -> Any:
         """The value of equation text, given the parameters and any states or time in it."""
-        values = {"pi": np.pi} | dict(zip(self.names, params, strict=True)) | (variables or {})
+        values = {"pi": np.pi} | dict(zip(self.symbols, self._unlogged(params.T).T, strict=True))
+        values |= variables or {}
         with np.errstate(all="ignore"):
             return parse(text).evaluate(values, _NUMERIC)
 

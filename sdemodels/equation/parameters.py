@@ -54,7 +54,7 @@ def read_fixed(equation: Equation, defaults: Mapping, fixed: Mapping | None) -> 
         raise TypeError(f"fixed must map names to values, as in {{'gamma': 0.5}}, not {fixed!r}.")
     merged, held = {**defaults, **(fixed or {})}, {}
     _check_names(equation, merged, "fixed")
-    for name, (low, high) in zip(equation.names, equation.bounds, strict=True):
+    for name, (low, high) in zip(equation.names, equation.public_bounds, strict=True):
         value = merged.get(name)
         if value is None:
             continue

@@ -38,20 +38,29 @@ class SDE:
         self.t, self.dt = sp.Symbol("t", real=True), sp.Dummy("dt", positive=True)
         self.parameters = {
             name: sp.Symbol(name, **_sign(ends))
-            for name, ends in zip(equation.names, equation.bounds, strict=True)
+            for name, ends in zip(equation.symbols, equation.bounds, strict=True)
         }
+        self.inputs = [self.t] * equation.timed + [
+            sp.Symbol(z, real=True) for z in equation.covariates
+        ]
         self.drifts = sp.Matrix([distribute(self.read(text)) for text in equation.drift])
         self.loadings = sp.Matrix([list(map(self.read, row)) for row in equation.diffusion])
-        self.shocks = [sp.Dummy("shock", real=True) for _ in equation.diffusion[0]]
+        self.shocks = [sp.Dummy("shock", real=True) for _ in range(self.loadings.cols + len(pairs))]
         self.covariance = self.loadings * self.loadings.T
+        if self.loadings.cols > 1:
+            self.covariance = self.covariance.applyfunc(distribute)
+        self.noise = [sp.S.Zero] * len(pairs)
+        errors = reversed(self.parameters.values())
+        for i in sorted(equation.columns, reverse=True) if equation.noisy else ():
+            self.noise[i] = next(errors) ** 2
         if self.covariance.is_zero_matrix:
             raise ValueError(
                 "The diffusion is zero, so there is no likelihood. Give it some noise."
             )
         self.coordinates = self._coordinates()
 
-        matrices = self.drifts, self.loadings, self.covariance
-        matrices += sp.Matrix(self.starts), sp.Matrix(self.ends)
+        matrices = [self.drifts, self.loadings, self.covariance]
+        matrices += [sp.Matrix(self.starts), sp.Matrix(self.ends)]
         scalar = len(pairs) == 1
         self.drift, self.diffusion, self.variance, self.x, self.y = (
             matrix[0] if scalar else matrix for matrix in matrices
@@ -65,9 +74,10 @@ class SDE:
         symbols = list(self.parameters.values())
         for symbol, (kind, partner) in zip(symbols, self.coordinates, strict=True):
             rate = symbols[partner]
-            stand_in = sp.Dummy(f"{kind if kind == 'log' else rate}_{symbol}", real=True)
+            stand_in = sp.Dummy(f"{kind if rate == symbol else rate}_{symbol}", real=True)
             meaning = {
                 "log": sp.exp(stand_in),
+                "square": sp.sqrt(stand_in),
                 "product": stand_in / rate,
                 "ratio": rate / stand_in,
             }
@@ -82,9 +92,21 @@ class SDE:
             return None
         return recognise(self.x, self.drift, self.variance, *self.equation.support[0])
 
+    @cached_property
+    def drivers(self) -> list[set[int]]:
+        """For each state: itself, and all that act on it through the drifts."""
+        drivers = [{i} for i in range(len(self.starts))]
+        for _ in drivers:
+            for found in drivers:
+                found |= {
+                    j for j, x in enumerate(self.starts) for i in found if self.drifts[i].has(x)
+                }
+        return drivers
+
     def read(self, text: str) -> sp.Expr:
         """Equation text as an expression in this equation's symbols."""
-        values = {"pi": sp.pi, "t": self.t} | {s.name: s for s in self.starts} | self.parameters
+        values = {"pi": sp.pi, "t": self.t} | {s.name: s for s in [*self.starts, *self.inputs]}
+        values |= self.parameters
         expression = parse(text).evaluate(values, _FUNCTIONS)
         if expression.has(sp.zoo, sp.nan, sp.I):
             raise ValueError(f"{text!r} has no real value. Look for 1/0, or a negative root.")
@@ -109,7 +131,7 @@ class SDE:
             params=[*self.working, self.dt if regular else sp.Dummy(), steps.RESOLUTION],
             starts=self.starts,
             ends=self.ends,
-            inputs=[self.dt] * (not regular) + [self.t] * self.equation.timed + self.shocks,
+            inputs=[self.dt] * (not regular) + self.inputs + self.shocks,
             slopes=slopes,
             substitutions=self.substitutions,
         )
@@ -127,10 +149,11 @@ class SDE:
 
         In kappa (mu - x) it moves kappa * mu ("product"), so that kappa can cross zero and the
         drift is linear; in r (1 - x / K) it moves r / K ("ratio"). It moves the "log" of a
-        volatility, which makes a change of the data's units linear.
+        volatility, which makes a change of the data's units linear, and the "square" of a noise,
+        whose likelihood is flat at zero.
         """
         symbols, bounds = list(self.parameters.values()), self.equation.bounds
-        kinds = [("plain", j) for j in range(len(symbols))]
+        kinds = [("square" if s**2 in self.noise else "plain", j) for j, s in enumerate(symbols)]
         terms = [term for drift in self.drifts for term in sp.Add.make_args(drift)]
         rates: set[int] = set()
         for j, symbol in reversed(list(enumerate(symbols))):

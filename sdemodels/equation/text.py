@@ -78,6 +78,16 @@ def parse(text: str, place: str = "the formula") -> Formula:
     return Formula(tree, frozenset(names), tuple(radicands))
 
 
+def substitute(text: str, replacements: Mapping[str, str]) -> str:
+    """The text with other text in place of some of its variables."""
+
+    def replace(match: re.Match) -> str:
+        called = text[match.end() :].lstrip().startswith("(")
+        return match[0] if called else replacements.get(match[0], match[0])
+
+    return _TOKEN.sub(replace, text)
+
+
 def _tree(text: str) -> ast.expr:
     """Python parses the arithmetic. Names are set aside, so that ``lambda`` can be one."""
     names: list[str] = []

@@ -11,16 +11,18 @@ from sdemodels.estimation.starts import starts_for
 from sdemodels.sample import Sample
 
 
-def check_support(owner: str, equation: Equation, sample: Sample) -> None:
-    if len(sample.values) != len(equation.states):
-        raise ValueError(
-            f"{owner} has {len(equation.states)} state(s), but the data has {len(sample.values)} "
-            "columns. Select the column(s) to fit, as in frame['rate']."
-        )
-    for values, (low, high) in zip(sample.values, equation.level_support, strict=True):
+def check_data(owner: str, equation: Equation, sample: Sample) -> None:
+    for values, i, (low, high) in zip(
+        sample.values, equation.columns, equation.data_support, strict=True
+    ):
+        if equation.logged[i] and len(equation.states) > 1:
+            _refuse_gross_returns(owner, values)
         if (low == -np.inf or values.min() > low) and (high == np.inf or values.max() < high):
             continue
         outside = np.flatnonzero((values <= low) | (values >= high))
+        if not len(outside):
+            continue
+        owner += f"'s {equation.states[i]}" * (len(equation.states) > 1)
         needs = (
             "positive values" if (low, high) == (0, np.inf) else f"values in ({low:g}, {high:g})"
         )
@@ -32,18 +34,38 @@ def check_support(owner: str, equation: Equation, sample: Sample) -> None:
         )
 
 
+def _refuse_gross_returns(owner: str, values: np.ndarray) -> None:
+    """Prices wander, whereas 1 + return forgets each row at once."""
+    gaps = values[~np.isnan(values)] - 1
+    if len(gaps) > 50 and abs(gaps).max() < 0.5 and gaps[1:] @ gaps[:-1] < 0.4 * (gaps @ gaps):
+        raise ValueError(
+            f"{owner} needs prices, but this series stays near 1 and looks like gross returns. "
+            "Pass its cumulative product."
+        )
+
+
 def check_enough(sample: Sample, free: int) -> None:
-    rows = sample.values.shape[1]
-    if free and rows < free + 2:
+    columns, rows = sample.values.shape
+    least = -(-(free + 1) // columns) + 1 + len(sample.breaks)
+    if free and rows < least:
         raise ValueError(
             f"The series is too short: {rows} observations cannot determine {free} parameters. "
-            f"Give at least {free + 2}, or hold some parameters with fixed=."
+            f"Give at least {least}, or hold some parameters with fixed=."
         )
-    for values in sample.values:
-        if free and values[0] == values[-1] and (values == values[0]).all():
+    for values in sample.values if free else ():
+        if not abs(values[-1] - values[0]) > 0 and np.nanmin(values) == np.nanmax(values):
             raise ValueError(
-                f"The series is constant: every value is {values[0]:g}, so it says nothing about "
-                "an SDE. Check that it is the right column."
+                f"The series is constant: every value is {np.nanmin(values):g}, so it says nothing "
+                "about an SDE. Check that it is the right column."
+            )
+    if free and columns > 1:
+        changes = np.diff(sample.values)
+        changes = changes[:, ~np.isnan(changes).any(axis=0)]
+        spread = changes.std(axis=1) if changes.shape[1] > columns + 1 else np.zeros(1)
+        if spread.all() and np.linalg.eigvalsh(np.corrcoef(changes))[0] < 1e-12:
+            raise ValueError(
+                "The columns move in exact step with each other, so their covariance is singular "
+                "and the likelihood has no maximum. Leave out the column that repeats the others."
             )
 
 
@@ -74,11 +96,17 @@ def no_likelihood(
             "The series has no noise: the drift explains every step exactly, so the likelihood "
             "has no maximum. Check that it is the right column, and not a date or a counter."
         )
-    row = int(finite.argmin())
+    row = int(timing.begins[finite.argmin()])
     values = ", ".join(f"{n} = {v:.4g}" for n, v in zip(equation.names, params, strict=True))
+    ends = [", ".join(f"{v:g}" for v in sample.values[:, i]) for i in (row, row + 1)]
+    cause = "The diffusion may vanish there, or the equation be undefined. Check it and its support"
+    if len(equation.columns) > 1:
+        cause = (
+            "The covariance of the observed states is singular or undefined there. It takes as "
+            "many independent noise sources as observed states: add one, or noise=True"
+        )
     return ValueError(
         f"The {likelihood.approx.name} log density is not finite for the step from "
-        f"{sample.place(row)} ({sample.values[0, row]:g}) to {sample.place(row + 1)} "
-        f"({sample.values[0, row + 1]:g}) at {values}. The diffusion may vanish there, or the "
-        "equation be undefined. Check it and its support, or change start_params or fixed."
+        f"{sample.place(row)} ({ends[0]}) to {sample.place(row + 1)} ({ends[1]}) at {values}. "
+        f"{cause}, or change start_params or fixed."
     )

@@ -46,7 +46,7 @@ def external_start(
 
     rows = np.zeros(timing.n)
     problem = GenericLikelihoodModel(rows, loglike=loglike, score=lambda v: basis @ totals(v)[1:])
-    options = {"maxiter": estimator.maxiter, "disp": False, "skip_hessian": True}
+    options: dict[str, Any] = {"maxiter": estimator.maxiter, "disp": False, "skip_hessian": True}
     if method == "basinhopping":
         options["rng"] = np.random.default_rng(0)
     with warnings.catch_warnings(action="ignore"):  # the verdict is ours to give

@@ -79,14 +79,14 @@ def findings(
         )
     # For an affine equation the stiffness already is the rate times the step.
     if not (form.affine and math.log(2) / timing.n < stiffness < INDEPENDENT):
-        yield from _reversion(estimator, params, timing, loose.any())
+        yield from _reversion(estimator, params, timing, bool(loose.any()))
 
 
 def _reversion(
     estimator: Estimator, params: np.ndarray, timing: Timing, told: bool
 ) -> Iterator[Finding]:
     equation = estimator.likelihood.equation
-    form, held = form_of(equation), {equation.names[j] for j, _ in estimator.fixed}
+    form, held = form_of(equation), {equation.symbols[j] for j, _ in estimator.fixed}
     text = form.figures.get("mean reversion")
     if text is None or parse(text).names <= held:
         return

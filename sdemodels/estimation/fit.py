@@ -117,7 +117,7 @@ class Estimator(NamedTuple):
             # Running out of iterations is the user's limit, and no fault of the route.
             ended = found.converged | (found.status == optimiser.ITERATION_LIMIT)
             if approx.series:
-                ended &= negligible(*found.errors.T, timing.n)
+                ended &= negligible(found.errors[:, 0], found.errors[:, 1], timing.n)
             waiting[rows] = ~ended | vanishes(equation, found.points, some)
         assert fits is not None
         return fits

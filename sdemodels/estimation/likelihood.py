@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from sdemodels.approx.base import TransitionApprox
+from sdemodels.approx.filtering import filter_kernel, needs_filter
 from sdemodels.approx.moments import ode_steps
 from sdemodels.equation import Equation, Timing, form_of, transition_kernel
 from sdemodels.kernels.driver import Kernel
@@ -41,7 +42,16 @@ class Likelihood(NamedTuple):
 
     def kernel(self, timing: Timing, *, slopes: bool) -> Kernel:
         """The log density and, with ``slopes``, its score in working coordinates."""
+        if self.approx.filters and needs_filter(self.equation):
+            return filter_kernel(self.equation, self.approx, timing.regular, bool(timing.firsts))
         return transition_kernel(_logpdf, self.equation, timing.regular, self.approx, slopes=slopes)
+
+    @property
+    def cost(self) -> int:
+        """Roughly how many times longer a fit takes than with a plain formula."""
+        if self.approx.name in ("auto", "spectral", "filter") or self.equation.uncertain:
+            return 64
+        return 8 if self.resolution or self.approx.series or len(self.equation.states) > 1 else 1
 
     def finer(self) -> Likelihood | None:
         higher = [r for r in self.approx.resolutions(self.equation) if r > self.resolution]
@@ -105,7 +115,7 @@ class Likelihood(NamedTuple):
         """The conditional mean and variance of each transition, as two lines."""
         point = form_of(self.equation).working(params)
         kernel = transition_kernel(_moments, self.equation, timing.regular, self.approx)
-        moments = np.nan
+        moments: Any = np.nan
         for resolution in ode_steps(self.equation):
             arguments = timing.arguments(point, resolution)
             coarse, moments = moments, kernel.rows(arguments, path, timing.inputs, timing.lag)

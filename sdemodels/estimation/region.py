@@ -33,6 +33,7 @@ class Region:
         self.limits = np.vstack([np.column_stack([form.rows, form.floors]), np.zeros(size + 1)])
 
         values = np.ones(size)
+        values[list(equation.logs)] = 0.0
         values[list(self.fixed)] = list(self.fixed.values())
         point, directions = form.working(values), np.eye(size)
         self._base = np.zeros(size)
@@ -42,7 +43,7 @@ class Region:
                 directions[k, j] = point[j]
             elif j in self.fixed:
                 self._base[j] = point[j]
-            elif tied and self.fixed.get(k) == 0:
+            elif tied and k in self.fixed and point[k] == 0:
                 raise ValueError(
                     f"With {equation.names[k]} fixed at 0, {equation.names[j]} has no effect. Fix "
                     "it too, at any value."

@@ -47,7 +47,7 @@ def vanishes(equation: Equation, points: np.ndarray, paths: np.ndarray) -> np.nd
     if form.positive:
         return np.zeros(len(paths), dtype=bool)
     grid = np.linspace(paths.min(axis=(1, 2)), paths.max(axis=(1, 2)), 1000)
-    variables = {equation.states[0]: grid, "t": 0.0}
+    variables = dict.fromkeys(("t", *equation.covariates), 0.0) | {equation.states[0]: grid}
     parts = [
         form.evaluate(text, form.natural(points).T, variables) for text in equation.diffusion[0]
     ]

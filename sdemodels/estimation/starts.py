@@ -15,6 +15,7 @@ import numpy as np
 
 from sdemodels.equation import Equation, Timing, form_of, transition_kernel
 from sdemodels.estimation import survey
+from sdemodels.estimation.proxies import completions, thinned
 from sdemodels.estimation.region import Region
 from sdemodels.kernels import sym
 
@@ -31,20 +32,19 @@ _EXPONENTS = np.linspace(-1, 3, 9)
 _FRACTIONS = (np.arange(24) + 0.5) / 24
 
 
-def _survey(sde: SDE) -> list[Expr]:
-    """The outputs that ``survey.profile`` reads."""
-    form, dt = form_of(sde.equation), sde.dt
-    drift = sde.drift.xreplace(sde.substitutions)
-    variance = sym.step("variance", sde.variance * dt)
+def _survey(sde: SDE, state: int) -> list[Expr]:
+    """The outputs that ``survey.profile`` reads, for one state on its own."""
+    form, dt, x, c = form_of(sde.equation), sde.dt, sde.starts[state], sde.covariance[state, state]
+    drift = sde.drifts[state].xreplace(sde.substitutions)
+    variance = sym.step("variance", c * dt if c != 0 else dt)
     weight = sym.step("weight", 1 / sym.sqrt(variance))
-    stiffness = -dt * drift.diff(sde.x)
-    steepness = sde.variance.diff(sde.x) / 2
-    if form.exponents and math.isfinite(low := sde.equation.support[0][0]):
+    stiffness, steepness = -dt * drift.diff(x), c.diff(x) / 2
+    if form.exponents and math.isfinite(low := sde.equation.support[state][0]):
         # An exponent of zero must not hide how near the boundary the path comes.
-        steepness = abs(steepness) + sde.variance / (sde.x - low) / 4
+        steepness = abs(steepness) + c / (x - low) / 4
     return [
         sym.log(variance) / 2,
-        (sde.y - sde.x - drift * dt) * weight,
+        (sde.ends[state] - x - drift * dt) * weight,
         *(drift.diff(sde.working[j]) * dt * weight for j in form.linear),
         sym.step("roughness", steepness * dt * weight) ** 8,
         stiffness,
@@ -58,20 +58,38 @@ class Starts:
     def __init__(self, equation: Equation, region: Region) -> None:
         self.equation, self.region, self.form = equation, region, form_of(equation)
         form, size = self.form, len(equation.names)
-        j, degree = next(((j, d) for j, d in form.scales if j not in region.fixed), (-1, 0.0))
-        self.scale = j, degree, form.coordinates[j][0] == "log"
+        free = [[pair for pair in row if pair[0] not in region.fixed] for row in form.scales]
+        scales = [row[0] if row else (-1, 0.0) for row in free]
+        self.scales = [(j, degree, form.coordinates[j][0] == "log") for j, degree in scales]
+        self.rescaled = any(j in form.in_drift for j, _ in scales)
+        # A covariate's effect starts at none, and a correlation in the middle of its range.
+        self.neutral = [j for j, symbol in enumerate(equation.symbols) if symbol.startswith("_b")]
+        skipped = {*form.linear, *(j for j, _ in scales), *self.neutral}
+        if len(equation.states) > 1:
+            skipped |= {j for j, ends in enumerate(equation.bounds) if math.isfinite(sum(ends))}
         moves = region.free[[i for i, j in enumerate(region.estimated) if j in form.linear]]
         self.moves = np.hstack([np.zeros((len(moves), 1)), moves[:, form.linear], moves])
-        self.searched = [i for i in region.estimated if i != j and i not in form.linear]
+        self.searched = [i for i in region.estimated if i not in skipped]
         self.multimodal = len(self.searched) > 1 or any(
             i in form.in_drift or i not in form.exponents for i in self.searched
         )
         self.exponents = [i for i in self.searched if i in form.exponents]
-        first = [0.0 if i in form.linear else self._inside(i) for i in range(size)]
+        first = [0.0 if i in form.linear + self.neutral else self._inside(i) for i in range(size)]
         self.first = np.array([[first]])
 
     def find(self, paths: np.ndarray, timing: Timing) -> tuple[np.ndarray, np.ndarray]:
         """Starts for each path, the best first, and their surveys."""
+        if not self.equation.uncertain:
+            return self._find(paths, timing)
+        found, params = [], self.form.natural(self.region.hold(self.first[0, 0]))
+        for filled, noise in completions(self.equation, np.nan_to_num(params), paths, timing):
+            starts, surveys = self._find(filled, timing)
+            starts[..., -2 - noise.shape[1] : -2] = noise[:, None]
+            starts[..., :-2], surveys[..., survey.DOUBT] = self.region.hold(starts[..., :-2]), 0
+            found.append((starts, surveys))
+        return np.hstack([f[0] for f in found]), np.hstack([f[1] for f in found])
+
+    def _find(self, paths: np.ndarray, timing: Timing) -> tuple[np.ndarray, np.ndarray]:
         points = self.first.repeat(len(paths), axis=0)
         if self.searched:
             some, pairs, candidates = timing, paths, [points]
@@ -87,7 +105,7 @@ class Starts:
                     candidates[0] = peaks[:, :1]
                     candidates.append(peaks[:, 1:])
             points = np.concatenate(candidates, axis=1)
-        if self.scale[0] in self.form.in_drift:
+        if self.rescaled:
             points = self.profile(points, paths, timing)[0][..., :-2]
         return self.profile(points, paths, timing)
 
@@ -113,14 +131,18 @@ class Starts:
         self, points: np.ndarray, paths: np.ndarray, timing: Timing
     ) -> tuple[np.ndarray, np.ndarray]:
         """Kernel arguments with the least-squares parameters filled in, and a survey of each."""
-        kernel = transition_kernel(_survey, self.equation, timing.regular)
+        equation, width = self.equation, self.moves.shape[1]
         arguments = timing.arguments(self.region.hold(points))
-        surveys = np.empty((*points.shape[:2], points.shape[2] + 3))
-        width = self.moves.shape[1]
-        work = np.empty((3, width, width)), np.empty(kernel.width)
-        job = kernel.address, paths, timing.inputs, timing.lag, kernel.buffer()
-        survey.profile(*job, arguments, self.moves, *self.scale, *work, surveys)
-        return arguments, surveys
+        surveys = np.empty((len(self.scales), *points.shape[:2], points.shape[2] + 3))
+        for state, scale in enumerate(self.scales):
+            some, pairs = (timing, paths) if state in equation.columns else thinned(paths, timing)
+            kernel = transition_kernel(_survey, equation, some.regular, state)
+            work = np.empty((3, width, width)), np.empty(kernel.width)
+            job = kernel.address, pairs, some.inputs, some.lag, kernel.buffer()
+            survey.profile(*job, arguments, self.moves, *scale, *work, surveys[state])
+            if state:
+                surveys[0, ..., survey.HEIGHT :] += surveys[state, ..., survey.HEIGHT :]
+        return arguments, surveys[0]
 
     def _scatter(self, paths: np.ndarray, timing: Timing) -> np.ndarray:
         """The best of many points spread over all searched parameters, at the data's own scale.

@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 
 def true_density(results: Any) -> Any:
     """The strategy that gives the true density of this fit's equation, on its sample."""
-    equation, (path, timing) = results.model.equation, results.model._observed()
+    equation, (path, timing) = results.model.equation, results.model.observations.layout
     form, candidates = form_of(equation), routes(equation)
     automatic = Likelihood(equation, Auto(), 0)
-    if form.law:
+    if form.law == "gaussian" or (form.law and not equation.uncertain):
         return "exact"
     if form.gaussian:
         return "qml"
-    if len(equation.states) > 1:
-        reason = "it has several states"
+    if len(equation.states) > 1 or equation.uncertain:
+        reason = "it has several states, or noise"
     elif vanishes(equation, form.working(results.params)[None], path[None])[0]:
         reason = "its diffusion vanishes within the range of the data"
     elif not equation.timed or concrete(automatic, results.params, path, timing).approx.series:
@@ -44,6 +44,8 @@ def plot_transition(
     results: Any, approx: Any, x: float | None, dt: float | None, fig: Figure | None
 ) -> Figure:
     kind, sample, params = type(results.model), results.model.sample, results.params
+    if len(kind.equation.states) > 1 or results.model.equation != kind.equation:
+        raise ValueError("plot_transition is for one state, without noise or covariates.")
     x = float(np.median(sample.values)) if x is None else x
     dt = sample.step if dt is None else dt
     true = kind(dt=dt, approx=true_density(results))
@@ -51,7 +53,7 @@ def plot_transition(
         own = [] if results.approx.name in ("exact", "euler", "kessler", "sn") else [results.approx]
         approx = ["euler", "kessler", "sn", *own]
     draws = true.simulate(params, 2, x0=x, repetitions=20_000, rng=0)[1]
-    grid = np.linspace(*np.quantile(draws, [2e-4, 1 - 2e-4]), 400)
+    grid = np.linspace(np.quantile(draws, 2e-4), np.quantile(draws, 1 - 2e-4), 400)
     others = {
         a if isinstance(a, str) else describe(a): kind(dt=dt, approx=a).logpdf(params, grid, x)
         for a in (approx if isinstance(approx, list | tuple) else [approx])

@@ -5,19 +5,24 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from sdemodels.estimation.fit import Estimator
-from sdemodels.inference.refits import Experiment, report_lost
+from sdemodels.inference.refits import Experiment, Refit, report_lost
 from sdemodels.reporting.report import Report, number
 from sdemodels.simulation.simulator import Simulator
 
 
-def experiment_from(results: Any, estimators: list[Estimator]) -> Experiment:
-    """Paths from a fitted model, from the first observation and on the sample's own clock."""
-    sample = results.model.sample
-    simulator = Simulator.choose(results.model.equation, results.params)
-    return Experiment(simulator, sample.values[:, :1], sample.steps, sample.times[:-1], estimators)
+def experiment_from(null: Any, *fits: Any, params: np.ndarray | None = None) -> Experiment:
+    """Paths from a fitted model, or from it at other ``params``, to which ``fits`` are refitted.
+
+    They start from the first observation, on the sample's own clock.
+    """
+    model, params = null.model, null.params if params is None else params
+    refits = [Refit(fit.estimator, fit.model.observations.layout[1]) for fit in fits]
+    simulator, observations = Simulator.choose(model.equation, params), model.observations
+    origin = model._origin(params)
+    return Experiment(simulator, origin, observations.layout[1], refits, observations.missing)
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +55,7 @@ class Bootstrap:
 
 
 def bootstrap(results: Any, reps: int, **options: Any) -> Bootstrap:
-    (refits,) = experiment_from(results, [results.estimator]).run(reps, **options)
+    (refits,) = experiment_from(results, results).run(reps, **options)
     model = results.model
     draws = pd.DataFrame(refits.params, columns=model.param_names)
     errors = draws - results.params

@@ -118,7 +118,7 @@ def bootstrap_compare(
     names, generator = distinct_names([ours, other]), np.random.default_rng(rng)
     tests, notes = [], []
     for (null, rival), labels in (((ours, other), names), ((other, ours), names[::-1])):
-        experiment = experiment_from(null, [null.estimator, rival.estimator])
+        experiment = experiment_from(null, null, rival)
         own, rivals = experiment.run(reps, rng=generator, **options)
         simulated = rivals.llf - np.where(own.outside, np.nan, own.llf)
         tests.append(Direction(labels[0], labels[1], rival.llf - null.llf, simulated))
@@ -142,7 +142,7 @@ def require_same_sample(ours: Any, other: Any) -> None:
             difference = f"they have {len(a.values)} and {len(b.values)} columns"
     elif (unequal := ~np.isclose(a.values, b.values, 1e-12, 0, equal_nan=True)).any():
         difference = f"their values differ at {a.place(int(unequal.any(axis=0).argmax()))}"
-    elif not np.allclose(a.steps, b.steps, rtol=1e-9, atol=0):
+    elif a.breaks != b.breaks or not np.allclose(a.steps, b.steps, rtol=1e-9, atol=0):
         difference = f"their clocks differ ({a.clock}; {b.clock})"
     else:
         return

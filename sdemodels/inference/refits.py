@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdemodels.equation import Equation, Timing
+from sdemodels.equation import Timing
 from sdemodels.estimation.covariance import covariance
 from sdemodels.estimation.fit import Estimator
 from sdemodels.exceptions import ConvergenceWarning, read_count, warn
+from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.paths import check_size
 from sdemodels.simulation.replicates import run_blocks
 from sdemodels.simulation.simulator import Simulator
@@ -38,62 +40,85 @@ class Refits(NamedTuple):
         return np.isnan(self.llf)
 
 
+class Refit(NamedTuple):
+    """An estimator, and the timing of the sample as its own equation sees it."""
+
+    estimator: Estimator
+    timing: Timing
+
+
 class Experiment(NamedTuple):
     """All that a worker needs: specifications, and no kernels.
 
-    ``x0`` is in levels, and ``times`` are the transitions' beginnings.
+    The simulated data has the columns that the simulator's equation observes, with the entries that
+    are ``missing`` taken out. With ``covariance``, a type and its options, refits have a ``bse``.
     """
 
     simulator: Simulator
-    x0: np.ndarray
-    steps: float | np.ndarray
-    times: np.ndarray
-    estimators: Sequence[Estimator]
+    origin: Origin
+    timing: Timing
+    refits: Sequence[Refit]
+    missing: np.ndarray | None = None
     covariance: tuple[str, dict[str, Any]] | None = None
 
     def run(self, reps: int, **options: Any) -> list[Refits]:
         """Each estimator's refits. ``options`` are ``rng``, ``n_jobs`` and ``progress``."""
-        reps, rows = read_count("reps", reps), len(self.times) + 1
-        check_size(rows, len(self.x0), 1, self.simulator.substeps * reps)
-        block = min(max(BLOCK_ROWS // rows, 1), BLOCK_PATHS)
-        blocks = run_blocks(self._block, reps, block, **options)
+        blocks = self.map(self._refit_all, reps, **options)
         return [
             Refits(*map(np.concatenate, zip(*parts, strict=True)))
             for parts in zip(*blocks, strict=True)
         ]
 
-    def _timing(self, equation: Equation) -> Timing:
-        return Timing.of(self.steps, self.times if equation.timed else None, len(self.times))
+    def map(self, task: Callable[[np.ndarray], Any], reps: int, **options: Any) -> list:
+        """Apply ``task`` to each block of samples, which has shape (samples, columns, rows)."""
+        reps, rows, size = read_count("reps", reps), self.timing.rows, self.origin.levels.shape[1]
+        check_size(rows, size, 1, self.simulator.substeps * reps)
+        # Slow likelihoods go in small blocks, so that progress shows and Ctrl-C is heard.
+        likelihoods = [refit.estimator.likelihood for refit in self.refits]
+        cost = max([1, *(likelihood.cost for likelihood in likelihoods)])
+        block = min(max(BLOCK_ROWS // (rows * cost), 1), BLOCK_PATHS)
+        return run_blocks(partial(self._block, task), reps, block, **options)
 
-    def _block(self, replicates: range, rng: np.random.Generator) -> list[Refits]:
+    def _block(self, task: Callable, replicates: range, rng: np.random.Generator) -> Any:
         equation = self.simulator.equation
-        paths = np.empty((len(replicates), len(self.x0), len(self.times) + 1))
-        paths[:, :, :1] = equation.to_states(self.x0)
-        self.simulator.fill(paths.T, self._timing(equation), rng)
-        levels = equation.to_levels(paths)
-        return [self._refit(estimator, levels) for estimator in self.estimators]
+        paths = np.empty((len(replicates), len(equation.states), self.timing.rows))
+        self.simulator.draw(paths.T, self.timing, self.origin, replicates, rng)
+        data = equation.to_levels(paths)
+        data = data.take(equation.columns, axis=1) if paths.shape[1] > 1 else data
+        if self.missing is not None:
+            data[:, self.missing] = np.nan
+        return task(data)
 
-    def _refit(self, estimator: Estimator, levels: np.ndarray) -> Refits:
-        equation = estimator.likelihood.equation
-        timing, (low, high) = self._timing(equation), np.transpose(equation.level_support)
-        inside = ((levels.min(axis=2) > low) & (levels.max(axis=2) < high)).all(axis=1)
-        params, bse = np.full((2, len(levels), len(equation.names)), np.nan)
-        llf = np.where(np.isfinite(levels[:, :, -1]).all(axis=1), -np.inf, np.nan)
-        if not inside.any():
-            return Refits(params, bse, llf)
+    def _refit_all(self, data: np.ndarray) -> list[Refits]:
+        return [refit_block(refit, data, self.covariance) for refit in self.refits]
 
-        paths = equation.to_states(levels if inside.all() else levels[inside])
-        fits = estimator.fit(paths, timing)
-        params[inside] = found = estimator.params(fits)
-        llf[inside] = np.where(fits.converged, fits.llf, np.nan)
-        if any(equation.logged):
-            llf[inside] += equation.log_jacobian(paths[:, :, 1:]).sum(axis=1)
-        if self.covariance:
-            with np.errstate(all="ignore"):
-                matrices = covariance(estimator, fits, found, paths, timing, *self.covariance)[0]
-                bse[inside] = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
-        params[np.isnan(llf)] = bse[np.isnan(llf)] = np.nan
+
+def refit_block(
+    refit: Refit, data: np.ndarray, cov_options: tuple[str, dict[str, Any]] | None = None
+) -> Refits:
+    estimator, timing = refit
+    equation = estimator.likelihood.equation
+    low, high = np.array(equation.data_support).T
+    inside = ((np.fmin.reduce(data, axis=2) > low) & (np.fmax.reduce(data, axis=2) < high)).all(
+        axis=1
+    )
+    params, bse = np.full((2, len(data), len(equation.names)), np.nan)
+    llf = np.where(np.isfinite(data[:, :, -1]).any(axis=1), -np.inf, np.nan)
+    if not inside.any():
         return Refits(params, bse, llf)
+
+    paths = timing.gather(equation.embed(data if inside.all() else data[inside]))
+    fits = estimator.fit(paths, timing)
+    params[inside] = found = estimator.params(fits)
+    llf[inside] = np.where(fits.converged, fits.llf, np.nan)
+    if any(equation.logged):
+        llf[inside] += equation.log_jacobian(paths[:, :, timing.lag :]).sum(axis=1)
+    if cov_options:
+        with np.errstate(all="ignore"):
+            matrices = covariance(estimator, fits, found, paths, timing, *cov_options)[0]
+            bse[inside] = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
+    params[np.isnan(llf)] = bse[np.isnan(llf)] = np.nan
+    return Refits(params, bse, llf)
 
 
 def report_lost(lost: int, reps: int, what: str) -> list[str]:

@@ -57,6 +57,17 @@ def compile_source(source: str, signature: Any) -> Any:
     return _compile(numba.cfunc, module.kernel, signature, path.parent)
 
 
+@cache
+def compile_callback(function: Callable, signature: Any) -> Any:
+    """Compile a hand-written kernel."""
+    return _compile(numba.cfunc, function, signature, _home(function))
+
+
+def _home(function: Callable) -> Path:
+    neighbours = _files_digest(f"{function.__module__.split('.')[1]}/*.py")
+    return folder() / f"{function.__name__}_{_digest(neighbours, _inlined_digest())}"
+
+
 def entry(*arguments: Any) -> Callable[[Callable], Callable]:
     """Decorate a function that Python calls, with its argument types.
 
@@ -66,10 +77,8 @@ def entry(*arguments: Any) -> Callable[[Callable], Callable]:
     def decorate(function: Callable) -> Callable:
         @cache
         def compiled() -> Any:
-            neighbours = _files_digest(f"{function.__module__.split('.')[1]}/*.py")
-            home = folder() / f"{function.__name__}_{_digest(neighbours, _inlined_digest())}"
             lean = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": False}
-            return _compile(numba.njit, function, numba.void(*arguments), home, **lean)
+            return _compile(numba.njit, function, numba.void(*arguments), _home(function), **lean)
 
         return wraps(function)(lambda *values: compiled()(*values))
 

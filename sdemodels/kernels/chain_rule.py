@@ -12,7 +12,7 @@ from functools import reduce
 
 from sdemodels.kernels.graph import Graph, Node, post_order
 
-FLAT = {"<", "<=", ">", ">=", "==", "!=", "&", "|", "lookup", "float"}
+FLAT = {"<", "<=", ">", ">=", "==", "!=", "&", "|", "lookup", "float", "floor"}
 
 #: A value that counts only where each condition is as stated. Elsewhere it may be NaN, as on the
 #: untaken side of a selection, so it must be dropped and not multiplied by zero.
@@ -43,7 +43,9 @@ def gradient(graph: Graph, output: Node, variables: Sequence[Node]) -> list[Node
 
     derivatives = []
     for variable in variables:
-        slopes = zip(frontier.values(), forward(graph, list(frontier), variable), strict=True)
+        slopes = zip(
+            frontier.values(), forward(graph, list(frontier), {variable: graph.one}), strict=True
+        )
         terms = [(g, graph.mul(adjoint, s)) for (g, adjoint), s in slopes if s is not graph.zero]
         derivatives.append(_merge(graph, [*terms, ({}, graph.zero)])[1])
     return derivatives
@@ -73,18 +75,20 @@ def _merge(graph: Graph, terms: list[Guarded]) -> Guarded:
     return shared, graph.add(*parts)
 
 
-def forward(graph: Graph, outputs: Sequence[Node], variable: Node) -> list[Node]:
-    """The derivative of each output with respect to one input."""
+def forward(graph: Graph, outputs: Sequence[Node], seeds: dict[Node, Node]) -> list[Node]:
+    """The derivative of each output, given the derivatives ``seeds`` of some inputs."""
+    variable = next(iter(seeds))
+    suffix = f"_{variable.name}" if len(seeds) == 1 else ""
     nodes = sorted(post_order(outputs, Node.sources), key=lambda node: node.serial)
-    active = _dependents(nodes, {variable})
+    active = _dependents(nodes, set(seeds))
     slopes = dict.fromkeys(nodes, graph.zero)
     for node in nodes:
-        if node is variable:
-            slopes[node] = graph.one
+        if node in seeds:
+            slopes[node] = seeds[node]
         elif node in active:
             slope = slopes[node] = _slope(graph, node, slopes, variable)
             if node.name and not slope.name and slope.op != "number":
-                slope.name = f"d_{node.name}_{variable.name}"
+                slope.name = f"d_{node.name}{suffix}"
     for node in nodes:
         if node.op == "carried" and node in active:
             slots = node.detail[0].slots

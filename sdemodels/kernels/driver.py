@@ -15,8 +15,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import extending, njit, types
 
 from sdemodels.kernels.cache import OPTIONS, compile_source, entry, recall
 from sdemodels.kernels.threads import in_threads
@@ -49,6 +48,10 @@ def internal(function: Callable, **options: Any) -> Any:
     """
     lean = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return njit(**lean | OPTIONS | options)(function)
+
+
+#: Untyped, because Numba supplies an intrinsic's first argument.
+intrinsic: Any = extending.intrinsic
 
 
 @intrinsic
@@ -92,11 +95,13 @@ def call(
     typing: Any, address: Any, params: Any, data: Any, inputs: Any, lag: Any, n: Any, start: Any,
     out: Any,
 ) -> Any:  # fmt: skip
-    """Call the kernel at ``address``, with arrays for its pointers."""
+    """Call the kernel at ``address``, with arrays or pointers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         values = [
-            context.make_array(kind)(context, builder, arg).data if kind != INT else arg
+            context.make_array(kind)(context, builder, arg).data
+            if isinstance(kind, types.Array)
+            else arg
             for kind, arg in zip(signature.args[1:], args[1:], strict=True)
         ]
         kernel = ir.FunctionType(ir.VoidType(), [value.type for value in values])
@@ -164,6 +169,8 @@ class Kernel:
     callback: Any
     width: int
     lines: int
+    #: Whether each row needs the one before it, so that threads cannot share the work.
+    sequential = False
 
     @classmethod
     def cached(cls, key: object, generate: Callable[[], tuple[str, int, int]]) -> "Kernel":
@@ -193,7 +200,7 @@ class Kernel:
             return sums
 
         with np.errstate(invalid="ignore"):
-            return reduce(np.add, in_threads(part, _shares(n)))
+            return reduce(np.add, in_threads(part, self._shares(n)))
 
     def rows(
         self, params: np.ndarray, data: np.ndarray, inputs: np.ndarray, lag: int
@@ -205,10 +212,10 @@ class Kernel:
         def part(rows: tuple[int, int]) -> None:
             _rows(self.address, params, data, inputs, lag, n, *rows, self.buffer(), out)
 
-        list(in_threads(part, _shares(n)))
+        list(in_threads(part, self._shares(n)))
         return out
 
-
-def _shares(n: int) -> list[tuple[int, int]]:
-    """Ranges of rows for threads. They depend on n alone, so sums are the same on any machine."""
-    return [(first, min(first + SHARE, n)) for first in range(0, max(n, 1), SHARE)]
+    def _shares(self, n: int) -> list[tuple[int, int]]:
+        """Rows for each thread. They depend on n alone, so sums are the same on any machine."""
+        share = n + 1 if self.sequential else SHARE
+        return [(first, min(first + share, n)) for first in range(0, max(n, 1), share)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import sympy as sp
 
-from sdemodels.kernels.chain_rule import gradient
+from sdemodels.kernels.chain_rule import forward, gradient
 from sdemodels.kernels.graph import Graph
 from sdemodels.kernels.lowering import Lowering
 from sdemodels.kernels.source import kernel_source
@@ -49,6 +49,31 @@ def generate(
     nodes = list(map(Lowering(graph, known, substitutions), outputs))
     nodes += gradient(graph, nodes[-1], [known[symbol] for symbol in slopes])
     source, lines = kernel_source(nodes)
+    return source, len(nodes), lines
+
+
+def generate_dual(
+    outputs: Sequence[sp.Expr],
+    params: Sequence[sp.Symbol],
+    duals: Sequence[sp.Symbol],
+    lanes: int,
+    substitutions: dict[sp.Symbol, sp.Expr],
+) -> tuple[str, int, int]:
+    """Like ``generate``, for one row whose derivatives run in ``lanes`` directions at once.
+
+    ``data`` has a line of lanes for each of ``duals``. Each output's lanes follow all the values.
+    """
+    graph = Graph()
+    known = {s: graph.node("input", detail=f"params[{j}]") for j, s in enumerate(params)}
+    seeds = {}
+    for j, symbol in enumerate(duals):
+        seeds[known[symbol]] = graph.node("input", detail=f"data, {j * lanes}", varying=True)
+        seeds[known[symbol]].name = f"d_{symbol.name}"
+    for symbol, node in known.items():
+        node.name = symbol.name
+    nodes = list(map(Lowering(graph, known, substitutions), outputs))
+    nodes += forward(graph, nodes, seeds) if seeds else []
+    source, lines = kernel_source(nodes, lanes)
     return source, len(nodes), lines
 
 

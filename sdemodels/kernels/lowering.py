@@ -12,7 +12,7 @@ from sdemodels.kernels.steps import Step, expm1, log1p, where
 # Functions of one argument that kernels call directly, by their SymPy names.
 PRIMITIVES = {
     **{name: name for name in ("exp", "expm1", "log1p", "cbrt", "sin", "cos", "tanh", "erfc")},
-    **{name: name for name in ("asin", "acos", "atan", "log_ndtr")},
+    **{name: name for name in ("asin", "acos", "atan", "log_ndtr", "floor")},
     "Abs": "abs",
     "loggamma": "lgamma",
 }
@@ -71,7 +71,7 @@ class Lowering:
                 f"The formula uses the symbol '{e.name}', which is not a state, a parameter, t or "
                 "dt. Build it from the symbols that were passed in."
             )
-        if e.is_Atom and e.is_number and e.is_extended_real:
+        if e is sp.nan or (e.is_Atom and e.is_number and e.is_extended_real):
             return graph.number(float(e))
         if e.is_Add:
             return self._sum(e.args)

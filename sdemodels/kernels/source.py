@@ -18,6 +18,7 @@ from sdemodels.kernels.graph import Loop, Node, post_order
 ARGUMENTS = ("params", "data", "inputs", "lag", "n", "start", "out")
 IMPORTS = {
     "math": ("acos", "asin", "atan", "inf", "nan", "sqrt"),
+    "numpy": ("floor",),
     "sdemodels.kernels.elementary": ("cbrt", "cos", "exp", "expm1", "log", "log1p", "sin", "tanh"),
     "sdemodels.kernels.special": ("digamma", "erfc", "lgamma", "log_ndtr", "log_ndtr_slope"),
     "sdemodels.kernels.driver": ("greatest", "shift", "where"),
@@ -58,15 +59,18 @@ class Body:
     parts: list["Pass | Body"]
 
 
-def kernel_source(outputs: Sequence[Node]) -> tuple[str, int]:
-    """The source of a module that defines ``kernel``, and the buffer rows that it needs."""
-    writer = _Writer(outputs)
+def kernel_source(outputs: Sequence[Node], lanes: int | None = None) -> tuple[str, int]:
+    """The source of a module that defines ``kernel``, and the buffer rows that it needs.
+
+    ``lanes`` is a small, fixed number of rows, in place of a block.
+    """
+    writer = _Writer(outputs, math.inf if lanes else PASS_COST)
     body = writer.plan(None, list(enumerate(outputs)))
     writer.keep_between_passes()
     statements = writer.write(body, "    ")
     lines = [
         f"def kernel({', '.join(ARGUMENTS)}):",
-        f"    count = min({BLOCK}, n - start)",
+        f"    count = {lanes or f'min({BLOCK}, n - start)'}",
         *(f"    {name} = shift({place})" for place, name in writer.pointers.items()),
         *statements,
     ]
@@ -80,7 +84,8 @@ def kernel_source(outputs: Sequence[Node]) -> tuple[str, int]:
 
 
 class _Writer:
-    def __init__(self, outputs: Sequence[Node]) -> None:
+    def __init__(self, outputs: Sequence[Node], pass_cost: float) -> None:
+        self.pass_cost = pass_cost
         self.live = post_order(outputs, Node.sources)
         self.uses = Counter([*outputs, *(s for node in self.live for s in node.sources())])
         self.next_row = len(outputs)
@@ -110,7 +115,7 @@ class _Writer:
         def add_pass(needed: Sequence[Node], stores: list[tuple[int, Node]]) -> None:
             roots = [*needed, *(node for _, node in stores)]
             order = post_order(roots, lambda node: node.args if node in pending else ())
-            passes = _split([node for node in order if node in pending])
+            passes = _split([node for node in order if node in pending], self.pass_cost)
             passes[-1].stores += stores
             self.passes += passes
             body.parts += passes
@@ -221,12 +226,12 @@ class _Writer:
         return name
 
 
-def _split(nodes: list[Node]) -> list[Pass]:
+def _split(nodes: list[Node], most: float) -> list[Pass]:
     """Cut a long pass into short ones, so that the processor can overlap successive rows."""
     passes, spent = [Pass()], 0
     for node in nodes:
         cost = COSTS.get(node.op, FUNCTION_COST)
-        if spent + cost > PASS_COST and cost > 1:
+        if spent + cost > most and cost > 1:
             passes.append(Pass())
             spent = 0
         passes[-1].nodes.append(node)

@@ -19,6 +19,7 @@ from sdemodels.models.rates import (
     ThreeHalves,
     Vasicek,
 )
+from sdemodels.models.several import BivariateFeller, Heston, LogVariance, TwoFactorVasicek
 
 __all__ = [
     "CEV",
@@ -26,16 +27,20 @@ __all__ = [
     "CKLS",
     "GBM",
     "AitSahaliaRate",
+    "BivariateFeller",
     "BlackKarasinski",
     "BrennanSchwartz",
     "BrownianMotion",
     "DoubleWell",
+    "Heston",
     "Hyperbolic",
     "Jacobi",
+    "LogVariance",
     "Logistic",
     "OrnsteinUhlenbeck",
     "Pearson",
     "RadialOU",
     "ThreeHalves",
+    "TwoFactorVasicek",
     "Vasicek",
 ]

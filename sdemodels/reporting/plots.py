@@ -68,3 +68,35 @@ def densities(
     left.legend(frameon=False, fontsize="small")
     fig.suptitle(literal(title))
     return fig
+
+
+def time_axis(sample: Any, index: Any = None) -> np.ndarray:
+    """Where the sample's rows, or those of ``index``, go on a time axis."""
+    index = sample.index if index is None else index
+    if (
+        sample.breaks
+        or index is None
+        or index.dtype.kind not in "iufM"
+        and not hasattr(index, "freq")
+    ):
+        return np.arange(sample.values.shape[1] if index is None else len(index))
+    index = index.to_timestamp() if hasattr(index, "to_timestamp") else index
+    return np.asarray(index.tz_localize(None) if getattr(index, "tz", None) else index)
+
+
+def states(
+    time: np.ndarray, lines: dict[str, tuple], which: str, alpha: float, fig: Figure | None
+) -> Figure:
+    """For each state: its data or None, its mean, and the ends of its band."""
+    fig, axes = panels(fig, len(lines), 1, (8, 2.9))
+    for ax, (name, (data, mean, lower, upper)) in zip(axes, lines.items(), strict=True):
+        band = f"{100 * (1 - alpha):g}% band"
+        ax.fill_between(time, lower, upper, color=BLUE, alpha=0.25, linewidth=0, label=band)
+        ax.plot(time, mean, color=BLUE, linewidth=0.9, label=which)
+        if data is not None:
+            ax.plot(time, data, ".", color="0.2", markersize=2, label="data")
+        ax.set(ylabel=literal(name), xmargin=0.01)
+    axes[0].legend(
+        frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 1), fontsize="small"
+    )
+    return fig

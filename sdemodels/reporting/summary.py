@@ -36,8 +36,12 @@ def summarise(
         "BIC:": f"{results.bic:.3f}",
         "HQIC:": f"{results.hqic:.3f}",
     }
-    facts = [(*a, *b) for a, b in zip(left.items(), right.items(), strict=True)]
-    facts += [("" if i else "Equation:", line) for i, line in enumerate(equation.lines())]
+    facts: list[tuple[str, ...]] = [
+        (*a, *b) for a, b in zip(left.items(), right.items(), strict=True)
+    ]
+    facts += [("" if i else "Equation:", line) for i, line in enumerate(equation.shown)]
+    if hidden := [s for i, s in enumerate(equation.states) if i not in equation.columns]:
+        facts.append(("Hidden:", ", ".join(hidden)))
     sample = model.data.describe()
     facts += [("Sample:", sample["period"]), ("Clock:", sample["clock"])]
 

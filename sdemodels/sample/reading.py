@@ -56,11 +56,10 @@ def read_sample(endog: Any, dt: Any = None) -> Sample:
     if isinstance(dt, np.ndarray):
         steps, step, clock = given_clock(dt, kept)
     elif is_dated(index):
-        kept = None  # Frees eight bytes a row before the calendar needs its own.
         steps, step, clock = dated_clock(dt, index, whole)
     else:
         steps, step, clock = undated_clock(dt, kept)
-    return Sample(values, steps, step, index, names, clock, kept if index is None else None)
+    return Sample(values, steps, step, index, names, clock, kept)
 
 
 def _copy(index: pd.Index) -> pd.Index:

@@ -34,7 +34,9 @@ class Sample:
     clock : str
         The clock in a few words, for summaries.
     positions : ndarray or None
-        Where each row stood in the input, if it had no index and rows were removed.
+        Where each row stood in the input, if rows were removed or moved.
+    breaks : tuple of int
+        With groups, the first row of each after the first. The step into such a row means nothing.
     """
 
     values: np.ndarray
@@ -44,6 +46,7 @@ class Sample:
     names: tuple[str | None, ...]
     clock: str
     positions: np.ndarray | None = None
+    breaks: tuple[int, ...] = ()
 
     def __repr__(self) -> str:
         columns, rows = self.values.shape
@@ -54,14 +57,17 @@ class Sample:
         """The equation's ``t`` at each row: the decimal year with dates, else time from 0."""
         if is_dated(self.index):
             return decimal_years(self.index)
-        if isinstance(self.steps, float):
-            return self.steps * np.arange(self.values.shape[1])
-        return np.concatenate([[0.0], np.cumsum(self.steps)])
+        rows = np.arange(self.values.shape[1])
+        times = (
+            self.steps * rows if isinstance(self.steps, float) else np.r_[0, np.cumsum(self.steps)]
+        )
+        firsts = np.array([0, *self.breaks])
+        return times - times[firsts[np.searchsorted(firsts, rows, side="right") - 1]]
 
     def place(self, i: int) -> str:
         """Name row `i` as the user would look for it: "2014-03-24" or "row 17"."""
-        rows = range(self.values.shape[1]) if self.positions is None else self.positions
-        return name_row(self.index, int(rows[i]))
+        moved = self.index is None and self.positions is not None
+        return name_row(self.index, int(self.positions[i]) if moved else i)  # type: ignore[index]
 
     def future(self, n: int) -> tuple[pd.Index | None, np.ndarray]:
         """Continue the sample's own calendar.
@@ -78,6 +84,11 @@ class Sample:
         times : ndarray
             The equation's ``t`` at each.
         """
+        if self.breaks:
+            raise ValueError(
+                "A sample with groups has no single end to continue from. Use apply() with one "
+                "group's data first."
+            )
         ahead = np.arange(1, n + 1)
         if not is_dated(self.index):
             labels = None if self.index is None else future_labels(self.index, n)
@@ -98,6 +109,7 @@ class Sample:
             "names": list(self.names),
             "clock": self.clock,
             "positions": None if self.positions is None else self.positions.tolist(),
+            "breaks": list(self.breaks),
         }
 
     @classmethod
@@ -112,4 +124,5 @@ class Sample:
             tuple(state["names"]),
             state["clock"],
             None if positions is None else np.array(positions),
+            tuple(state["breaks"]),
         )

@@ -1,14 +1,13 @@
 """Simulation as users ask for it: checked options, a start, and paths on all cores."""
 
-import math
 from typing import Any
 
 import numpy as np
-from scipy import optimize
 
-from sdemodels.equation import Equation, Timing, form_of
+from sdemodels.equation import Equation, Timing
 from sdemodels.exceptions import read_count
 from sdemodels.kernels.driver import BLOCK
+from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.replicates import Seed, run_blocks
 from sdemodels.simulation.simulator import Simulator
 
@@ -32,7 +31,7 @@ def simulate(
     equation: Equation,
     params: np.ndarray,
     timing: Timing,
-    x0: Any,
+    origin: Origin,
     *,
     repetitions: int | None = None,
     scheme: str = "auto",
@@ -42,9 +41,8 @@ def simulate(
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> np.ndarray:
-    """Paths in levels, of shape ``(timing.n + 1[, states][, repetitions])``."""
+    """Paths in levels, of shape ``(timing.rows[, states][, repetitions])``."""
     repetitions = None if repetitions is None else read_count("repetitions", repetitions)
-    substeps = None if substeps is None else read_count("substeps", substeps)
     simulator = Simulator.choose(equation, params, scheme, substeps, coupled=shocks is not None)
     if shocks is not None:
         shocks, repetitions = _read_shocks(
@@ -52,23 +50,25 @@ def simulate(
         )
         simulator = simulator._replace(substeps=max(len(shocks) // max(timing.n, 1), 1))
     size, count = len(equation.states), repetitions or 1
-    check_size(timing.n + 1, size, count, simulator.substeps)
-
-    start = read_start(equation, x0, count)
-    paths = np.empty((timing.n + 1, size, count))
-    paths[0] = equation.to_states(start)
+    check_size(timing.rows, size, count, simulator.substeps)
+    if origin.levels.shape[2] not in (1, count):
+        raise ValueError(
+            f"x0 has {origin.levels.shape[2]} values for each state, and there are {count} "
+            "repetition(s). Give one value, or one for each."
+        )
+    paths = np.empty((timing.rows, size, count))
 
     def fill(replicates: range, generator: np.random.Generator) -> None:
         columns = np.s_[:, :, replicates.start : replicates.stop]
-        simulator.fill(
-            paths[columns], timing, generator, None if shocks is None else shocks[columns]
-        )
+        own = None if shocks is None else shocks[columns]
+        simulator.draw(paths[columns], timing, origin, replicates, generator, own)
 
     # Narrow blocks let a few long paths share the cores; wide ones vectorise better.
     block = max(TASK // (timing.n * simulator.substeps + 1), min(BLOCK, count // 64 * 16 + 16))
     run_blocks(fill, count, block, rng=rng, n_jobs=n_jobs, progress=progress, shared=True)
     paths = equation.to_levels(paths)
-    paths[0] = start
+    if origin.cov is None:
+        paths[0] = origin.levels[0]  # exactly, which exp(log(x)) is not
     if not np.isfinite(paths[-1]).all():
         row = int(np.isfinite(paths).all(axis=(1, 2)).argmin())
         raise ValueError(
@@ -77,49 +77,6 @@ def simulate(
             "unstable (use more substeps, or scheme='auto')."
         )
     return paths[:, 0 if size == 1 else slice(None), 0 if repetitions is None else slice(None)]
-
-
-def read_start(equation: Equation, x0: Any, count: int = 1, what: str = "x0") -> np.ndarray:
-    """``x0`` as levels of shape (states, 1), or (states, count) if each path has its own."""
-    size, start = len(equation.states), np.asarray(x0, dtype=float)
-    if start.size not in (size, size * count) or (size > 1 and len(start) != size):
-        raise ValueError(
-            f"{what} has shape {start.shape}. Give one value for each state ("
-            f"{', '.join(equation.states)}), and optionally a last axis for the repetitions."
-        )
-    start = start.reshape(size, -1)
-    for name, values, (low, high) in zip(
-        equation.states, start, equation.level_support, strict=True
-    ):
-        bad = ~((low <= values) & (values <= high) & np.isfinite(values))
-        if bad.any():
-            raise ValueError(
-                f"{what} = {values[bad][0]:g} is outside the support of {name}, ({low:g}, {high:g}). "
-                "Start inside it."
-            )
-    return start
-
-
-def resting_point(equation: Equation, params: np.ndarray) -> np.ndarray:
-    """Levels where the drift vanishes and attracts; failing that, 0, 1 or the support's middle."""
-    form, (low, high) = form_of(equation), equation.support[0]
-
-    def drift(x: Any) -> Any:
-        return form.evaluate(equation.drift[0], params, {equation.states[0]: x, "t": 0.0}) + 0 * x
-
-    ends = [end for end in (low, high) if math.isfinite(end)]
-    reach = np.logspace(-15, 15, 301)
-    grid = np.sort(np.ravel([[end - reach, end + reach] for end in ends or [0.0]]))
-    grid = grid[(low < grid) & (grid < high)]
-    slopes = drift(grid)
-    (crossings,) = np.nonzero((slopes[:-1] > 0) & (slopes[1:] <= 0))
-    if len(crossings):
-        rest = optimize.brentq(drift, *grid[crossings[-1] :][:2], xtol=1e-300, maxiter=2000)
-    elif len(ends) == 1:
-        rest = low + 1 if math.isfinite(low) else high - 1
-    else:
-        rest = sum(ends) / 2
-    return equation.to_levels(np.array([[rest]]))[:, 0]
 
 
 def _read_shocks(

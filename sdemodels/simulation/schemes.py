@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from sdemodels.approx.cumulants import cumulants
 from sdemodels.approx.exact_gaussian import gaussian_moments
+from sdemodels.approx.moments import affine_flow, place_node
 from sdemodels.kernels import sym
+from sdemodels.kernels.matrices import TINY, cholesky, named, symmetric, upper
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -20,6 +22,12 @@ STRAIN = 0.02
 
 def gaussian(sde: SDE) -> list[Expr]:
     """The exact step where the state or its logarithm is Gaussian: the next state, twice."""
+    if (size := len(sde.starts)) > 1:
+        mean, cov = affine_flow(sde, sde.x)
+        return (
+            list(named("next", mean + cholesky(cov, range(size)) * sym.Matrix(sde.shocks[:size])))
+            * 2
+        )
     mean, variance = gaussian_moments(sde, sde.dt)
     z = mean + sym.sqrt(variance) * sde.shocks[0]
     return [sym.step("next", sde.law.origin + sym.exp(z) if sde.law.kind == "lognormal" else z)] * 2
@@ -34,7 +42,7 @@ def taylor(sde: SDE, milstein: bool) -> list[Expr]:
     """
     h, supports = sde.dt, sde.equation.support
     seen = {x: _clip(x, *ends) for x, ends in zip(sde.starts, supports, strict=True)}
-    noise = sym.Matrix([sym.step("dW", sym.sqrt(h) * z) for z in sde.shocks])
+    noise = sym.Matrix([sym.step("dW", sym.sqrt(h) * z) for z in sde.shocks[: sde.loadings.cols]])
     shaken = sde.loadings * noise
     if milstein:
         shaken += _milstein_terms(sde, noise)
@@ -66,6 +74,47 @@ def _milstein_terms(sde: SDE, noise: Expr) -> Expr:
             )
     terms = [along[j, k] * (noise[j] * noise[k] - (sde.dt if j == k else 0)) / 2 for j, k in along]
     return sum(terms[1:], terms[0])
+
+
+def matched(sde: SDE) -> list[Expr]:
+    """A step of several states with the right mean and covariance to second order.
+
+    Bounded states are drawn first, from laws that stay inside their support and keep those moments.
+    The others follow, given the shocks that these turned out to have.
+    """
+    h, x, size, supports = sde.dt, sde.x, len(sde.starts), sde.equation.support
+    pull = sde.drifts.jacobian(sde.starts) * sde.covariance
+    mean = named("mean", x + h * sde.drifts + h**2 / 2 * sde.drifts.applyfunc(sde.generator))
+    bend = pull + pull.T + sde.covariance.applyfunc(sde.generator)
+    first, second = named("euler", h * sde.covariance), named("bend", h**2 / 2 * bend)
+    sound = sym.And(*(2 * second[i, i] >= -first[i, i] for i in range(size)))
+    cov = symmetric(upper(first + second * sym.step("sound", sym.where(sound, 1, 0))), size)
+
+    order = sorted(range(size), key=lambda i: not any(map(math.isfinite, supports[i])))
+    root, felt, ends = cholesky(cov, order), [], {}
+    for k, i in enumerate(order):
+        centre = sym.step("centre", mean[i] + sum(root[i, j] * felt[j] for j in range(k)))
+        ends[i] = sym.step("next", _bounded(sde.shocks[k], centre, root[i, k], x[i], *supports[i]))
+        plain = not any(map(math.isfinite, supports[i])) or root[i, k] == 0
+        felt.append(sde.shocks[k] if plain else sym.step("felt", (ends[i] - centre) / root[i, k]))
+    return [ends[i] for i in range(size)] * 2
+
+
+def _bounded(z: Expr, mean: Expr, sd: Expr, x: Expr, low: float, high: float) -> Expr:
+    """On a half-line: Andersen's (2008) squared normal, or a lognormal very near the edge."""
+    if math.isinf(low) and math.isinf(high):
+        return mean + sd * z
+    mean = sym.step("mean", _inside(mean, low, high, mean, (x + _clip(mean, low, high)) / 2))
+    skewed = place_node(z if math.isfinite(low) else -z, mean, sd**2, low, high)
+    if math.isfinite(low) and math.isfinite(high):
+        return skewed
+    edge = low if math.isfinite(low) else high
+    ratio = sym.step("ratio", (sd / (mean - edge)) ** 2)
+    r2 = sym.step("r2", ratio / (2 - ratio + sym.sqrt(4 - 2 * ratio)))
+    tilt = sym.sqrt(r2) * (1 if math.isfinite(low) else -1)
+    return sym.where(
+        ratio < 1.5, edge + (mean - edge) * ((1 + tilt * z) ** 2 + TINY) / (1 + r2), skewed
+    )
 
 
 def adaptive(sde: SDE) -> list[Expr]:

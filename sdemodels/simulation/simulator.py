@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from sdemodels.equation import Equation, Timing, form_of, transition_kernel
+from sdemodels.exceptions import read_count
 from sdemodels.kernels.driver import BLOCK
 from sdemodels.simulation import schemes, stepping
+from sdemodels.simulation.origins import Origin
 
 SCHEMES = ("auto", "exact", "milstein", "euler")
 #: Adaptive substeps in each step, at least, when the coefficients depend on time.
 TIMED_SUBSTEPS = 16
+#: The fewest and the most substeps that "auto" takes for several states.
+MATCHED_SUBSTEPS = 8, 1000
 
 
 class Simulator(NamedTuple):
@@ -23,6 +27,8 @@ class Simulator(NamedTuple):
     params: np.ndarray
     scheme: str
     substeps: int
+    #: Whether the scheme may choose more substeps.
+    refines: bool
 
     @classmethod
     def choose(
@@ -40,70 +46,107 @@ class Simulator(NamedTuple):
         form = form_of(equation)
         law = form.law
         if law == "cir":
-            spread, power = (form.evaluate(form.law_terms[n], params) for n in ("spread", "power"))
-            law = law if spread > 0 and abs(power) > 1e-6 else None
+            terms = _law(equation, params, np.zeros(len(equation.covariates)))
+            law = law if terms["spread"] > 0 and abs(terms["power"]) > 1e-6 else None
+            law = None if "_z" in form.law_terms["power"] else law
         if scheme == "exact" and (not law or (coupled and law == "cir")):
             reason = "draws from a chi-square, not from shocks" if law else "is not known"
             raise ValueError(
-                f"The exact law of {'; '.join(equation.lines())} {reason}. Use scheme='auto' or "
-                "'milstein'."
+                f"The exact law of {equation} {reason}. Use scheme='auto' or 'milstein'."
             )
+        substeps = None if substeps is None else read_count("substeps", substeps)
         if scheme == "auto":
-            scheme = "exact" if law else "adaptive"
-            if coupled and law in (None, "cir"):
+            scheme = "exact" if law else "adaptive" if len(equation.states) == 1 else "matched"
+            if coupled and law in (None, "cir") and scheme != "matched":
                 scheme = "milstein"
-        least = TIMED_SUBSTEPS if scheme == "adaptive" and equation.timed else 1
-        return cls(equation, params, scheme, substeps or least)
-
-    def fill(
-        self,
-        paths: np.ndarray,
-        timing: Timing,
-        rng: np.random.Generator,
-        shocks: np.ndarray | None = None,
-    ) -> None:
-        """Fill ``paths``, of shape (times, states, repetitions), from its first row."""
-        equation, form = self.equation, form_of(self.equation)
-        steps = np.full(timing.n, timing.steps)
-        if self.scheme == "exact" and form.law == "cir":
-            self._square_root(paths, steps, rng)
-            return
-
-        if self.scheme == "adaptive":
-            kernel = transition_kernel(schemes.adaptive, equation, False)
-            run, last = stepping.wander, equation.support[0]
-        else:
-            if self.scheme == "exact":
-                kernel = transition_kernel(schemes.gaussian, equation, True)
-            else:
-                kernel = transition_kernel(
-                    schemes.taylor, equation, True, self.scheme == "milstein"
-                )
-            none = np.empty((0, self.sources, 0))
-            run = stepping.march
-            last = (none if shocks is None else shocks,)
-        arguments = timing.arguments(form.working(self.params))
-        work = np.empty((4, BLOCK * (len(equation.states) + self.sources + 2)))
-        times = np.empty(0) if timing.times is None else timing.times
-        job = kernel.address, arguments, kernel.buffer(), work
-        run(*job, steps, times, self.substeps, rng, paths, *last)
+        least = TIMED_SUBSTEPS if scheme in ("adaptive", "matched") and equation.timed else 1
+        return cls(equation, params, scheme, substeps or least, not substeps and not coupled)
 
     @property
     def sources(self) -> int:
         """The standard normals that one substep takes."""
-        return len(self.equation.states if self.scheme == "exact" else self.equation.diffusion[0])
+        own = self.scheme in ("exact", "matched")
+        return len(self.equation.states if own else self.equation.diffusion[0])
 
-    def _square_root(self, paths: np.ndarray, steps: np.ndarray, rng: np.random.Generator) -> None:
-        form = form_of(self.equation)
-        law = {
-            name: float(form.evaluate(text, self.params)) for name, text in form.law_terms.items()
-        }
+    def draw(
+        self,
+        paths: np.ndarray,
+        timing: Timing,
+        origin: Origin,
+        replicates: range,
+        rng: np.random.Generator,
+        shocks: np.ndarray | None = None,
+    ) -> None:
+        """Fill ``paths``, of shape (rows, states, repetitions), with the equation's own states.
+
+        Observed states get their measurement noise, except in a first row that was given exactly.
+        """
+        equation, used = self.equation, 0
+        for group, (rows, own) in enumerate(timing.pieces()):
+            paths[rows.start] = origin.draw(equation, group, replicates, rng)
+            self._fill(paths[rows], own, rng, None if shocks is None else shocks[used:])
+            used += own.n * self.substeps
+        noisy = paths[int(origin.cov is None) :]
+        for i, sd in zip(
+            sorted(equation.columns)[::-1] * equation.noisy, self.params[::-1], strict=False
+        ):
+            noisy[:, i] += sd * rng.standard_normal(noisy[:, i].shape)
+
+    def _fill(
+        self, paths: np.ndarray, timing: Timing, rng: np.random.Generator, shocks: np.ndarray | None
+    ) -> None:
+        equation, form = self.equation, form_of(self.equation)
+        steps, lines = np.full(timing.n, timing.steps), timing.inputs[not timing.regular :]
+        if self.scheme == "exact" and form.law == "cir":
+            self._square_root(paths, steps, lines, rng)
+            return
+
+        last: tuple = (np.empty((0, self.sources, 0)) if shocks is None else shocks,)
+        run, substeps = stepping.march, self.substeps
+        if self.scheme == "adaptive":
+            kernel = transition_kernel(schemes.adaptive, equation, False)
+            run, last = stepping.wander, equation.support[0]
+        elif self.scheme in ("euler", "milstein"):
+            kernel = transition_kernel(schemes.taylor, equation, True, self.scheme == "milstein")
+        elif self.scheme == "exact":
+            kernel = transition_kernel(schemes.gaussian, equation, True)
+        else:
+            kernel = transition_kernel(schemes.matched, equation, True)
+            if self.refines:
+                substeps = max(substeps, self._enough(paths[0, :, 0], steps.max(initial=0)))
+        work = np.empty((4, BLOCK * (len(equation.states) + self.sources + len(lines) + 2)))
+        job = kernel.address, timing.arguments(form.working(self.params)), kernel.buffer(), work
+        run(*job, steps, lines, int(equation.timed), substeps, rng, paths, *last)
+
+    def _enough(self, start: np.ndarray, step: float) -> int:
+        """Substeps for several states, from how fast the drifts change where the path begins."""
+        equation, form = self.equation, form_of(self.equation)
+        values = dict.fromkeys(("t", *equation.covariates), 0.0) | dict(
+            zip(equation.states, start, strict=True)
+        )
+        rates = [
+            np.imag(form.evaluate(text, self.params, values | {name: values[name] + 1e-100j}))
+            * 1e100
+            for name, text in zip(equation.states, equation.drift, strict=True)
+        ]
+        return int(
+            np.clip(np.nan_to_num(np.abs(rates).max() * step / schemes.STRAIN), *MATCHED_SUBSTEPS)
+        )
+
+    def _square_root(
+        self, paths: np.ndarray, steps: np.ndarray, covariates: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        law, start = _law(self.equation, self.params, covariates), paths[0].copy()
         scales = law["spread"] / 2 * steps * special.exprel(law["slope"] * steps)
-        start, plain = paths[0].copy(), law["power"] == 1 and law["origin"] == 0
         with np.errstate(all="ignore"):
             paths[0] = (start - law["origin"]) ** law["power"]
-            shape = 2 * law["level"] / law["spread"]
-            stepping.square_root(np.exp(law["slope"] * steps), scales, shape, rng, paths)
-            if not plain:
+            shapes = np.full(len(steps), 2 * law["level"] / law["spread"])
+            stepping.square_root(np.exp(law["slope"] * steps), scales, shapes, rng, paths)
+            if law["power"] != 1 or law["origin"] != 0:
                 paths[:] = law["origin"] + paths ** (1 / law["power"])
         paths[0] = start
+
+
+def _law(equation: Equation, params: np.ndarray, covariates: np.ndarray) -> dict[str, Any]:
+    form, values = form_of(equation), dict(zip(equation.covariates, covariates, strict=True))
+    return {name: form.evaluate(text, params, values) for name, text in form.law_terms.items()}

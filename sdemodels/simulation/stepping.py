@@ -1,7 +1,8 @@
 """The compiled loops that draw paths.
 
 Each fills ``paths``, of shape (times, states, repetitions), from its first row. Paths advance side
-by side, a block at a time, so that the kernel of one step vectorises across them.
+by side, a block at a time, so that the kernel of one step vectorises across them. ``lines``
+are the time, if ``timed``, and then the covariates.
 """
 
 import math
@@ -19,7 +20,7 @@ NEAR = 5.0
 SHORTEST = 1 / 128
 
 _RNG, _PATHS = types.NumPyRandomGeneratorType("rng"), types.float64[:, :, :]
-_COMMON = INT, VECTOR, MATRIX, MATRIX, array(1), array(1), INT, _RNG, _PATHS
+_COMMON = INT, VECTOR, MATRIX, MATRIX, array(1), array(2), INT, INT, _RNG, _PATHS
 
 
 @internal
@@ -43,23 +44,24 @@ def _copy(target: np.ndarray, source: np.ndarray, count: int) -> None:
 @entry(*_COMMON, types.Array(types.float64, 3, "A", readonly=True))
 def march(
     address: int, arguments: np.ndarray, out: np.ndarray, work: np.ndarray, steps: np.ndarray,
-    times: np.ndarray, substeps: int, rng: np.random.Generator, paths: np.ndarray,
+    lines: np.ndarray, timed: int, substeps: int, rng: np.random.Generator, paths: np.ndarray,
     shocks: np.ndarray,
 ) -> None:  # fmt: skip
     """Equal substeps, each driven by standard normals: ``shocks`` if there are any, else fresh."""
-    size, sources, timed = paths.shape[1], shocks.shape[1], min(len(times), 1)
+    size, sources = paths.shape[1], shocks.shape[1]
     state, inputs, pool, used = work[0], work[1], work[2], 2 * BLOCK
     for first in range(0, paths.shape[2], BLOCK):
         count = min(BLOCK, paths.shape[2] - first)
-        normals = inputs[timed * count :]
+        normals = inputs[len(lines) * count :]
         for s in range(size):
             for i in range(count):
                 state[s * count + i] = paths[0, s, first + i]
         for row in range(len(steps)):
             h = arguments[-2] = steps[row] / substeps
             for part in range(substeps):
-                for i in range(timed * count):
-                    inputs[i] = times[row] + part * h
+                for j in range(len(lines)):
+                    for i in range(count):
+                        inputs[j * count + i] = lines[j, row] + (j < timed) * part * h
                 for j in range(sources):
                     if len(shocks):
                         _copy(normals[j * count :], shocks[row * substeps + part, j, first:], count)
@@ -79,11 +81,11 @@ def march(
 @entry(*_COMMON, types.float64, types.float64)
 def wander(
     address: int, arguments: np.ndarray, out: np.ndarray, work: np.ndarray, steps: np.ndarray,
-    times: np.ndarray, substeps: int, rng: np.random.Generator, paths: np.ndarray,
+    lines: np.ndarray, timed: int, substeps: int, rng: np.random.Generator, paths: np.ndarray,
     low: float, high: float,
 ) -> None:  # fmt: skip
     """Adaptive substeps that match three moments, and stay strictly inside (low, high)."""
-    timed, last = min(len(times), 1), len(steps)
+    last = len(steps)
     state, inputs, rows, left = work[0], work[1], work[2], work[3]
     inner_low, inner_high = low + 1e-15 * abs(low) + 1e-300, high - 1e-15 * abs(high) - 1e-300
     for first in range(0, paths.shape[2] if last else 0, BLOCK):
@@ -94,9 +96,11 @@ def wander(
             for i in range(count):
                 row = min(int(rows[i]), last - 1)
                 inputs[i] = min(left[i], steps[row] / substeps)
-                if timed:
-                    inputs[count + i] = times[row] + steps[row] - left[i]
-                inputs[(1 + timed) * count + i] = steps[row] * SHORTEST
+                for j in range(len(lines)):
+                    inputs[(1 + j) * count + i] = lines[j, row] + (j < timed) * (
+                        steps[row] - left[i]
+                    )
+                inputs[(1 + len(lines)) * count + i] = steps[row] * SHORTEST
             call(address, arguments, state, inputs, 0, count, 0, out)
             for i in range(count):
                 row = int(rows[i])
@@ -123,14 +127,14 @@ def wander(
                     running -= row + 1 == last
 
 
-@entry(array(1), array(1), types.float64, _RNG, _PATHS)
+@entry(array(1), array(1), array(1), _RNG, _PATHS)
 def square_root(
-    decays: np.ndarray, scales: np.ndarray, shape: float, rng: np.random.Generator,
+    decays: np.ndarray, scales: np.ndarray, shapes: np.ndarray, rng: np.random.Generator,
     paths: np.ndarray,
 ) -> None:  # fmt: skip
     """Exact square-root paths: scale / 2 times a noncentral chi-square with 2 shape degrees."""
     for row in range(len(decays)):
-        pull, scale = decays[row] / scales[row], scales[row]
+        pull, scale, shape = decays[row] / scales[row], scales[row], shapes[row]
         for i in range(paths.shape[2]):
             # This is Gamma(shape + Poisson(u)), and for a shape above 1/2 it is also a squared
             # normal plus a gamma. A smaller shape is lifted by the Poisson's first arrival.

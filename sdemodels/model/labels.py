@@ -26,15 +26,15 @@ class Labels(PandasData):
         self._equation, self.sample = equation, sample
         self.labelled = sample is not None and sample.index is not None
         self.endog = None
-        names: tuple[str | None, ...] = (None,) * len(equation.states)
+        names: tuple[str | None, ...] = (None,) * len(equation.columns)
         if sample is not None:
             self.endog = sample.values[0] if len(sample.values) == 1 else sample.values.T
             names = sample.names
-        ynames = [name or state for name, state in zip(names, equation.states, strict=False)]
+        ynames = [n or equation.states[i] for n, i in zip(names, equation.columns, strict=True)]
         self._cache = {"xnames": list(equation.names), "ynames": ynames if names[1:] else ynames[0]}
 
     @property
-    def row_labels(self) -> pd.Index | None:
+    def row_labels(self) -> Any:
         return None if self.sample is None else self.sample.index
 
     def describe(self) -> dict[str, Any]:
@@ -65,8 +65,10 @@ class Labels(PandasData):
 
     def attach_rows(self, result: np.ndarray) -> Any:
         """Each transition carries the label of its end."""
-        assert self.row_labels is not None
-        index = self.row_labels[-len(result) :]
+        assert self.sample is not None
+        index = self.row_labels
+        if len(result) < len(index):
+            index = index.delete([0, *self.sample.breaks]) if self.sample.breaks else index[1:]
         if result.ndim == 1:
             return pd.Series(result, index=index)
         return pd.DataFrame(result, index=index, columns=self.ynames)

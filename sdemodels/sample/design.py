@@ -1,0 +1,175 @@
+"""Covariates, from patsy formulas."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from sdemodels.sample.dates import name_row
+from sdemodels.sample.index_state import index_from_state, index_to_state
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The right-hand side for each of some parameters.
+
+    patsy's own state does not pickle, so ``source`` keeps the columns that it was learned from.
+
+    Attributes
+    ----------
+    terms
+        The names of each parameter's columns.
+    values
+        A line for each column that is not an intercept, with a value for each row of the sample.
+    """
+
+    formulas: dict[str, str]
+    terms: dict[str, tuple[str, ...]]
+    values: np.ndarray
+    source: pd.DataFrame
+    environment: Any = field(default=None, repr=False)
+
+    @classmethod
+    def learn(cls, formulas: dict[str, str], rows: pd.DataFrame, environment: Any) -> Self:
+        source = _used_columns(formulas, rows)
+        matrices = _matrices(formulas, source, environment)
+        terms = {name: tuple(m.design_info.column_names) for name, m in matrices.items()}
+        return cls(formulas, terms, _lines(matrices, rows.index), source, environment)
+
+    def evaluate(self, exog: Any, index: pd.Index | None = None) -> np.ndarray:
+        """The lines for new rows, with levels, centres and knots as they were learned."""
+        rows = pd.DataFrame(exog)
+        if absent := [name for name in self.source.columns if name not in rows.columns]:
+            raise ValueError(
+                f"exog lacks the column {absent[0]!r}. Give it as a DataFrame or dict."
+            )
+        rows = _used_columns(self.formulas, rows if index is None else rows.set_axis(index))
+        learned = _matrices(self.formulas, self.source, self.environment)
+        try:
+            built = patsy.build_design_matrices(
+                [m.design_info for m in learned.values()], rows, patsy.NAAction(NA_types=[])
+            )
+        except patsy.PatsyError as error:
+            raise ValueError(f"The covariates do not fit the formula: {error}") from None
+        return _lines(dict(zip(learned, built, strict=True)), rows.index)
+
+    def with_values(self, values: np.ndarray) -> Self:
+        return replace(self, values=np.ascontiguousarray(values))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"environment": None}
+
+    def to_state(self) -> dict[str, Any]:
+        """Built-in values for saved results, so the keys are fixed."""
+        return {
+            "formulas": self.formulas,
+            "terms": self.terms,
+            "values": self.values.tolist(),
+            "source": {name: index_to_state(pd.Index(c)) for name, c in self.source.items()},
+            "index": index_to_state(self.source.index),
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        columns = {name: index_from_state(column) for name, column in state["source"].items()}
+        source = pd.DataFrame(columns, index=index_from_state(state["index"]))
+        return cls(
+            state["formulas"], state["terms"], np.array(state["values"], dtype=float), source
+        )
+
+
+def read_formulas(
+    formula: str, formulas: Mapping[str, str] | None, data: Any, parameters: tuple[str, ...]
+) -> tuple[pd.DataFrame, dict[str, str], Any]:
+    """The response, each parameter's right side in their order, and the caller's variables."""
+    if not isinstance(data, pd.DataFrame):
+        raise TypeError(f"data must be a DataFrame, not {type(data).__name__}.")
+    left, tilde, right = formula.partition("~")
+    sides = {name: side.strip().removeprefix("~") for name, side in (formulas or {}).items()}
+    if not (tilde and left.strip()):
+        raise ValueError(f"{formula!r} needs a response and a right side, as in 'rate ~ 1'.")
+    if right.strip() != "1" and ("mu" in sides or "mu" not in parameters):
+        raise ValueError(
+            f"The right side of {formula!r} drives mu, which this model "
+            f"{'has in formulas too' if 'mu' in sides else 'lacks'}. Write '{left.strip()} ~ 1', "
+            "and name the parameter in formulas=."
+        )
+    if "mu" in parameters:
+        sides.setdefault("mu", right.strip())
+    if unknown := [name for name in sides if name not in parameters]:
+        raise ValueError(
+            f"formulas names {unknown[0]!r}, which is not a parameter. Use {', '.join(parameters)}."
+        )
+    environment = patsy.EvalEnvironment.capture(2).with_outer_namespace({"np": np})
+    # Plain columns are passed on as they are, for the sample to check.
+    names = [part.strip() for part in left.split("+")]
+    if all(name in data.columns for name in names):
+        response = data[names]
+    else:
+        (matrix,) = _matrices({"the response": f"0 + {left}"}, data, environment).values()
+        response = pd.DataFrame(np.asarray(matrix), data.index, matrix.design_info.column_names)
+    return response, {name: sides[name] for name in parameters if name in sides}, environment
+
+
+def _used_columns(formulas: Mapping[str, str], rows: pd.DataFrame) -> pd.DataFrame:
+    text = " ".join(formulas.values())
+    used = [
+        c
+        for c in rows
+        if isinstance(c, str) and re.search(rf"(?<![\w.]){re.escape(c)}(?!\w)", text)
+    ]
+    columns = {}
+    for name in used:
+        column = rows[name]
+        if (missing := column.isna().to_numpy()).any():
+            raise ValueError(
+                f"The covariate {name!r} is missing at {name_row(rows.index, missing.argmax())}. "
+                "Fill it, for example with ffill(), or leave out that row's response too."
+            )
+        if column.dtype.kind == "O" and not re.search(rf"C\(\W*(Q\(\W*)?{re.escape(name)}\b", text):
+            numbers = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
+            if numbers.notna().mean() > 0.5 and not isinstance(column.dtype, pd.CategoricalDtype):
+                raise ValueError(
+                    f"The covariate {name!r} holds numbers as text, such as "
+                    f"{column.iloc[numbers.isna().to_numpy().argmax()]!r}. Read the file with "
+                    f"na_values= or decimal=, or write C({name}) if they are categories."
+                )
+        # patsy knows only NumPy's dtypes.
+        columns[name] = column.to_numpy() if column.dtype.kind in "fiub" else column.array
+    return pd.DataFrame(columns, index=rows.index)
+
+
+def _matrices(formulas: Mapping[str, str], rows: pd.DataFrame, environment: Any) -> dict[str, Any]:
+    environment = environment or patsy.EvalEnvironment([{"np": np, "pd": pd}])
+    matrices = {}
+    for name, formula in formulas.items():
+        try:
+            with np.errstate(all="ignore"):
+                matrices[name] = patsy.dmatrix(
+                    formula, rows, environment, patsy.NAAction(NA_types=[])
+                )
+        except patsy.PatsyError as error:
+            raise ValueError(f"Cannot build the formula for {name}, {formula!r}: {error}") from None
+    return matrices
+
+
+def _lines(matrices: Mapping[str, Any], index: pd.Index) -> np.ndarray:
+    lines = []
+    for matrix in matrices.values():
+        for label, line in zip(matrix.design_info.column_names, np.asarray(matrix).T, strict=True):
+            if len(line) != len(index):
+                raise ValueError(
+                    f"The covariate {label!r} has {len(line)} rows, and the sample {len(index)}. "
+                    "Make it a column of the data."
+                )
+            if not (finite := np.isfinite(line)).all():
+                raise ValueError(
+                    f"The covariate {label!r} is {line[finite.argmin()]} at "
+                    f"{name_row(index, int(finite.argmin()))}. Correct the value."
+                )
+            lines += [line] * (label != "Intercept")
+    return np.array(lines).reshape(len(lines), len(index))

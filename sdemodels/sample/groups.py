@@ -1,0 +1,65 @@
+"""Several paths in one table, told apart by a label for each row."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sdemodels.sample.reading import read_sample
+from sdemodels.sample.sample import Sample
+
+
+def read_groups(endog: Any, dt: Any, groups: Any) -> Sample:
+    """Read each group as a sample of its own, and lay them end to end in order of appearance."""
+    labelled = isinstance(endog, pd.Series | pd.DataFrame)
+    table = endog if labelled else pd.DataFrame(endog)
+    if isinstance(groups, pd.Series) and labelled and not groups.index.equals(table.index):
+        raise ValueError("groups and endog have different indexes. Take both from one DataFrame.")
+    if np.ndim(groups) != 1 or len(groups) != len(table):
+        raise ValueError(
+            f"groups has shape {np.shape(groups)}, but endog has {len(table)} rows. Give one label "
+            "for each row."
+        )
+    codes, labels = pd.factorize(pd.Series(groups).array)
+    if (codes < 0).any():
+        raise ValueError(f"groups has no label at row {codes.argmin()}. Give every row a group.")
+    if isinstance(table.index, pd.MultiIndex):  # a panel: the level that is not the group is time
+        own = [k for k, c in enumerate(table.index.codes) if (pd.factorize(c)[0] == codes).all()]
+        table = table.droplevel(own[:1])
+    if np.ndim(dt) and (
+        np.count_nonzero(np.diff(codes)) >= len(labels) or len(dt) != len(codes) - 1
+    ):
+        raise ValueError(
+            f"With an array for dt, each group's rows must stand together, and dt needs "
+            f"{len(codes) - 1} entries: one between each two rows. Sort by group first."
+        )
+
+    parts, positions = [], []
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    for label, rows in zip(labels, members, strict=True):
+        steps = np.asarray(dt)[rows[:-1]] if np.ndim(dt) else dt
+        try:
+            parts.append(read_sample(table.iloc[rows], steps))
+        except (ValueError, TypeError) as error:
+            raise type(error)(f"In group {label!r}: {error}") from None
+        positions.append(rows if parts[-1].positions is None else rows[parts[-1].positions])
+
+    first, lengths = parts[0], [part.values.shape[1] for part in parts]
+    # The step across a join is never used.
+    each = [
+        np.append(np.broadcast_to(p.steps, n - 1), p.step)
+        for p, n in zip(parts, lengths, strict=True)
+    ]
+    steps = np.concatenate(each)[:-1]
+    indexes: list[Any] = [part.index for part in parts]
+    clock = first.clock if len({part.clock for part in parts}) == 1 else "each on its own clock"
+    return Sample(
+        np.hstack([part.values for part in parts]),
+        float(steps[0]) if (steps == steps[0]).all() else steps,
+        float(np.median([part.step for part in parts])),
+        indexes[0].append(indexes[1:]) if labelled else None,
+        first.names if labelled else (None,) * len(first.names),
+        f"{len(parts)} groups; {clock}" if parts[1:] else clock,
+        np.concatenate(positions),
+        tuple(np.cumsum(lengths)[:-1].tolist()),
+    )
