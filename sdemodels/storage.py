@@ -52,6 +52,7 @@ def results_state(results: Any) -> dict[str, Any]:
         "cov_kwds": estimate.cov_kwds,
         "converged": estimate.converged,
         "iterations": estimate.iterations,
+        "automatic": estimate.automatic,
         "notes": list(estimate.notes),
     }
 

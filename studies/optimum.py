@@ -49,7 +49,10 @@ STARTS, SHORTFALL = 60, 1e-3
 
 def slow_search(results, truth, rng):
     """The highest log-likelihood that the optimiser reaches from many random starts."""
-    estimator, (path, timing) = results.estimator, results.model.observations.layout
+    estimator, (path, timing) = (
+        results.estimator._replace(likelihood=results.model._pinned),
+        results.model.observations.layout,
+    )
     equation = estimator.likelihood.equation
     centres = np.where(rng.random((STARTS, 1)) < 0.5, np.where(truth, truth, 0.5), results.params)
     scatter = rng.choice([0.3, 1.0, 2.0], (STARTS, 1)) * rng.standard_normal(centres.shape)

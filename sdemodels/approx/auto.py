@@ -13,8 +13,12 @@ from sdemodels.equation import Equation, form_of
 
 @dataclass(frozen=True)
 class Auto(TransitionApprox):
-    """Stands for a choice among ``routes`` that only the data can make. Results name the choice."""
+    """Stands for a choice among ``routes`` that only the data can make. Results name the choice.
 
+    Refits keep the route of their original fit, the ``first``. They leave it only where it fails.
+    """
+
+    first: int | None = None
     name = "auto"
 
 
@@ -23,7 +27,9 @@ def routes(equation: Equation) -> tuple[TransitionApprox, ...]:
     """For an equation without an exact law, the strategies to try in turn. QML always applies."""
     form = form_of(equation)
     if any(i in form.volatile for i in equation.uncertain):
-        return (QuadratureFilter(15 if len(nonlinear_states(equation)) < 3 else 5),)
+        # A belief that is narrow beside its update needs few nodes. Noise can make it wide.
+        count = len(nonlinear_states(equation))
+        return (QuadratureFilter(3 if count > 3 else 15 if equation.noisy and count < 2 else 7),)
     if form.gaussian or len(equation.states) > 1 or equation.uncertain:
         return (QML(),)
     return (AitSahalia(), QML()) if equation.timed else (AitSahalia(), Spectral(), QML())

@@ -79,7 +79,11 @@ class Frame:
         return named("inside", kept)
 
     def advance(self, mean: Matrix, cov: Matrix, nodes: int) -> Posterior:
-        """Predict from a Gaussian belief, and condition on the row.
+        """Predict from a Gaussian belief, and condition on the row."""
+        return self.condition(*self.predict(mean, cov, nodes))
+
+    def predict(self, mean: Matrix, cov: Matrix, nodes: int) -> tuple[Matrix, Matrix]:
+        """The mean and covariance at the end of the step.
 
         For smoothing, the uncertain states of the row before are appended to the belief.
         """
@@ -91,7 +95,7 @@ class Frame:
             cross = named("cross", flow * cov[:, unsure])
             ahead = ahead.col_join(mean[unsure, :])
             spread = spread.row_join(cross).col_join(cross.T.row_join(cov[unsure, unsure]))
-        return self.condition(ahead, spread)
+        return ahead, spread
 
     def _predict_affine(self, mean: Matrix, cov: Matrix) -> tuple[Matrix, Matrix, Matrix]:
         sde, size = self.sde, self.size

@@ -6,14 +6,13 @@ dm/dt = E[a(X)],    dP/dt = E[a(X) (X - m)' + (X - m) a(X)'] + E[c(X)].
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from sdemodels.approx.nodes import over_nodes, place_node
 from sdemodels.equation import Equation, form_of
 from sdemodels.kernels import sym
-from sdemodels.kernels.matrices import TINY, cholesky, named, symmetric, upper
+from sdemodels.kernels.matrices import TINY, named, symmetric, upper
 
 if TYPE_CHECKING:
     from sympy import Expr, Matrix
@@ -142,7 +141,10 @@ def _rates(sde: SDE, m: Matrix, p: Matrix, here: dict, nodes: int) -> list[Expr]
         terms = [*a, *upper(cross + cross.T + c_rest.xreplace(there))]
         return [total + weight * term for total, term in zip(sums, terms, strict=True)]
 
-    sums = over_nodes(integrand, m, p, curved, supports, nodes, [0] * len(rates))
+    def place(i: int, z: Expr, mean: Expr, variance: Expr) -> Expr:
+        return place_node(z, mean, variance, *supports[i])
+
+    sums = over_nodes(integrand, m, p, curved, place, nodes, [0] * len(rates))
     idle = [entry == 0 for entry in a_rest] + [False] * (len(rates) - size)
     return [r if skip else r + s for r, s, skip in zip(rates, sums, idle, strict=True)]
 
@@ -150,60 +152,3 @@ def _rates(sde: SDE, m: Matrix, p: Matrix, here: dict, nodes: int) -> list[Expr]
 def _polynomial_part(expression: Expr, states: list[Expr], degree: int) -> Expr:
     terms = [term for term in sym.Add.make_args(expression) if term.is_polynomial(*states)]
     return sym.Add(*(term for term in terms if sym.total_degree(term, *states) <= degree))
-
-
-def over_nodes(
-    body: Callable[..., list[Expr]],
-    mean: Matrix,
-    cov: Matrix,
-    chosen: list[int],
-    supports: Sequence[tuple[float, float]],
-    nodes: int,
-    starts: list[Expr],
-) -> list[Expr]:
-    """Fold ``body(point, weight, rest, *sums)`` over Gauss-Hermite nodes of the ``chosen`` states.
-
-    The other states sit at their conditional mean, about which their covariance is ``rest``.
-    """
-    points, weights = np.polynomial.hermite_e.hermegauss(nodes)
-    root, size = cholesky(cov, chosen), len(mean)
-    rest = symmetric(upper(cov - root * root.T), size)
-    for i in chosen:
-        rest[i, :], rest[:, i] = sym.zeros(1, size), sym.zeros(size, 1)
-
-    def fold(normals: list[Expr], weight: Expr, sums: Sequence[Expr]) -> list[Expr]:
-        if len(normals) < len(chosen):
-
-            def add(j: Expr, *inner: Expr) -> list[Expr]:
-                share = weight * sym.lookup(j, *(weights / weights.sum()))
-                return fold([*normals, sym.lookup(j, *points)], share, inner)
-
-            return sym.iterate(nodes, add, **{f"sum{i}": s for i, s in enumerate(sums)})
-        offset = root * sym.Matrix(normals)
-        point = mean + offset
-        for i in chosen:
-            z = normals[0] if i == chosen[0] else offset[i] / sym.sqrt(cov[i, i] + TINY)
-            point[i] = place_node(z, mean[i], cov[i, i], *supports[i])
-        return body(named("point", point), sym.step("weight", weight), rest, *sums)
-
-    return fold([], 1, starts)
-
-
-def place_node(z: Expr, mean: Expr, variance: Expr, low: float, high: float) -> Expr:
-    """The Gauss-Hermite node ``z`` of a law with these moments, inside the support.
-
-    The law is normal on the line, lognormal on a half-line, and logit-normal on an interval.
-    """
-    if math.isinf(low) and math.isinf(high):
-        return sym.step("node", mean + z * sym.step("sd", sym.sqrt(variance + TINY)))
-    if math.isfinite(low) and math.isfinite(high):
-        below, above = sym.step("below", mean - low), sym.step("above", high - mean)
-        spread = sym.step("spread", sym.log1p(variance * ((high - low) / (below * above)) ** 2))
-        shift = sym.step("shift", spread * (below - above) / (2 * (high - low)))
-        odds = below / above * sym.exp(z * sym.sqrt(spread + TINY) + shift)
-        return sym.step("node", high - (high - low) / (1 + odds))
-    edge = low if math.isfinite(low) else high
-    gap = sym.step("gap", mean - edge)
-    spread = sym.step("spread", sym.log1p(variance / gap**2))
-    factor = sym.exp(z * sym.step("sd", sym.sqrt(spread + TINY)) - spread / 2)
-    return sym.step("node", edge + gap * factor)

@@ -21,8 +21,8 @@ class QML(TransitionApprox):
     """Normal, with the true conditional mean and variance.
 
     They have a closed form if drift and variance are affine. Otherwise the moment equations are
-    integrated with as many steps as the estimate proves to need. With hidden states, missing entries
-    or noise it is the Gaussian filter, which learns nothing from the size of a surprise.
+    integrated with as many steps as the estimate proves to need. With hidden states, missing
+    entries or noise it is the Gaussian filter, which learns nothing from the size of a surprise.
 
     Parameters
     ----------

@@ -93,7 +93,7 @@ def _constraint(sde: SDE, slack: sp.Expr, text: str) -> Iterator[tuple[list[floa
 def _declared(sde: SDE) -> Iterator[tuple[list[float], float, str]]:
     symbols = list(sde.parameters.values())
     for j, (kind, partner) in enumerate(sde.coordinates):
-        symbol, rate, working = symbols[j], symbols[partner], sde.working[j]
+        rate, working = symbols[partner], sde.working[j]
         for sign, relation, end in zip((1, -1), "><", sde.equation.bounds[j], strict=True):
             name = sde.equation.names[j]
             text = f"{f'exp({name})' if j in sde.equation.logs else name} {relation} {end:g}"

@@ -1,4 +1,4 @@
-"""An equation as one sample sees it: with hidden states, noise, or parameters that follow covariates."""
+"""An equation as one sample sees it: with hidden states, noise or covariates."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -11,8 +11,11 @@ import numpy as np
 
 from sdemodels.equation import Timing, form_of
 from sdemodels.estimation.fit import Estimator, Fits
-from sdemodels.estimation.region import region_of
-from sdemodels.estimation.vectors import REDUNDANT
+from sdemodels.estimation.identification import (
+    redundant_directions,
+    sees_only_moments,
+    unseen_directions,
+)
 
 DESCRIPTIONS = {
     "robust": "robust (sandwich)",
@@ -63,6 +66,8 @@ def covariance(
     slopes = form_of(likelihood.equation).natural_slopes(params)
     for j, _ in estimator.fixed:
         slopes[:, j] = 0.0
+    if np.isnan(basis.sum()):  # a probe of the Hessian left the region where the kernel is finite
+        basis = np.nan_to_num(basis)
     root = basis @ slopes.mT
     if kind == "nonrobust":
         matrices = root.mT @ root
@@ -79,11 +84,18 @@ def covariance(
 
     loose = np.zeros(params.shape, dtype=bool)
     lost = size - len(estimator.fixed) - basis.any(axis=2).sum(axis=1)
-    for row in lost.nonzero()[0]:
+    blind = bool(likelihood.equation.uncertain) and sees_only_moments(likelihood)
+    for row in range(len(paths)) if blind else lost.nonzero()[0]:
         if np.isfinite(fits.llf[row]):
-            extra = _flat_variance(estimator, fits.one(row), slopes[row], lost[row])
-            loose[row] = extra.diagonal() > 100 * matrices[row].diagonal()
-            matrices[row] += extra * np.outer(loose[row], loose[row])
+            flat = redundant_directions(estimator, fits.one(row), slopes[row], lost[row])
+            flat *= (flat**2).sum(axis=0) > 100 * matrices[row].diagonal()
+            if blind:
+                inner = form_of(likelihood.equation).working_slopes(params[row])
+                units = ((inner.T @ fits.opg[row] @ inner).diagonal() + 1e-300) ** -0.5
+                unseen = unseen_directions(estimator, params[row], units, paths[row], timing)
+                flat = np.vstack([flat, unseen])
+            loose[row] = flat.any(axis=0)
+            matrices[row] += flat.T @ flat
     return matrices, loose
 
 
@@ -95,14 +107,3 @@ def _long_run(
     n = scores.shape[1]
     correction = n / (n - free) if use_correction else 1.0
     return correction * S_hac_simple(scores.T, maxlags, kernel_dict[kernel])
-
-
-def _flat_variance(estimator: Estimator, fit: Fits, slopes: np.ndarray, count: int) -> np.ndarray:
-    """A huge variance along the flattest directions. Infinity would spoil tests of the others."""
-    free = region_of(estimator.likelihood.equation, estimator.fixed).free
-    information = free @ fit.opg @ free.T
-    scale = np.sqrt(information.diagonal())
-    scale = np.where(scale > 0, scale, 1 / np.maximum(abs(free @ fit.points), 1))
-    flat = np.linalg.eigh(information / np.outer(scale, scale))[1][:, :count].T
-    root = (flat / scale) @ free @ slopes.T
-    return root.T @ root / REDUNDANT

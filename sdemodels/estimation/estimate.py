@@ -25,6 +25,8 @@ class Estimate(NamedTuple):
     converged: bool
     iterations: int
     notes: tuple[str, ...]
+    #: Whether "auto" chose the route.
+    automatic: bool
 
 
 def conclude(
@@ -42,7 +44,8 @@ def conclude(
     for note, category in findings(used, fit, params[0], loose[0], timing):
         warn(note, category)
         notes.append(note)
-    if isinstance(estimator.likelihood.approx, Auto) and used.likelihood.approx.name == "qml":
+    automatic = isinstance(estimator.likelihood.approx, Auto)
+    if automatic and used.likelihood.approx.name == "qml":
         reason = "the coefficients change too much within a step"
         if not used.likelihood.equation.timed:
             reason = "the diffusion vanishes, or nearly so, within the range of the data"
@@ -55,5 +58,5 @@ def conclude(
     if any(equation.logged):
         llf += equation.log_jacobian(path[:, timing.lag :]).sum()
     status, iterations, *_ = fit.outcome
-    verdict = status == optimiser.CONVERGED, int(iterations), tuple(notes)
+    verdict = status == optimiser.CONVERGED, int(iterations), tuple(notes), automatic
     return Estimate(params[0], cov[0], llf, timing.n, cov_type, cov_kwds, *verdict)

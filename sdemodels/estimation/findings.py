@@ -41,19 +41,20 @@ def findings(
             ConvergenceWarning,
         )
 
-    for rule, force in zip([*form.rules, None], fit.forces.tolist(), strict=False):
-        if force > 0 and rule:
+    forces = fit.forces.tolist()
+    for rule, force in zip(form.rules, forces, strict=False):
+        if force > 0:
             yield (
                 f"The estimate lies on the bound {rule}. Standard errors and tests are not valid "
                 "on a bound.",
                 EstimationWarning,
             )
-        elif force > 0:
-            yield (
-                f"The estimate lies on a bound of the {approx.name} approximation: mean reversion "
-                "is too fast for it to measure at this step. Use approx='auto'.",
-                EstimationWarning,
-            )
+    if approx.short_steps and (forces[len(form.rules)] > 0 or stiffness > 1 - 1e-6):
+        yield (
+            f"The estimate lies on a bound of the {approx.name} approximation: mean reversion "
+            "is too fast for it to measure at this step. Use approx='auto'.",
+            EstimationWarning,
+        )
     if approx.short_steps and stiffness > COARSE:
         yield (
             f"The steps are coarse (mean reversion times dt is {stiffness:.2g}), so the "
@@ -71,10 +72,13 @@ def findings(
             EstimationWarning,
         )
     if loose.any():
+        remedy = "simplify the equation"
+        if approx.name == "qml" and {*form.volatile} & {*likelihood.equation.uncertain}:
+            remedy = "try approx='filter', which also learns from the size of each surprise"
         listed = ", ".join(name for name, flag in zip(names, loose, strict=True) if flag)
         yield (
             f"Not identified: {listed}. Other values fit the data equally well, so these estimates "
-            "are arbitrary. Fix one with fixed=, or simplify the equation.",
+            f"are arbitrary. Fix one with fixed=, or {remedy}.",
             EstimationWarning,
         )
     # For an affine equation the stiffness already is the rate times the step.

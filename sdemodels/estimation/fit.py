@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdemodels.approx.auto import Auto, routes
+from sdemodels.approx.qml import QML
 from sdemodels.equation import Timing, form_of
 from sdemodels.estimation import optimiser
 from sdemodels.estimation.fits import Fits
@@ -18,6 +19,9 @@ from sdemodels.estimation.starts import starts_for
 from sdemodels.estimation.survey import DOUBT
 
 MAXITER = 300
+#: Newton's squared step, in standard errors, at which a climb ends. The last step is still taken.
+#: The second is for replicates, and for schemes whose own error is far larger.
+PRECISE, AMPLE = 1e-14, 1e-8
 #: With fewer transitions than this, any likelihood may have several maxima.
 FEW_ROWS = 100
 
@@ -28,6 +32,7 @@ class Estimator(NamedTuple):
     likelihood: Likelihood
     fixed: Fixed = ()
     maxiter: int = MAXITER
+    tolerance: float = PRECISE
 
     def fit(self, paths: np.ndarray, timing: Timing, start: np.ndarray | None = None) -> Fits:
         """Fit each path from the automatic starts, and from the working point ``start`` too."""
@@ -41,6 +46,8 @@ class Estimator(NamedTuple):
             surveys[..., DOUBT] = 1
         elif not (self.likelihood.approx.rugged or finder.multimodal):
             surveys[..., DOUBT] = 0
+        if self.likelihood.approx.name == "spectral" and self.maxiter:
+            starts = self._prime(starts, surveys, paths, timing)
         if start is not None:
             given = np.broadcast_to(timing.arguments(region.hold(start)), starts[:, :1].shape)
             starts = np.concatenate([given, starts], axis=1) if self.maxiter else given.copy()
@@ -62,7 +69,7 @@ class Estimator(NamedTuple):
         if isinstance(approx, Auto):
             approx = routes(equation)[int(fit.route)]
         resolution = self.likelihood.resolution if np.isnan(fit.resolution) else fit.resolution
-        return Estimator(Likelihood(equation, approx, int(resolution)), self.fixed, self.maxiter)
+        return Estimator(Likelihood(equation, approx, int(resolution)), *self[1:])
 
     def params(self, fits: Fits) -> np.ndarray:
         """Natural parameters, with the fixed ones exactly as they were given."""
@@ -84,14 +91,24 @@ class Estimator(NamedTuple):
         region, limited = region_of(likelihood.equation, self.fixed), likelihood.approx.short_steps
         kernel = likelihood.kernel(timing, slopes=True)
         starts[..., -1] = likelihood.resolution
+        tolerance = AMPLE if likelihood.approx.tolerance > 0.01 else self.tolerance
         work = np.zeros((4, *region.record))
         if records is None:
             records = np.zeros((len(paths), *region.record))
             records[:, POINT : TOTALS + 1] = np.nan
         job = kernel.address, paths, timing.inputs, timing.lag, kernel.buffer()
-        space = limited, region.limits.copy(), region.padded, self.maxiter, work
+        space = limited, region.limits.copy(), region.padded, self.maxiter, tolerance, work
         optimiser.maximise(*job, starts, surveys, *space, records)
         return Fits(records, starts.shape[-1] - 2)
+
+    def _prime(
+        self, starts: np.ndarray, surveys: np.ndarray, paths: np.ndarray, timing: Timing
+    ) -> np.ndarray:
+        """Where a costly likelihood is needed, Euler's start is poor. QML's is good, and cheap."""
+        quasi = Likelihood(self.likelihood.equation, QML(), resolution=2)
+        fits = Estimator(quasi, self.fixed, 50, 1e-3).climb(starts, 0 * surveys, paths, timing)
+        starts[fits.converged, 0, :-2] = fits.points[fits.converged]
+        return starts
 
     def _choose(self, paths: np.ndarray, timing: Timing, start: np.ndarray | None) -> Fits:
         """Give each path the first route that proves to reach its true likelihood."""
@@ -100,13 +117,14 @@ class Estimator(NamedTuple):
         if not form_of(equation).positive:
             starts = starts_for(equation, region_of(equation, self.fixed)).find(paths, timing)[0]
             usable = ~vanishes(equation, starts[:, 0, :-2], paths)
-        for position, approx in enumerate(routes(equation)):
+        first = getattr(self.likelihood.approx, "first", None)
+        for position, approx in list(enumerate(routes(equation)))[first:]:
             last = position == len(routes(equation)) - 1
             rows = np.flatnonzero(waiting if last else waiting & usable)
             if not len(rows):
                 continue
             some = paths if len(rows) == len(paths) else paths[rows]
-            estimator = Estimator(Likelihood.coarsest(equation, approx), self.fixed, self.maxiter)
+            estimator = Estimator(Likelihood.coarsest(equation, approx), *self[1:])
             found = estimator.fit(some, timing, start)
             found.route[:] = position
             if len(rows) == len(paths):
@@ -116,7 +134,7 @@ class Estimator(NamedTuple):
                 fits.records[rows] = found.records
             # Running out of iterations is the user's limit, and no fault of the route.
             ended = found.converged | (found.status == optimiser.ITERATION_LIMIT)
-            if approx.series:
+            if approx.series and first is None:
                 ended &= negligible(found.errors[:, 0], found.errors[:, 1], timing.n)
             waiting[rows] = ~ended | vanishes(equation, found.points, some)
         assert fits is not None

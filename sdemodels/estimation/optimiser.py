@@ -23,8 +23,8 @@ NO_START, CONVERGED, ITERATION_LIMIT, STALLED, DIVERGED = range(5)
 # The rows of a fit's record. The outer product of the scores follows them, and then the basis.
 OUTCOME, FORCES, POINT, TOTALS, OPG = range(5)
 
-#: Newton's squared step, in standard errors: the aim, and what passes if rounding prevents it.
-TOLERANCE, ACCEPTABLE = 1e-14, 1e-8
+#: Newton's squared step, in standard errors, that passes if rounding prevents the ``tolerance``.
+ACCEPTABLE = 1e-8
 #: How far inside a bound the answer stays, in standard errors. Bounds are open.
 MARGIN = 1e-9
 #: The step, in standard errors, over which the exact score is differenced.
@@ -32,6 +32,8 @@ PROBE = 1e-5
 #: Where to look for a higher maximum, in standard errors from the best so far.
 LEAPS = (-3.0, 3.0, -10.0, 10.0)
 RENEW_EVERY = 12
+#: Early on and farther than this, the scores' outer product is a better guide than the past steps.
+FAR, OUTER_STEPS = 4.0, 6
 
 
 @internal
@@ -64,7 +66,13 @@ def _constrain(
 
 @internal
 def _climb(
-    job: Any, p: int, limits: np.ndarray, free: np.ndarray, maxiter: int, work: np.ndarray
+    job: Any,
+    p: int,
+    limits: np.ndarray,
+    free: np.ndarray,
+    maxiter: int,
+    tolerance: float,
+    work: np.ndarray,
 ) -> tuple[int, int]:
     """Ascend from the point in the record ``work[0]``. Returns the status and the iterations."""
     compact()
@@ -122,14 +130,14 @@ def _climb(
         spread(move, step, basis)
         distance = dot(step, step)
 
-        finished = distance < TOLERANCE or stalled or iterations >= maxiter
+        finished = distance < tolerance or stalled or iterations >= maxiter
         if verified and finished:
             if definite and distance < ACCEPTABLE:
-                combine(point, 1.0, point, 1.0 if distance < TOLERANCE else 0.0, move)
+                combine(point, 1.0, point, 1.0 if distance < tolerance else 0.0, move)
                 done, renew = True, stiffened  # standard errors need the plain Hessian
                 continue
             return ITERATION_LIMIT if iterations >= maxiter else STALLED, iterations
-        if finished or age >= RENEW_EVERY:
+        if finished or age >= RENEW_EVERY * (2 if distance < 1e-3 else 1):
             renew, verified, stalled = True, True, False
             continue
 
@@ -153,19 +161,21 @@ def _climb(
         combine(change[:p], 1.0, score, -1.0, trial_score)
         copy(here[POINT : OPG + p], there[POINT:])
         verified, curvature = False, length * dot(move, change)
-        if curvature > 0:  # BFGS, in product form
+        if distance > FAR and iterations <= OUTER_STEPS and length == 1:
+            renew = True
+        elif curvature > 0:  # BFGS, in product form
             apply(bend[:k], basis, change[:p])
             combine(step, 1 / curvature, bend, -1 / math.sqrt(curvature * distance), step)
             add_outer(basis, -length, step, move)
         else:
-            age = RENEW_EVERY
+            age = 2 * RENEW_EVERY
 
 
-@entry(*JOB, STACK, STACK, types.boolean, MATRIX, MATRIX, INT, STACK, STACK)
+@entry(*JOB, STACK, STACK, types.boolean, MATRIX, MATRIX, INT, types.float64, STACK, STACK)
 def maximise(
     address: int, paths: np.ndarray, inputs: np.ndarray, lag: int, out: np.ndarray,
     starts: np.ndarray, surveys: np.ndarray, limited: bool, limits: np.ndarray, free: np.ndarray,
-    maxiter: int, work: np.ndarray, records: np.ndarray,
+    maxiter: int, tolerance: float, work: np.ndarray, records: np.ndarray,
 ) -> None:  # fmt: skip
     """Climb from each start of each path, and leave each path's best in its record.
 
@@ -193,7 +203,7 @@ def maximise(
                 combine(arguments, 1.0, best[POINT], LEAPS[(s - given) // k], direction)
             else:
                 break
-            status, iterations = _climb(job, p, limits, free, maxiter, work)
+            status, iterations = _climb(job, p, limits, free, maxiter, tolerance, work)
             here[OUTCOME, 0], here[OUTCOME, 1] = status, iterations
             here[OUTCOME, 2] = 1 + survey[p] - dot(arguments[:p], survey)
             # Among answers of equal height, a converged one wins.

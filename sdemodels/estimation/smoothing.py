@@ -129,7 +129,7 @@ def _backward(
     gains: np.ndarray, mean_jumps: np.ndarray, cov_jumps: np.ndarray, lasts: np.ndarray,
     shifts: np.ndarray, shrinks: np.ndarray,
 ) -> None:  # fmt: skip
-    """What later rows add to each filtered mean and covariance: the next row's news, then the rest."""
+    """What later rows add to each filtered belief: the next row's news, then the rest."""
     size = gains.shape[1]
     for t in range(len(gains) - 2, -1, -1):
         for i in range(0 if lasts[t] else size):

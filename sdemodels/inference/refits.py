@@ -10,7 +10,7 @@ import numpy as np
 
 from sdemodels.equation import Timing
 from sdemodels.estimation.covariance import covariance
-from sdemodels.estimation.fit import Estimator
+from sdemodels.estimation.fit import AMPLE, Estimator
 from sdemodels.exceptions import ConvergenceWarning, read_count, warn
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.paths import check_size
@@ -108,7 +108,7 @@ def refit_block(
         return Refits(params, bse, llf)
 
     paths = timing.gather(equation.embed(data if inside.all() else data[inside]))
-    fits = estimator.fit(paths, timing)
+    fits = estimator._replace(tolerance=AMPLE).fit(paths, timing)
     params[inside] = found = estimator.params(fits)
     llf[inside] = np.where(fits.converged, fits.llf, np.nan)
     if any(equation.logged):

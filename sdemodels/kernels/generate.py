@@ -73,7 +73,7 @@ def generate_dual(
         node.name = symbol.name
     nodes = list(map(Lowering(graph, known, substitutions), outputs))
     nodes += forward(graph, nodes, seeds) if seeds else []
-    source, lines = kernel_source(nodes, lanes)
+    source, lines = kernel_source(nodes, split=False)
     return source, len(nodes), lines
 
 

@@ -103,7 +103,7 @@ def _scan(params: Any, data: Any, inputs: Any, lag: int, n: int, start: int, out
             for b in range(series + 1 if flow else 0):
                 for j in range(series + 1):
                     basis[j] = 1.0 if j == b else 0.0
-                call(flow, values, slopes, slopes, 0, 0, 0, results)
+                call(flow, values, slopes, slopes, 0, lanes, 0, results)
                 _take(
                     results,
                     0,
@@ -116,10 +116,10 @@ def _scan(params: Any, data: Any, inputs: Any, lag: int, n: int, start: int, out
                 )
         if state and (i == 0 or (grouped and inputs[(irregular + lines) * n + i] > 0)):
             _observe(row_values, data, n + lag, series, i, i)
-            call(begin, values, slopes, slopes, 0, 0, 0, results)
+            call(begin, values, slopes, slopes, 0, lanes, 0, results)
             _take(results, 0, state, state, values, slopes, duals - state, lanes)
         _observe(row_values, data, n + lag, series, i, i + lag)
-        call(step, values, slopes, slopes, 0, 0, 0, results)
+        call(step, values, slopes, slopes, 0, lanes, 0, results)
         _take(results, 1, state, outputs, values, slopes, duals - state, lanes)
         out[i - start] = results[0]
         for j in range(extras if extras else p):

@@ -59,18 +59,18 @@ class Body:
     parts: list["Pass | Body"]
 
 
-def kernel_source(outputs: Sequence[Node], lanes: int | None = None) -> tuple[str, int]:
+def kernel_source(outputs: Sequence[Node], *, split: bool = True) -> tuple[str, int]:
     """The source of a module that defines ``kernel``, and the buffer rows that it needs.
 
-    ``lanes`` is a small, fixed number of rows, in place of a block.
+    A kernel that only ever gets a few rows is better not ``split`` into short passes.
     """
-    writer = _Writer(outputs, math.inf if lanes else PASS_COST)
+    writer = _Writer(outputs, PASS_COST if split else math.inf)
     body = writer.plan(None, list(enumerate(outputs)))
     writer.keep_between_passes()
     statements = writer.write(body, "    ")
     lines = [
         f"def kernel({', '.join(ARGUMENTS)}):",
-        f"    count = {lanes or f'min({BLOCK}, n - start)'}",
+        f"    count = min({BLOCK}, n - start)",
         *(f"    {name} = shift({place})" for place, name in writer.pointers.items()),
         *statements,
     ]

@@ -73,12 +73,8 @@ def densities(
 def time_axis(sample: Any, index: Any = None) -> np.ndarray:
     """Where the sample's rows, or those of ``index``, go on a time axis."""
     index = sample.index if index is None else index
-    if (
-        sample.breaks
-        or index is None
-        or index.dtype.kind not in "iufM"
-        and not hasattr(index, "freq")
-    ):
+    ordered = index is not None and (index.dtype.kind in "iufM" or hasattr(index, "freq"))
+    if sample.breaks or not ordered:
         return np.arange(sample.values.shape[1] if index is None else len(index))
     index = index.to_timestamp() if hasattr(index, "to_timestamp") else index
     return np.asarray(index.tz_localize(None) if getattr(index, "tz", None) else index)

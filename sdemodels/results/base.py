@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 from statsmodels.base.model import GenericLikelihoodModelResults
 
+from sdemodels.approx.auto import Auto, routes
 from sdemodels.estimation.estimate import Estimate
 from sdemodels.estimation.fit import Estimator
 from sdemodels.exceptions import EstimationWarning, read_alpha, unsupported
@@ -48,11 +49,11 @@ class BaseResults(GenericLikelihoodModelResults):
 
     @property
     def estimator(self) -> Estimator:
-        """What refits use: the same likelihood and the same fixed parameters."""
-        names, likelihood = self.model.equation.names, self.model._pinned
-        return Estimator(
-            likelihood, tuple((names.index(n), v) for n, v in self.fixed_params.items())
-        )
+        """What refits use: the same approximation and the same fixed parameters."""
+        equation, approx, _ = self.model._pinned
+        if self._estimate.automatic and approx in routes(equation):
+            approx = Auto(first=routes(equation).index(approx))
+        return self.model._estimator(approx, self.fixed_params)
 
     @cached_property
     def bse(self) -> np.ndarray:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from sdemodels.approx.cumulants import cumulants
 from sdemodels.approx.exact_gaussian import gaussian_moments
-from sdemodels.approx.moments import affine_flow, place_node
+from sdemodels.approx.moments import affine_flow
+from sdemodels.approx.nodes import place_node, square_tilt
 from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import TINY, cholesky, named, symmetric, upper
 
@@ -110,10 +111,9 @@ def _bounded(z: Expr, mean: Expr, sd: Expr, x: Expr, low: float, high: float) ->
         return skewed
     edge = low if math.isfinite(low) else high
     ratio = sym.step("ratio", (sd / (mean - edge)) ** 2)
-    r2 = sym.step("r2", ratio / (2 - ratio + sym.sqrt(4 - 2 * ratio)))
-    tilt = sym.sqrt(r2) * (1 if math.isfinite(low) else -1)
+    r = square_tilt(ratio) * (1 if math.isfinite(low) else -1)
     return sym.where(
-        ratio < 1.5, edge + (mean - edge) * ((1 + tilt * z) ** 2 + TINY) / (1 + r2), skewed
+        ratio < 1.5, edge + (mean - edge) * ((1 + r * z) ** 2 + TINY) / (1 + r**2), skewed
     )
 
 
