@@ -13,9 +13,13 @@ from sdemodels.approx.shoji_ozaki import ShojiOzaki
 from sdemodels.approx.skew_normal import SkewNormal
 from sdemodels.approx.spectral import Spectral
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
+from sdemodels.inference.batches import BatchResults
 from sdemodels.inference.bootstrap import Bootstrap
 from sdemodels.inference.comparison import BootstrapComparison
 from sdemodels.inference.monte_carlo import MonteCarlo
+from sdemodels.inference.prediction import Prediction
+from sdemodels.inference.ranking import Comparison, compare
+from sdemodels.inference.specification import SpecificationTest
 from sdemodels.model import SDEModel
 from sdemodels.models import (
     CEV,
@@ -53,12 +57,14 @@ __all__ = [
     "QML",
     "AitSahalia",
     "AitSahaliaRate",
+    "BatchResults",
     "BivariateFeller",
     "BlackKarasinski",
     "Bootstrap",
     "BootstrapComparison",
     "BrennanSchwartz",
     "BrownianMotion",
+    "Comparison",
     "ConvergenceWarning",
     "DoubleWell",
     "EstimationWarning",
@@ -76,17 +82,20 @@ __all__ = [
     "MonteCarlo",
     "OrnsteinUhlenbeck",
     "Pearson",
+    "Prediction",
     "QuadratureFilter",
     "RadialOU",
     "SDEModel",
     "SDEResults",
     "ShojiOzaki",
     "SkewNormal",
+    "SpecificationTest",
     "Spectral",
     "ThreeHalves",
     "TransitionApprox",
     "TwoFactorVasicek",
     "ValueWarning",
     "Vasicek",
+    "compare",
     "restore_results",
 ]

@@ -24,11 +24,14 @@ __all__ = [
 ]
 
 
+_INNER = ("sdemodels", "statsmodels")
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the user's own line, however deep in the package the cause was found."""
     level = 1
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "sdemodels":
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _INNER:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

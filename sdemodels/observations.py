@@ -26,14 +26,19 @@ class Observations:
 
     def __init__(self, equation: Equation, sample: Sample, design: Design | None = None) -> None:
         self.equation, self.sample, self.design = equation, sample, design
-        rows = sample.values.shape[1]
-        timing = Timing.of(sample.steps, self._lines(slice(rows - 1)), rows - 1)
-        if sample.breaks:
-            kept = np.delete(np.arange(rows - 1), np.subtract(sample.breaks, 1))
-            steps, lines, n, *_ = timing.part(kept, len(kept), len(kept))
-            firsts = tuple(row - group for group, row in enumerate([0, *sample.breaks]))
-            timing = Timing.of(steps, lines, n, n, firsts)
+        timing = self.timing_of(equation, sample, design)
         self.layout = timing.gather(equation.embed(sample.values)), timing
+
+    @staticmethod
+    def timing_of(equation: Equation, sample: Sample, design: Design | None = None) -> Timing:
+        n = sample.values.shape[1] - 1
+        timing = Timing.of(sample.steps, _lines(equation, sample, design, slice(n)), n)
+        if not sample.breaks:
+            return timing
+        kept = np.delete(np.arange(n), np.subtract(sample.breaks, 1))
+        steps, lines, n, *_ = timing.part(kept, len(kept), len(kept))
+        firsts = tuple(row - group for group, row in enumerate([0, *sample.breaks]))
+        return Timing.of(steps, lines, n, n, firsts)
 
     @property
     def missing(self) -> np.ndarray | None:
@@ -73,7 +78,7 @@ class Observations:
             future += [*given]
         elif exog is not None and not self.design:
             raise ValueError("The model has no covariates, so it takes no exog.")
-        lines = self._lines(slice(-1, None))
+        lines = _lines(self.equation, sample, self.design, slice(-1, None))
         for j, line in enumerate(future):
             lines[j] = np.concatenate([lines[j], line])[:steps]
         return index, Timing.of(sample.step, lines, steps)
@@ -92,9 +97,12 @@ class Observations:
         lines = [np.append(*pair) for pair in zip(own.lines, more.lines, strict=True)]
         return Timing.of(steps, lines, rows - 1)
 
-    def _lines(self, rows: slice) -> list[np.ndarray]:
-        times = [self.sample.times[rows]] if self.equation.timed else []
-        return times + ([line[rows] for line in self.design.values] if self.design else [])
+
+def _lines(
+    equation: Equation, sample: Sample, design: Design | None, rows: slice
+) -> list[np.ndarray]:
+    times = [sample.times[rows]] if equation.timed else []
+    return times + ([line[rows] for line in design.values] if design else [])
 
 
 def adapt(

@@ -35,6 +35,7 @@ def results_state(results: Any) -> dict[str, Any]:
         "declarations": _declarations(type(model)),
         "sample": None if sample is None else sample.to_state(),
         "design": design.to_state() if design else None,
+        "given_dt": model._given_dt,
         "terms": model.terms,
         "columns": equation.columns,
         "gaps": equation.gaps,
@@ -53,6 +54,7 @@ def results_state(results: Any) -> dict[str, Any]:
         "converged": estimate.converged,
         "iterations": estimate.iterations,
         "automatic": estimate.automatic,
+        "maximised": estimate.maximised,
         "notes": list(estimate.notes),
     }
 
@@ -77,6 +79,7 @@ def restore_results(state: dict[str, Any]) -> SDEResultsWrapper:
     design = Design.from_state(state["design"]) if state["design"] else None
     model._attach(equation, sample, state["about_sample"]["step"], approx, design)
     model.terms, model._pinned = state["terms"], Likelihood(equation, approx, state["resolution"])
+    model._given_dt = state["given_dt"]
     if sample is None:
         model.data.forget(state["about_sample"])
 

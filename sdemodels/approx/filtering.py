@@ -131,7 +131,12 @@ class Frame:
             precision = sym.step("precision", precision)
             gain = named("gain", cov[:, i] * precision)
             mean = named("mean", mean + gain * error)
-            cov = symmetric(upper(cov - gain * cov[i, :]), len(mean))
+            # A diffuse variance would swamp a subtraction, so its own row is scaled instead.
+            left = self.sde.noise[i] * precision
+            left = sym.where(there, left, 1) if i in equation.gaps else left
+            own, cov = cov[:, i] * sym.step("left", left), cov - gain * cov[i, :]
+            cov[:, i], cov[i, :] = own, own.T
+            cov = symmetric(upper(cov), len(mean))
             factor, exponent = factor * scale, exponent - error**2 * precision / 2
         return Posterior(
             sym.step("factor", factor), sym.step("exponent", exponent), mean, cov, forecast

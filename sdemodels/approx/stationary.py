@@ -38,6 +38,8 @@ def stationary_law(
 
     mean, cov = sym.Matrix(list(point.values())), sym.eye(size) * vague
     for i, (low, high) in enumerate(equation.support):
+        if i in equation.columns:  # the first row will replace it, so it can be vaguer still
+            cov[i, i] *= sym.where(present[i] > 0, 1e12, 1)
         # Quadrature cannot use a vast variance within bounds.
         if i not in equation.columns and (math.isfinite(low) or math.isfinite(high)):
             cov[i, i] = min(high - low, 4) ** 2 / 16

@@ -11,47 +11,58 @@ from sdemodels.estimation.starts import starts_for
 from sdemodels.sample import Sample
 
 
-def check_data(owner: str, equation: Equation, sample: Sample) -> None:
+def outside(equation: Equation, data: np.ndarray) -> np.ndarray:
+    """Which entries of data, with columns along the last axis but one, are outside the support."""
+    low, high = np.array(equation.data_support).T[..., None]
+    return (data <= low) | (data >= high)
+
+
+def find_fault(owner: str, equation: Equation, sample: Sample) -> str | None:
+    """What makes the values unfit for the equation, if anything does."""
     for values, i, (low, high) in zip(
         sample.values, equation.columns, equation.data_support, strict=True
     ):
-        if equation.logged[i] and len(equation.states) > 1:
-            _refuse_gross_returns(owner, values)
+        if equation.logged[i] and len(equation.states) > 1 and _are_gross_returns(values):
+            return (
+                f"{owner} needs prices, but this series stays near 1 and looks like gross returns. "
+                "Pass its cumulative product."
+            )
         if (low == -np.inf or values.min() > low) and (high == np.inf or values.max() < high):
             continue
-        outside = np.flatnonzero((values <= low) | (values >= high))
-        if not len(outside):
+        bad = np.flatnonzero((values <= low) | (values >= high))
+        if not len(bad):
             continue
         owner += f"'s {equation.states[i]}" * (len(equation.states) > 1)
         needs = (
             "positive values" if (low, high) == (0, np.inf) else f"values in ({low:g}, {high:g})"
         )
-        others = f" and {len(outside) - 1} more are outside too" if len(outside) > 1 else ""
-        raise ValueError(
-            f"{owner} needs {needs}, but the value at {sample.place(outside[0])} is "
-            f"{values[outside[0]]:g}{others}. Pass levels rather than changes or returns, fit a "
+        others = f" and {len(bad) - 1} more are outside too" if len(bad) > 1 else ""
+        return (
+            f"{owner} needs {needs}, but the value at {sample.place(bad[0])} is "
+            f"{values[bad[0]]:g}{others}. Pass levels rather than changes or returns, fit a "
             "stretch inside that range, or use a model that allows such values, such as Vasicek."
         )
+    return None
 
 
-def _refuse_gross_returns(owner: str, values: np.ndarray) -> None:
+def _are_gross_returns(values: np.ndarray) -> bool:
     """Prices wander, whereas 1 + return forgets each row at once."""
     gaps = values[~np.isnan(values)] - 1
-    if len(gaps) > 50 and abs(gaps).max() < 0.5 and gaps[1:] @ gaps[:-1] < 0.4 * (gaps @ gaps):
-        raise ValueError(
-            f"{owner} needs prices, but this series stays near 1 and looks like gross returns. "
-            "Pass its cumulative product."
-        )
+    return len(gaps) > 50 and abs(gaps).max() < 0.5 and gaps[1:] @ gaps[:-1] < 0.4 * (gaps @ gaps)
 
 
-def check_enough(sample: Sample, free: int) -> None:
-    columns, rows = sample.values.shape
-    least = -(-(free + 1) // columns) + 1 + len(sample.breaks)
+def check_length(rows: int, columns: int, free: int, breaks: int = 0) -> None:
+    least = -(-(free + 1) // columns) + 1 + breaks
     if free and rows < least:
         raise ValueError(
             f"The series is too short: {rows} observations cannot determine {free} parameters. "
             f"Give at least {least}, or hold some parameters with fixed=."
         )
+
+
+def check_enough(sample: Sample, free: int) -> None:
+    columns, rows = sample.values.shape
+    check_length(rows, columns, free, len(sample.breaks))
     for values in sample.values if free else ():
         if not abs(values[-1] - values[0]) > 0 and np.nanmin(values) == np.nanmax(values):
             raise ValueError(

@@ -27,6 +27,8 @@ class Estimate(NamedTuple):
     notes: tuple[str, ...]
     #: Whether "auto" chose the route.
     automatic: bool
+    #: False once the estimates are corrected, or carried over to other data.
+    maximised: bool = True
 
 
 def conclude(

@@ -9,7 +9,7 @@ import numpy as np
 
 from sdemodels.exceptions import read_alpha
 from sdemodels.inference.bootstrap import experiment_from
-from sdemodels.inference.refits import report_lost
+from sdemodels.inference.refits import exceedances, monte_carlo_pvalue, report_lost
 from sdemodels.reporting import plots
 from sdemodels.reporting.report import Report
 from sdemodels.reporting.summary import describe
@@ -37,13 +37,25 @@ class Direction(NamedTuple):
 
     @property
     def exceedances(self) -> int:
-        # Equivalent models tie up to rounding, and a tie is no evidence.
-        return int((self.simulated >= self.observed - 1e-7).sum())
+        return exceedances(self.observed, self.simulated)
 
     @property
     def pvalue(self) -> float:
-        valid = len(self.simulated) - self.failed
-        return (1 + self.exceedances) / (valid + 1) if valid else np.nan
+        return monte_carlo_pvalue(self.observed, self.simulated)
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.outside:
+            notes.append(
+                f"{self.outside} of {len(self.simulated)} {self.null} paths left the support of "
+                f"{self.rival}. Their likelihood under it is zero, so they count as -inf."
+            )
+        if self.failed:
+            notes.append(
+                f"{self.failed} of {len(self.simulated)} refits under {self.null} against "
+                f"{self.rival} failed to converge. The p-value rests on the others."
+            )
+        return notes
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,11 +98,7 @@ class BootstrapComparison:
         for test in tests:
             counts = map(str, (test.exceedances, test.outside, test.failed))
             table.append([test.null, f"{test.observed:.4f}", *counts, f"{test.pvalue:.4f}"])
-            if test.outside:
-                notes.append(
-                    f"{test.outside} of {len(test.simulated)} {test.null} paths left the support "
-                    f"of {test.rival}. Their likelihood under it is zero, so they count as -inf."
-                )
+            notes += test.notes()
         rejected = [test.null for test in tests if test.pvalue <= alpha]
         kept = [test.null for test in tests if not test.pvalue <= alpha]
         verdict = "neither model is rejected" if kept else "both models are rejected"
@@ -122,7 +130,7 @@ def bootstrap_compare(
         own, rivals = experiment.run(reps, rng=generator, **options)
         simulated = rivals.llf - np.where(own.outside, np.nan, own.llf)
         tests.append(Direction(labels[0], labels[1], rival.llf - null.llf, simulated))
-        notes += report_lost(tests[-1].failed, reps, f"refits under {labels[0]}")
+        report_lost(tests[-1].failed, reps, f"refits under {labels[0]}")
     facts: list[tuple[str, ...]] = []
     for name, results in zip(names, (ours, other), strict=True):
         approx = describe(results.approx)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdemodels.equation import Timing
+from sdemodels.estimation.checks import outside
 from sdemodels.estimation.covariance import covariance
 from sdemodels.estimation.fit import AMPLE, Estimator
 from sdemodels.exceptions import ConvergenceWarning, read_count, warn
@@ -98,10 +99,7 @@ def refit_block(
 ) -> Refits:
     estimator, timing = refit
     equation = estimator.likelihood.equation
-    low, high = np.array(equation.data_support).T
-    inside = ((np.fmin.reduce(data, axis=2) > low) & (np.fmax.reduce(data, axis=2) < high)).all(
-        axis=1
-    )
+    inside = ~outside(equation, data).any(axis=(1, 2))
     params, bse = np.full((2, len(data), len(equation.names)), np.nan)
     llf = np.where(np.isfinite(data[:, :, -1]).any(axis=1), -np.inf, np.nan)
     if not inside.any():
@@ -119,6 +117,17 @@ def refit_block(
             bse[inside] = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
     params[np.isnan(llf)] = bse[np.isnan(llf)] = np.nan
     return Refits(params, bse, llf)
+
+
+def monte_carlo_pvalue(observed: float, simulated: np.ndarray) -> float:
+    """(1 + exceedances) / (1 + replicates), over those that did not fail."""
+    valid = np.count_nonzero(~np.isnan(simulated))
+    return (1 + exceedances(observed, simulated)) / (valid + 1) if valid else np.nan
+
+
+def exceedances(observed: float, simulated: np.ndarray) -> int:
+    # Equivalent models tie up to rounding, and a tie is no evidence.
+    return int((simulated >= observed - 1e-6).sum())
 
 
 def report_lost(lost: int, reps: int, what: str) -> list[str]:

@@ -41,6 +41,8 @@ class BoundModel(GenericLikelihoodModel):
     transforms: ClassVar[Mapping[str, str]] = {}
     fixed: Mapping[str, float] = {}
     equation: Equation
+    _fault: str | None = None
+    _given_dt: float | None = None
 
     def __init_subclass__(cls) -> None:
         if cls.drift is not None and cls.diffusion is not None:
@@ -60,7 +62,7 @@ class BoundModel(GenericLikelihoodModel):
         if endog is None and groups is not None:
             raise ValueError("groups labels the rows of endog, and there is no endog. Give both.")
         sample = None if endog is None else _read(endog, dt, groups)
-        self._bind(sample, read_step(dt) if sample is None else None, approx, observed, noise)
+        self._bind(sample, read_step(dt) if sample is None else dt, approx, observed, noise)
 
     @classmethod
     def from_formula(
@@ -92,7 +94,7 @@ class BoundModel(GenericLikelihoodModel):
         sample = _read(response, dt, data[groups] if isinstance(groups, str) else groups)
         rows = data if sample.positions is None else data.iloc[sample.positions]
         model, design = object.__new__(cls), Design.learn(sides, rows, environment)
-        model._bind(sample, None, approx, observed, noise, design if sides else None)
+        model._bind(sample, dt, approx, observed, noise, design if sides else None)
         return model
 
     def _bind(
@@ -114,9 +116,11 @@ class BoundModel(GenericLikelihoodModel):
         equation = adapt(kind.__name__, kind.equation, sample, observed, noise, terms)
         if not (isinstance(approx, str) and approx == "auto"):
             resolve(approx, equation)
-        if sample is not None:
-            checks.check_data(kind.__name__, equation, sample)
         self._attach(equation, sample, dt, approx, design)
+        if sample is not None:
+            # It is raised at first use, since rolling windows can go around a bad value.
+            self._fault = checks.find_fault(kind.__name__, equation, sample)
+            self._given_dt = None if dt is None else sample.step
 
     def _attach(
         self,
@@ -145,6 +149,8 @@ class BoundModel(GenericLikelihoodModel):
 
     @property
     def observations(self) -> Observations:
+        if self._fault:
+            raise ValueError(self._fault)
         if self._observations is None:
             raise ValueError(
                 f"This {type(self).__name__} has no data: it was made without any, or "

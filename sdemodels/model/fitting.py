@@ -1,4 +1,4 @@
-"""Estimation: one fit, and batches of them."""
+"""One fit."""
 
 from __future__ import annotations
 
@@ -19,11 +19,12 @@ from sdemodels.estimation.external import external_start
 from sdemodels.estimation.fit import MAXITER, Estimator
 from sdemodels.estimation.routes import concrete
 from sdemodels.exceptions import read_count
-from sdemodels.model.base import Approx, BoundModel
+from sdemodels.model.base import Approx
+from sdemodels.model.cloning import CloningModel
 from sdemodels.results import SDEResults, SDEResultsWrapper
 
 
-class FittingModel(BoundModel):
+class FittingModel(CloningModel):
     @property
     def start_params(self) -> np.ndarray:
         """The automatic start. Declare or assign it to add a start of your own."""

@@ -42,7 +42,14 @@ class Labels(PandasData):
         if self.sample is None:
             return self.remembered
         period = f"{self.sample.place(0)} to {self.sample.place(self.sample.values.shape[1] - 1)}"
-        facts = {"period": period, "clock": self.sample.clock, "step": self.sample.step}
+        facts: dict[str, Any] = {
+            "period": period,
+            "clock": self.sample.clock,
+            "step": self.sample.step,
+        }
+        facts["span"] = float(np.mean(self.sample.steps)) * (
+            self.sample.values.shape[1] - 1 - len(self.sample.breaks)
+        )
         return facts | {"ynames": self.ynames, "labelled": self.labelled}
 
     def forget(self, remembered: dict[str, Any]) -> None:

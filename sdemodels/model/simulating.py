@@ -16,7 +16,7 @@ from sdemodels.exceptions import read_alpha, read_count
 from sdemodels.inference.monte_carlo import MonteCarlo, monte_carlo
 from sdemodels.inference.refits import Experiment, Refit
 from sdemodels.model.base import Approx
-from sdemodels.model.fitting import FittingModel
+from sdemodels.model.batching import BatchingModel
 from sdemodels.sample import read_step
 from sdemodels.simulation import paths
 from sdemodels.simulation.origins import Origin, read_start, resting_point
@@ -24,7 +24,7 @@ from sdemodels.simulation.replicates import Seed
 from sdemodels.simulation.simulator import Simulator
 
 
-class SimulatingModel(FittingModel):
+class SimulatingModel(BatchingModel):
     def simulate(
         self,
         params: Any,
@@ -124,15 +124,15 @@ class SimulatingModel(FittingModel):
         return Timing.of(steps, times, rows - 1)
 
     def _origin(
-        self, params: np.ndarray, x0: ArrayLike | None = None, *, last: bool = False
+        self, params: np.ndarray, x0: ArrayLike | None = None, *, row: int | None = None
     ) -> Origin:
-        """Where paths begin: at ``x0``, or at each group's first row, or at the ``last`` row."""
+        """Where paths begin: at ``x0``, or at each group's first row, or at this ``row``."""
         equation = self.equation
         if x0 is not None or self._observations is None:
             levels = resting_point(equation, params) if x0 is None else read_start(equation, x0)
             return Origin(levels[None])
         (path, timing), sample = self.observations.layout, self.sample
-        rows = [timing.rows - 1] if last else [0, *sample.breaks]
+        rows = [0, *sample.breaks] if row is None else [row]
         if not equation.uncertain:
             return Origin(sample.values[np.argsort(equation.columns)][:, rows].T[..., None])
         mean, cov = Filtered(

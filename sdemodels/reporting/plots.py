@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BLUE, RED = "#2b6a9e", "#b5372f"
+SHADES = "#8fb3d1", "#b9d0e3", "#dee9f2"
 
 
 def panels(
@@ -22,6 +23,8 @@ def panels(
         from matplotlib import pyplot
 
         fig = pyplot.figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    elif fig.get_label() == "sdemodels":
+        fig.set_size_inches(size[0] * columns, size[1] * rows)
     axes = fig.subplots(rows, columns, squeeze=False)
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
@@ -38,15 +41,21 @@ def null_distributions(
 ) -> Figure:
     """For each title, simulated statistics, observed statistic and p-value, a histogram."""
     fig, axes = panels(fig, 1, len(tests), (4.6, 3.3))
-    for ax, (title, simulated, observed, pvalue) in zip(axes, tests, strict=True):
-        finite, infinite = simulated[np.isfinite(simulated)], np.isinf(simulated).sum()
-        note = f"simulated ({infinite} infinite not shown)" if infinite else "simulated"
-        ax.hist(finite, bins=30, color=BLUE, alpha=0.6, label=note)
-        ax.axvline(observed, color=RED, label=f"observed (p = {pvalue:.3f})")
-        ax.set(title=literal(title), xlabel=literal(label), ylabel="Replicates")
-        ax.margins(y=0.25)
-        ax.legend(loc="upper left", framealpha=0.9, edgecolor="none", fontsize="small")
+    for ax, test in zip(axes, tests, strict=True):
+        draw_null(ax, *test, label)
     return fig
+
+
+def draw_null(
+    ax: Any, title: str, simulated: np.ndarray, observed: float, pvalue: float, label: str
+) -> None:
+    finite, infinite = simulated[np.isfinite(simulated)], np.isinf(simulated).sum()
+    note = f"simulated ({infinite} at -inf)" if infinite else "simulated"
+    ax.hist(finite, bins=30, color=BLUE, alpha=0.7, label=note)
+    ax.axvline(observed, ymax=0.75, color=RED, label=f"observed (p = {pvalue:.3f})")
+    ax.set(xlabel=literal(label), ylabel="Replicates", ymargin=0.4)
+    ax.set_title(literal(title), fontsize="medium")
+    ax.legend(loc="upper left", frameon=False, fontsize="small", borderaxespad=0.1)
 
 
 def densities(
@@ -70,14 +79,85 @@ def densities(
     return fig
 
 
-def time_axis(sample: Any, index: Any = None) -> np.ndarray:
-    """Where the sample's rows, or those of ``index``, go on a time axis."""
-    index = sample.index if index is None else index
-    ordered = index is not None and (index.dtype.kind in "iufM" or hasattr(index, "freq"))
-    if sample.breaks or not ordered:
-        return np.arange(sample.values.shape[1] if index is None else len(index))
+def positions(index: Any) -> np.ndarray:
+    """Where labels go on an axis."""
     index = index.to_timestamp() if hasattr(index, "to_timestamp") else index
+    if index.dtype.kind not in "iufM":
+        return np.array([literal(label) for label in index])
     return np.asarray(index.tz_localize(None) if getattr(index, "tz", None) else index)
+
+
+def time_axis(sample: Any, rows: int | None = None) -> np.ndarray:
+    """The places of the sample's rows, continued to ``rows`` in all."""
+    rows = rows or sample.values.shape[1]
+    if sample.breaks or sample.index is None or isinstance(sample.index[0], str | tuple):
+        return np.arange(rows)
+    return positions(sample.extended(rows))
+
+
+def tidy_dates(ax: Any, time: np.ndarray) -> None:
+    from matplotlib import dates
+
+    ax.set_xmargin(0.01)
+    if time.dtype.kind == "M":
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
+
+
+def _legend(ax: Any) -> None:
+    ax.legend(frameon=False, ncols=5, loc="lower right", bbox_to_anchor=(1, 1), fontsize="small")
+
+
+def fan(
+    data: tuple[np.ndarray, np.ndarray],
+    mean: tuple[np.ndarray, np.ndarray, str],
+    quantile: Callable[[float], np.ndarray],
+    names: Sequence[str] | np.ndarray,
+    fig: Figure | None,
+) -> Figure:
+    """For each series: its ``data`` and a labelled ``mean``, each with its times, and bands."""
+    fig, axes = panels(fig, len(names), 1, (8, 3.4))
+    bands = {
+        share: (quantile((1 - share) / 2), quantile((1 + share) / 2)) for share in (0.5, 0.8, 0.95)
+    }
+    for j, (ax, name) in enumerate(zip(axes, names, strict=True)):
+        seen = ~np.isnan(data[1][j])
+        ax.plot(data[0][seen], data[1][j][seen], color="0.1", linewidth=0.9, label="data", zorder=3)
+        ax.plot(mean[0], mean[1][:, j], color=RED, linewidth=1.2, label=mean[2])
+        for k, (share, (lower, upper)) in enumerate(bands.items()):
+            ax.fill_between(
+                mean[0], lower[:, j], upper[:, j], color=SHADES[k], zorder=-k, label=f"{share:.0%}"
+            )
+        ax.set(ylabel=literal(name))
+        tidy_dates(ax, mean[0])
+    _legend(axes[0])
+    return fig
+
+
+def estimates(
+    places: np.ndarray, lines: dict[str, tuple], alpha: float, fig: Figure | None
+) -> Figure:
+    """For each parameter: its estimates, and their margins of error."""
+    fig, axes = panels(fig, len(lines), 1, (8, 2.1))
+    label = f"{100 * (1 - alpha):g}% interval"
+    for ax, (name, (values, margins)) in zip(axes, lines.items(), strict=True):
+        if places.dtype.kind == "U":
+            ax.errorbar(places, values, margins, fmt="o", color=BLUE, markersize=3, label=label)
+        else:
+            ax.plot(places, values, color=BLUE, linewidth=0.9, label="estimate")
+            ax.fill_between(
+                places, values - margins, values + margins, color=SHADES[1], label=label
+            )
+            tidy_dates(ax, places)
+        # A long-run mean is wild where there is no reversion, and would flatten all the rest.
+        if np.isfinite(margins).any():
+            low, high = (
+                np.nanquantile(values - margins, 0.15),
+                np.nanquantile(values + margins, 0.85),
+            )
+            ax.set_ylim(*np.clip(ax.get_ylim(), 2 * low - high - 1e-300, 2 * high - low))
+        ax.set(ylabel=literal(name))
+    _legend(axes[0])
+    return fig
 
 
 def states(
@@ -91,8 +171,7 @@ def states(
         ax.plot(time, mean, color=BLUE, linewidth=0.9, label=which)
         if data is not None:
             ax.plot(time, data, ".", color="0.2", markersize=2, label="data")
-        ax.set(ylabel=literal(name), xmargin=0.01)
-    axes[0].legend(
-        frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 1), fontsize="small"
-    )
+        ax.set(ylabel=literal(name))
+        tidy_dates(ax, time)
+    _legend(axes[0])
     return fig

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdemodels.equation import Equation, form_of
+from sdemodels.equation.text import parse
 from sdemodels.estimation.covariance import DESCRIPTIONS
 from sdemodels.reporting.report import Report, number
 
@@ -58,7 +59,34 @@ def summarise(
     figures = derived_figures(equation, results.params, results.cov_params())
     derived = [[name, number(value), number(error)] for name, value, error in figures]
     tables = [estimates] + ([[["Derived", "value", "std err"], *derived]] if derived else [])
-    return Report(title or f"{type(model).__name__} Results", facts, tables, results.notes)
+    return Report(
+        title or f"{type(model).__name__} Results",
+        facts,
+        tables,
+        [*results.notes, *_bias_note(results, sample["span"])],
+    )
+
+
+def _bias_note(results: Any, span: float) -> Iterator[str]:
+    """Mean reversion is overestimated by about 4 / span, or half that if the mean is known."""
+    equation, form = results.model.equation, form_of(results.model.equation)
+    free = {
+        s
+        for s, n in zip(equation.symbols, equation.names, strict=True)
+        if n not in results.fixed_params
+    }
+    for name, text in form.figures.items():
+        state = equation.states.index(name[16:-1]) if name.startswith("mean reversion (") else 0
+        if not (name.startswith("mean reversion") and results._estimate.maximised):
+            continue
+        rate, rates = form.evaluate(text, results.params), parse(text).names
+        bias = (4 if parse(equation.drift[state]).names & free - rates else 2) / span
+        if rates & free and rate > 0 and bias > 0.1 * rate:
+            yield (
+                f"The sample is short for its mean reversion: over a span of {span:.3g}, {text} is "
+                f"overestimated by about {bias:.2g}, and these intervals cover too rarely. See "
+                "bias_corrected() and conf_int(method='bootstrap')."
+            )
 
 
 def describe(approx: Any) -> str:

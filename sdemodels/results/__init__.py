@@ -1,4 +1,7 @@
-"""The statsmodels face of a fit. It labels, and delegates."""
+"""The statsmodels face of a fit. It labels, and delegates.
+
+``SDEResults`` is built up in steps: ``base``, ``resampling``, ``forecasting`` and ``checks``.
+"""
 
 from __future__ import annotations
 
@@ -7,10 +10,10 @@ from typing import ClassVar
 from statsmodels.base import wrapper
 from statsmodels.base.model import LikelihoodResultsWrapper
 
-from sdemodels.results.resampling import ResamplingResults
+from sdemodels.results.checks import CheckedResults
 
 
-class SDEResults(ResamplingResults):
+class SDEResults(CheckedResults):
     """The results of ``SDEModel.fit``. With pandas data, they are labelled.
 
     Attributes
@@ -27,7 +30,7 @@ class SDEResults(ResamplingResults):
         What the fit warned of, and whatever else the summary notes.
     """
 
-    def wrapped(self) -> SDEResultsWrapper:
+    def _wrapped(self) -> SDEResultsWrapper:
         return SDEResultsWrapper(self)
 
 
@@ -35,10 +38,9 @@ class SDEResultsWrapper(LikelihoodResultsWrapper):
     """Attaches pandas labels to results."""
 
     _wrap_attrs: ClassVar = LikelihoodResultsWrapper._wrap_attrs | dict.fromkeys(
-        ("llf_obs", "std_resid", "conditional_volatility"), "rows"
+        ("llf_obs", "std_resid", "conditional_volatility", "pit"), "rows"
     )
     _wrap_methods: ClassVar = LikelihoodResultsWrapper._wrap_methods | {
-        "predict": "rows",
         "approximation_error": "columns",
     }
 

@@ -132,13 +132,22 @@ class BaseResults(GenericLikelihoodModelResults):
         with warnings.catch_warnings(action="ignore", category=EstimationWarning):
             return self.model.fit(fixed=fixed, **options)._results
 
-    def conf_int(self, alpha: float = 0.05) -> np.ndarray:
-        """Wald intervals that cover with probability 1 - alpha."""
-        return super().conf_int(read_alpha(alpha))
+    def _maximum(self) -> Any:
+        """The maximum-likelihood fit, which these results are unless corrected or carried over."""
+        return (
+            self
+            if self._estimate.maximised
+            else self._refit(cov_type=self.cov_type, cov_kwds=self.cov_kwds)
+        )
 
-    def predict(self) -> np.ndarray:
-        """The mean of each observation, given those before it."""
-        return self.fittedvalues
+    def _at(self, model: Any, params: np.ndarray, notes: list[str]) -> Any:
+        """Results at other parameters or for other data, with this covariance."""
+        nobs, llf = model.observations.layout[1].n, model.loglike(params)
+        estimate = self._estimate._replace(params=params, llf=llf, nobs=nobs, maximised=False)
+        estimate = estimate._replace(notes=(*self.notes, *notes))
+        return type(self)(
+            model, estimate, self.fixed_params, self.mle_settings["optimizer"]
+        )._wrapped()
 
     def summary(
         self,
@@ -185,7 +194,8 @@ class BaseResults(GenericLikelihoodModelResults):
 
     def remove_data(self) -> None:
         """Drop the observations. Estimates, tests and the summary still work."""
-        model, facts = self.model, self.model.data.describe()
+        self.model = model = copy.copy(self.model)  # other results may share it
+        facts = model.data.describe()
         model.data = copy.copy(model.data)  # the model that was fitted keeps its own
         model.data.forget(facts)
         model.endog, model._observations, model.dt = None, None, facts["step"]
@@ -193,6 +203,5 @@ class BaseResults(GenericLikelihoodModelResults):
             self.__dict__.pop(name, None)
         self._cache = {"llf": self.llf}
 
-    get_prediction = unsupported("get_prediction", "Use simulate(anchor='end').")
     get_nlfun = unsupported("get_nlfun", "Apply the function to bootstrap().params.")
     t_test_pairwise = unsupported("t_test_pairwise", "Use t_test.")

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from sdemodels.exceptions import read_count
+from sdemodels.exceptions import read_alpha, read_count
 from sdemodels.inference.bootstrap import Bootstrap, bootstrap
 from sdemodels.inference.comparison import BootstrapComparison, bootstrap_compare
+from sdemodels.inference.intervals import median_unbiased, ratio_intervals
+from sdemodels.reporting import plots
 from sdemodels.results.base import BaseResults
 from sdemodels.simulation import paths
 from sdemodels.simulation.replicates import Seed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class ResamplingResults(BaseResults):
@@ -46,13 +52,11 @@ class ResamplingResults(BaseResults):
         paths.check_size(rows, len(states), 1)
         options |= {"repetitions": repetitions, "rng": rng}
         if anchor == "start":
-            values, index = model.simulate(self.params, rows, exog=exog, **options), sample.index
-            if index is not None and rows > own:
-                ahead = sample.future(rows - own)[0]
-                index = index.append(ahead) if ahead.dtype == index.dtype else pd.RangeIndex(rows)
+            values = model.simulate(self.params, rows, exog=exog, **options)
+            index = None if sample.index is None else sample.extended(rows)
         elif anchor == "end":
             index, timing = model.observations.ahead(rows, exog)
-            origin = model._origin(self.params, last=True)
+            origin = model._origin(self.params, row=own - 1)
             values = paths.simulate(model.equation, self.params, timing, origin, **options)[1:]
         else:
             raise ValueError(f"anchor must be 'start' or 'end', not {anchor!r}.")
@@ -65,11 +69,60 @@ class ResamplingResults(BaseResults):
             columns = pd.MultiIndex.from_product([states, range(values.shape[2])])
         return pd.DataFrame(values.reshape(rows, -1), index[:rows], columns, copy=False)
 
+    def plot_simulation(self, *, repetitions: int = 1000, rng: Seed = 0, fig: Any = None) -> Figure:
+        """The data, over the mean and bands of paths that start from its first row."""
+        model, sample = self.model, self.model.sample
+        rows = sample.values.shape[1]
+        repetitions = min(read_count("repetitions", repetitions), max(10**8 // rows, 100))
+        drawn = model.simulate(self.params, rows, repetitions=repetitions, rng=rng)
+        drawn = drawn.reshape(rows, -1, repetitions)[:, list(model.equation.columns)]
+        drawn.sort(axis=-1)
+        time, names = plots.time_axis(sample), np.atleast_1d(model.endog_names)
+        mean = time, drawn.mean(axis=-1), "simulated mean"
+        return plots.fan(
+            (time, sample.values), mean, lambda q: drawn[..., int(q * repetitions)], names, fig
+        )
+
+    def conf_int(
+        self,
+        alpha: float = 0.05,
+        method: str = "wald",
+        rng: Seed = None,
+        *,
+        reps: int = 499,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> np.ndarray:
+        """Intervals that cover each parameter with probability 1 - alpha.
+
+        Parameters
+        ----------
+        method
+            "wald" uses the standard errors. "profile" inverts the likelihood-ratio test, and
+            "bootstrap" does so with critical values from ``reps`` refits, which holds in short
+            samples. These two take the model as true, and an end of theirs may be infinite.
+        """
+        if method not in ("wald", "profile", "bootstrap"):
+            raise ValueError(f"Unknown method {method!r}. Use 'wald', 'profile' or 'bootstrap'.")
+        if method == "wald":
+            return super().conf_int(read_alpha(alpha))
+        options = {"rng": rng, "n_jobs": n_jobs, "progress": progress}
+        count = reps if method == "bootstrap" else None
+        return ratio_intervals(self._maximum(), read_alpha(alpha), count, **options)
+
+    def bias_corrected(
+        self, rng: Seed = None, *, reps: int = 500, n_jobs: int | None = None, progress: bool = True
+    ) -> Any:
+        """Results at the parameters whose median estimate, over ``reps`` paths, is this one."""
+        fit = self._maximum()
+        params, notes = median_unbiased(fit, reps, rng=rng, n_jobs=n_jobs, progress=progress)
+        return fit._at(fit.model, params, notes)
+
     def bootstrap(
         self, reps: int = 500, rng: Seed = None, *, n_jobs: int | None = None, progress: bool = True
     ) -> Bootstrap:
         """Refit the model to ``reps`` paths simulated from it, on the sample's own clock."""
-        return bootstrap(self, reps, rng=rng, n_jobs=n_jobs, progress=progress)
+        return bootstrap(self._maximum(), reps, rng=rng, n_jobs=n_jobs, progress=progress)
 
     def bootstrap_compare(
         self,
@@ -88,4 +141,6 @@ class ResamplingResults(BaseResults):
         other = getattr(other, "_results", other)
         if not isinstance(other, BaseResults):
             raise TypeError(f"other must be the results of fit(), not {type(other).__name__}.")
-        return bootstrap_compare(self, other, reps, rng, n_jobs=n_jobs, progress=progress)
+        return bootstrap_compare(
+            self._maximum(), other._maximum(), reps, rng, n_jobs=n_jobs, progress=progress
+        )

@@ -99,6 +99,14 @@ class Sample:
         # The step may be in any unit, while t is in years.
         return future_labels(self.index, n), self.times[-1] + np.median(np.diff(self.times)) * ahead
 
+    def extended(self, rows: int) -> pd.Index:
+        """The labels of the first `rows` rows, or their positions if the labels cannot go on."""
+        assert self.index is not None
+        if rows <= len(self.index):
+            return self.index[:rows]
+        ahead: Any = self.future(rows - len(self.index))[0]
+        return self.index.append(ahead) if ahead.dtype == self.index.dtype else pd.RangeIndex(rows)
+
     def to_state(self) -> dict[str, Any]:
         """Reduce the sample to built-in values. Saved results hold these, so the keys are fixed."""
         return {

@@ -1,11 +1,11 @@
-"""The one runner of repeated random work.
+"""The one runner of repeated work.
 
 Replicates come in fixed blocks, each with a generator of its own, so a seed gives the same numbers
 for any number of threads or workers.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -19,43 +19,66 @@ PATIENCE = 2.0
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 
+class Stopwatch:
+    """In place of ``progress=True``, it makes several runs count as one long one."""
+
+    def __init__(self) -> None:
+        self.began: float | None = None
+
+    def impatient(self) -> bool:
+        # The first task may have waited for the compiler, so the clock starts after it.
+        self.began = self.began or time.monotonic()
+        return time.monotonic() - self.began > PATIENCE
+
+
 def run_blocks(
     task: Callable[[range, np.random.Generator], Any],
     count: int,
     block: int,
     *,
     rng: Seed,
-    n_jobs: int | None,
-    progress: bool,
+    **options: Any,
+) -> list:
+    """Call ``task(replicates, generator)`` for each block of ``count`` replicates."""
+    entropy = np.random.default_rng(rng).integers(2**63, size=2).tolist()
+    blocks = [range(first, min(first + block, count)) for first in range(0, count, block)]
+    return run_tasks(
+        partial(_seeded, task, entropy), [(len(b), b) for b in blocks], count, **options
+    )
+
+
+def run_tasks(
+    task: Callable,
+    jobs: Iterable[tuple[int, Any]],
+    count: int,
+    *,
+    n_jobs: int | None = None,
+    progress: bool | Stopwatch = True,
     shared: bool = False,
 ) -> list:
-    """Call ``task(replicates, generator)`` for each block, and return the results in order.
+    """Call ``task`` on each job, which comes with its share of ``count``. Results are in order.
 
-    The tasks go through joblib, so any backend can take them, unless they write to ``shared``
-    memory.
+    Tasks go through joblib, so any backend can take them, unless they write to ``shared`` memory.
     """
     if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a whole number, or -1 for all cores, not {n_jobs!r}.")
-    entropy = np.random.default_rng(rng).integers(2**63, size=2).tolist()
-    blocks = [range(first, min(first + block, count)) for first in range(0, count, block)]
-    seeded = partial(_seeded, task, entropy)
-    if shared:
-        results = in_threads(seeded, blocks, n_jobs or -1)
-    else:
-        results = _through_joblib(seeded, blocks, n_jobs)
-
-    began, bar, finished = time.monotonic(), None, []
+    jobs = list(jobs)
+    items = [item for _, item in jobs]
+    results = (
+        in_threads(task, items, n_jobs or -1) if shared else _through_joblib(task, items, n_jobs)
+    )
+    watch = progress if isinstance(progress, Stopwatch) else Stopwatch()
+    bar, done, finished = None, 0, []
     try:
-        for replicates, result in zip(blocks, results, strict=True):
+        for (size, _), result in zip(jobs, results, strict=True):
             finished.append(result)
+            done += size
             if bar is not None:
-                bar.update(len(replicates))
-            elif len(finished) == 1:
-                began = time.monotonic()  # the first block may have waited for the compiler
-            elif progress and time.monotonic() - began > PATIENCE:
+                bar.update(size)
+            elif progress and watch.impatient():
                 from tqdm import tqdm
 
-                bar = tqdm(total=count, initial=replicates.stop, unit="path", leave=False)
+                bar = tqdm(total=count, initial=done, unit="path", leave=False)
     finally:
         if bar is not None:
             bar.close()
@@ -67,7 +90,7 @@ def _seeded(task: Callable, entropy: list[int], replicates: range) -> Any:
     return task(replicates, np.random.Generator(np.random.SFC64(seed)))
 
 
-def _through_joblib(task: Callable, blocks: list[range], n_jobs: int | None) -> Iterator:
+def _through_joblib(task: Callable, blocks: list, n_jobs: int | None) -> Iterator:
     import joblib
 
     backend, configured = joblib.parallel.get_active_backend()
