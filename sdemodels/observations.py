@@ -69,7 +69,7 @@ class Observations:
         sample, (index, times) = self.sample, self.sample.future(steps)
         future = [times] * self.equation.timed
         if self.equation.covariates and self.design and (steps > 1 or exog is not None):
-            given = [] if exog is None else self.design.evaluate(exog)
+            given: Any = [] if exog is None else self.design.evaluate(exog)
             if exog is None or len(given[0]) not in (steps, steps - 1):
                 raise ValueError(
                     f"The model has covariates, so exog needs their values for the {steps} rows "

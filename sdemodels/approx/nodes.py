@@ -52,8 +52,10 @@ def over_nodes(
         offset = root * sym.Matrix(normals)
         point = mean + offset
         for i in chosen:
-            z = normals[0] if i == chosen[0] else offset[i] / sym.sqrt(cov[i, i] + TINY)
-            point[i] = place(i, z, mean[i], cov[i, i])
+            # A state that was just observed has a variance of mere rounding, of either sign.
+            variance = sym.step("variance", sym.where(cov[i, i] > 0, cov[i, i], 0))
+            z = normals[0] if i == chosen[0] else offset[i] / sym.sqrt(variance + TINY)
+            point[i] = place(i, z, mean[i], variance)
         return body(named("point", point), sym.step("weight", weight), rest, *sums)
 
     return fold([], 1, starts)

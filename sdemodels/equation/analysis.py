@@ -39,6 +39,7 @@ def analyse(sde: SDE) -> dict[str, Any]:
     exponents = [power.exp for power in (sde.drifts.atoms(sp.Pow) | sde.loadings.atoms(sp.Pow))]
     return {
         "coordinates": sde.coordinates,
+        "factors": [_text(sde.factors.get(j, sp.S.One)) for j in range(len(symbols))],
         "constraints": [*_declared(sde), *_inward(sde)],
         "linear": linear,
         "in_drift": [j for j, symbol in enumerate(sde.working) if drifts.has(symbol)],

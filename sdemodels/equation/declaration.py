@@ -33,6 +33,8 @@ class Equation(NamedTuple):
         Whether the last parameters are each observed state's measurement error.
     covariates, logs
         The names of the covariates in the text, and the parameters that users see as logarithms.
+    scaled
+        Whether the optimiser may move a parameter times a curved function of another.
     """
 
     states: tuple[str, ...]
@@ -51,6 +53,7 @@ class Equation(NamedTuple):
     noisy: bool = False
     covariates: tuple[str, ...] = ()
     logs: tuple[int, ...] = ()
+    scaled: bool = True
 
     def __str__(self) -> str:
         return "; ".join(self.shown)

@@ -33,13 +33,23 @@ _MAPS = {
 }
 
 
+def _scaled(text: str, partner: str) -> _Map:
+    def factor(k: Any) -> Any:
+        return parse(text).evaluate({partner: k, "pi": np.pi}, _NUMERIC)
+
+    def slopes(v: Any, k: Any) -> tuple:
+        return v * factor(k + 1e-100j).imag * 1e100, factor(k)
+
+    return _Map(lambda v, k: v * factor(k), lambda w, k: w / factor(k), slopes)
+
+
 class Form:
     """The structure of an equation, and the *working* coordinates that kernels take.
 
     Attributes
     ----------
     coordinates
-        For each parameter, "plain", "log", "square", "product" or "ratio", and its partner.
+        For each parameter, its kind (see ``SDE``) and the index of its partner.
     rows, floors, rules
         The region ``rows @ working >= floors``, and each of its rules in words.
     linear, in_drift, exponents
@@ -80,22 +90,26 @@ class Form:
         self.law: str | None = fields["law"]
         self.law_terms: dict[str, str] = fields["law_terms"]
         self.figures: dict[str, str] = fields["figures"]
-        self._mapped = [(j, *c) for j, c in enumerate(self.coordinates) if c[0] != "plain"]
+        self._mapped = [
+            (j, _MAPS.get(kind) or _scaled(fields["factors"][j], self.symbols[k]), k)
+            for j, (kind, k) in enumerate(self.coordinates)
+            if kind != "plain"
+        ]
 
     def working(self, params: np.ndarray) -> np.ndarray:
         """Natural parameters, along the last axis, in working coordinates."""
         with np.errstate(all="ignore"):
             point = self._unlogged(np.array(params, dtype=float))
-            for j, kind, k in self._mapped:
-                point[..., j] = _MAPS[kind].working(point[..., j], point[..., k])
+            for j, mapping, k in self._mapped:
+                point[..., j] = mapping.working(point[..., j], point[..., k])
         return point
 
     def natural(self, point: np.ndarray) -> np.ndarray:
         """The inverse of ``working``."""
         params = np.array(point)
         with np.errstate(all="ignore"):
-            for j, kind, k in self._mapped:
-                params[..., j] = _MAPS[kind].natural(params[..., j], params[..., k])
+            for j, mapping, k in self._mapped:
+                params[..., j] = mapping.natural(params[..., j], params[..., k])
             for j in self.logs:
                 params[..., j] = np.log(params[..., j])
         return params
@@ -104,8 +118,8 @@ class Form:
         """The Jacobian of ``working``."""
         slopes, params = self._identity(params), self._unlogged(params)
         with np.errstate(all="ignore"):
-            for j, kind, k in self._mapped:
-                slopes[..., j, k], slopes[..., j, j] = _MAPS[kind].slopes(
+            for j, mapping, k in self._mapped:
+                slopes[..., j, k], slopes[..., j, j] = mapping.slopes(
                     params[..., j], params[..., k]
                 )
         for j in self.logs:
@@ -116,8 +130,8 @@ class Form:
         """The inverse of ``working_slopes``, written out since that can be nearly singular."""
         slopes, params = self._identity(params), self._unlogged(params)
         with np.errstate(all="ignore"):
-            for j, kind, k in self._mapped:
-                by_rate, by_own = _MAPS[kind].slopes(params[..., j], params[..., k])
+            for j, mapping, k in self._mapped:
+                by_rate, by_own = mapping.slopes(params[..., j], params[..., k])
                 slopes[..., j, k], slopes[..., j, j] = -by_rate / by_own, 1 / by_own
             for j in self.logs:
                 slopes[..., j, :] /= params[..., j, None]

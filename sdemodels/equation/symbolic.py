@@ -57,6 +57,7 @@ class SDE:
             raise ValueError(
                 "The diffusion is zero, so there is no likelihood. Give it some noise."
             )
+        self.factors: dict[int, sp.Expr] = {}
         self.coordinates = self._coordinates()
 
         matrices = [self.drifts, self.loadings, self.covariance]
@@ -72,13 +73,14 @@ class SDE:
         self.working: list[sp.Symbol] = []
         self.substitutions: dict[sp.Symbol, sp.Expr] = {}
         symbols = list(self.parameters.values())
-        for symbol, (kind, partner) in zip(symbols, self.coordinates, strict=True):
-            rate = symbols[partner]
+        for j, (kind, partner) in enumerate(self.coordinates):
+            symbol, rate = symbols[j], symbols[partner]
             stand_in = sp.Dummy(f"{kind if rate == symbol else rate}_{symbol}", real=True)
             meaning = {
                 "log": sp.exp(stand_in),
                 "square": sp.sqrt(stand_in),
                 "product": stand_in / rate,
+                "scaled": stand_in / self.factors.get(j, 1),
                 "ratio": rate / stand_in,
             }
             self.working.append(stand_in if kind in meaning else symbol)
@@ -144,11 +146,30 @@ class SDE:
         base, exponent = rest.as_base_exp()
         return float(exponent) / 2 if base == symbol and exponent.is_number and factor else 0.0
 
+    def _collect(self, j: int) -> sp.Symbol | None:
+        """If an unbounded parameter comes times a function of one other, factor that out."""
+        symbol = list(self.parameters.values())[j]
+        rows = [i for i, drift in enumerate(self.drifts) if drift.has(symbol)]
+        if (
+            not self.equation.scaled
+            or len(rows) > 1
+            or self.equation.bounds[j] != (-math.inf, math.inf)
+        ):
+            return None
+        coefficient = sp.factor_terms(self.drifts[rows[0]].diff(symbol))
+        factor = coefficient.as_independent(*self.starts, *self.inputs, as_Add=False)[0]
+        if len(factor.free_symbols) != 1 or not factor.is_polynomial():
+            return None
+        self.drifts[rows[0]] = self.drifts[rows[0]].subs(symbol, 0) + symbol * coefficient
+        self.factors[j] = factor
+        return factor.free_symbols.pop()
+
     def _coordinates(self) -> list[tuple[str, int]]:
         """For each parameter, what the optimiser moves in its place, and the partner involved.
 
         In kappa (mu - x) it moves kappa * mu ("product"), so that kappa can cross zero and the
-        drift is linear; in r (1 - x / K) it moves r / K ("ratio"). It moves the "log" of a
+        drift is linear; in r (1 - x / K) it moves r / K ("ratio"), and in lam (1 - rho^2) the whole
+        term ("scaled"). It moves the "log" of a
         volatility, which makes a change of the data's units linear, and the "square" of a noise,
         whose likelihood is flat at zero.
         """
@@ -170,6 +191,14 @@ class SDE:
                     kinds[j] = kind, k
                     rates.add(k)
                     break
+            else:
+                if (
+                    kind == "product"
+                    and (rate := self._collect(j))
+                    and kinds[symbols.index(rate)][0] == "plain"
+                ):
+                    kinds[j] = "scaled", symbols.index(rate)
+                    rates.add(symbols.index(rate))
         for row in range(len(self.starts)):
             scales = [j for j, s in enumerate(symbols) if s.is_positive and self.degree(s, row)]
             scales.sort(key=lambda j: self.drifts.has(symbols[j]))

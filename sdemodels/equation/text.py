@@ -170,4 +170,4 @@ def _needs_positive(node: ast.expr) -> bool:
     if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow)):
         return False
     exponent: Any = node.right.operand if isinstance(node.right, ast.UnaryOp) else node.right
-    return not (isinstance(exponent, ast.Constant) and exponent.value % 1 == 0)
+    return getattr(exponent, "value", 0.5) % 1 != 0

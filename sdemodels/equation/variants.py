@@ -36,7 +36,7 @@ def linked(equation: Equation, terms: Mapping[str, Sequence[str]]) -> Equation:
     it can, the intercept keeps the parameter's own symbol, so that the optimiser sees the same
     equation as without covariates. Covariates are numbered in order, leaving out intercepts.
     """
-    names, symbols, bounds, logs, covariates = [], [], [], [], list[str]()
+    names, symbols, bounds, logs, covariates = list[str](), [], [], [], list[str]()
     replacements, shown = {}, list(equation.shown)
     for name, (low, high) in zip(equation.names, equation.bounds, strict=True):
         labels, parts, keeps = terms.get(name), [], low in (0, -math.inf) and high == math.inf

@@ -90,7 +90,7 @@ class Transitions:
     def _xi(self, x: np.ndarray) -> np.ndarray:
         if np.isinf(self._low) and np.isinf(self._high):
             return x
-        below = np.log(x - self._low) if np.isfinite(self._low) else 0
+        below = np.log(x - self._low) if np.isfinite(self._low) else 0 * x
         return below - (np.log(self._high - x) if np.isfinite(self._high) else 0)
 
     def _x(self, xi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

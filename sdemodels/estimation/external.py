@@ -22,7 +22,7 @@ def external_start(
     method: str,
     callback: Callable | None,
 ) -> np.ndarray | None:
-    """The working point where ``method`` stops, or ``start`` if it ends up nowhere sensible."""
+    """The parameters where ``method`` stops, or ``start`` if it ends up nowhere sensible."""
     if method not in METHODS:
         raise ValueError(f"Unknown method {method!r}. Leave it out, or use {', '.join(METHODS)}.")
     first = estimator._replace(maxiter=0).fit(path[None], timing, start).one(0)
@@ -56,4 +56,4 @@ def external_start(
             ).params
         except np.linalg.LinAlgError:
             return start
-    return origin + v @ basis if loglike(v) > -1e100 else start
+    return form.natural(origin + v @ basis) if loglike(v) > -1e100 else start

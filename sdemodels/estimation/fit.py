@@ -34,8 +34,17 @@ class Estimator(NamedTuple):
     maxiter: int = MAXITER
     tolerance: float = PRECISE
 
+    def holding(self, fixed: Fixed) -> Estimator:
+        """With these fixed parameters. A "scaled" one can be held only in plain coordinates."""
+        likelihood = self.likelihood
+        if fixed and any(
+            form_of(likelihood.equation).coordinates[j][0] == "scaled" for j, _ in fixed
+        ):
+            likelihood = likelihood._replace(equation=likelihood.equation._replace(scaled=False))
+        return Estimator(likelihood, fixed, *self[2:])
+
     def fit(self, paths: np.ndarray, timing: Timing, start: np.ndarray | None = None) -> Fits:
-        """Fit each path from the automatic starts, and from the working point ``start`` too."""
+        """Fit each path from the automatic starts, and from the parameters ``start`` too."""
         if isinstance(self.likelihood.approx, Auto):
             return self._choose(paths, timing, start)
         equation = self.likelihood.equation
@@ -49,7 +58,9 @@ class Estimator(NamedTuple):
         if self.likelihood.approx.name == "spectral" and self.maxiter:
             starts = self._prime(starts, surveys, paths, timing)
         if start is not None:
-            given = np.broadcast_to(timing.arguments(region.hold(start)), starts[:, :1].shape)
+            given = np.broadcast_to(
+                timing.arguments(region.hold(form_of(equation).working(start))), starts[:, :1].shape
+            )
             starts = np.concatenate([given, starts], axis=1) if self.maxiter else given.copy()
         fits = self.climb(starts, surveys, paths, timing)
         doubtful = (surveys[:, 0, DOUBT] > 0) | (fits.status == optimiser.STALLED)

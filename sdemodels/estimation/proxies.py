@@ -38,10 +38,13 @@ def completions(
     filled, size = paths.copy(), len(equation.states)
     for i in equation.gaps:
         for line in filled[:, i]:
-            (known,) = np.nonzero(~np.isnan(line))
-            line[:] = np.interp(np.arange(len(line)), known, line[known])
+            (seen,) = np.nonzero(~np.isnan(line))
+            line[:] = np.interp(np.arange(len(line)), seen, line[seen])
     changes = filled[..., timing.lag :] - filled[..., : timing.n]
     spread = changes[:, sorted(equation.columns) * equation.noisy].var(axis=-1)
+    for i in equation.columns if equation.noisy else ():  # noise may have left the support
+        (low, high), margin = equation.support[i], filled[:, i].std(axis=-1, keepdims=True) / 4
+        filled[:, i] = np.clip(filled[:, i], low + margin, high - margin)
     hidden = [i for i in range(size) if i not in equation.columns]
     in_drift = any(i not in form_of(equation).volatile for i in hidden)
     for version in range(3 if in_drift else 1 + equation.noisy):

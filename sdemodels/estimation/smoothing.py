@@ -98,7 +98,7 @@ class Filtered:
 
     def _by_row(self, begins: Beliefs, ends: Beliefs) -> Beliefs:
         """Beliefs at the ends of transitions, with each group's first row, for all the states."""
-        timing, uncertain = self._timing, list(self._equation.uncertain)
+        timing, uncertain = self._timing, np.array(self._equation.uncertain, dtype=int)
         rows, size = timing.begins, len(self._path)
         mean, cov = np.empty((timing.rows, size)), np.zeros((timing.rows, size, size))
         mean[rows], mean[rows + 1] = self._path[:, : timing.n].T, self._path[:, timing.lag :].T

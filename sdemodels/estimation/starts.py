@@ -85,9 +85,15 @@ class Starts:
         for filled, noise in completions(self.equation, np.nan_to_num(params), paths, timing):
             starts, surveys = self._find(filled, timing)
             starts[..., -2 - noise.shape[1] : -2] = noise[:, None]
+            self._reflect(starts[..., :-2])
             starts[..., :-2], surveys[..., survey.DOUBT] = self.region.hold(starts[..., :-2]), 0
             found.append((starts, surveys))
         return np.hstack([f[0] for f in found]), np.hstack([f[1] for f in found])
+
+    def _reflect(self, points: np.ndarray) -> None:
+        """Mirror points into the region. On its edge, a filter may have no stationary law."""
+        for row, floor in zip(self.form.rows, self.form.floors, strict=True):
+            points += 2 * np.maximum(floor - points @ row, 0)[..., None] * row / (row @ row)
 
     def _find(self, paths: np.ndarray, timing: Timing) -> tuple[np.ndarray, np.ndarray]:
         points = self.first.repeat(len(paths), axis=0)
@@ -135,7 +141,11 @@ class Starts:
         arguments = timing.arguments(self.region.hold(points))
         surveys = np.empty((len(self.scales), *points.shape[:2], points.shape[2] + 3))
         for state, scale in enumerate(self.scales):
-            some, pairs = (timing, paths) if state in equation.columns else thinned(paths, timing)
+            some, pairs = (
+                (timing, paths)
+                if state in equation.columns and state not in equation.gaps
+                else thinned(paths, timing)
+            )
             kernel = transition_kernel(_survey, equation, some.regular, state)
             work = np.empty((3, width, width)), np.empty(kernel.width)
             job = kernel.address, pairs, some.inputs, some.lag, kernel.buffer()
@@ -229,7 +239,7 @@ class Starts:
         return np.sort(np.hstack([np.tile(grid, (len(paths), 1)), levels]))
 
     def _bounds(self, j: int) -> tuple[float, float]:
-        tied = self.form.coordinates[j][0] in ("product", "ratio")
+        tied = self.form.coordinates[j][0] in ("product", "ratio", "scaled")
         return (-math.inf, math.inf) if tied else self.equation.bounds[j]
 
     def _inside(self, j: int) -> float:

@@ -69,10 +69,10 @@ def from_row(
     ):
         levels = Beliefs(moments[0], moments[1][..., None] * np.eye(len(logged))).exp(logged)
         floor = 0 if form.law == "gaussian" else equation.support[0][0]
-        outlook = _by_moments(
+        shifted = _by_moments(
             levels.mean - floor, levels.cov.diagonal(0, 1, 2), logged | (form.law == "lognormal")
         )
-        return Outlook(levels.mean, outlook.variance, lambda q: outlook.quantile(q) + floor)
+        return Outlook(levels.mean, shifted.variance, lambda q: shifted.quantile(q) + floor)
 
     outlook = None
     if form.law == "cir" and not (
@@ -125,11 +125,11 @@ def _exact_moments(
     def after(mean: np.ndarray, cov: np.ndarray, when: Timing) -> np.ndarray:
         sizes, axes = np.linalg.eigh(cov)
         offsets = axes * np.sqrt(size * np.maximum(sizes, 0))
-        starts, moments = np.hstack([mean + offsets, mean - offsets]).T, []
+        starts, each = np.hstack([mean + offsets, mean - offsets]).T, []
         for start in starts if cov.any() else starts[:1]:
             pairs = np.repeat(start[:, None], 2 * when.n, axis=1)
-            moments.append(conditional_moments(likelihood, params, pairs, when))
-        means, variances = np.stack(moments, axis=1)
+            each.append(conditional_moments(likelihood, params, pairs, when))
+        means, variances = np.stack(each, axis=1)
         return np.array([means.mean(axis=0), variances.mean(axis=0) + means.var(axis=0)])
 
     mean = equation.to_states(origin.levels[0])

@@ -37,9 +37,7 @@ class Profile:
         self.known: dict[float, tuple[float, np.ndarray]] = {self.centre: (0.0, results.params)}
 
     def holding(self, value: float) -> Estimator:
-        return self.estimator._replace(
-            fixed=tuple(sorted([*self.estimator.fixed, (self.j, value)]))
-        )
+        return self.estimator.holding(tuple(sorted([*self.estimator.fixed, (self.j, value)])))
 
     def at(self, value: float) -> tuple[float, np.ndarray]:
         """The root of the likelihood-ratio statistic, and the constrained estimate."""
@@ -47,7 +45,7 @@ class Profile:
             nearest = self.known[min(self.known, key=lambda other: abs(other - value))][1]
             try:
                 estimator = self.holding(value)
-                fits = estimator.fit(self.path[None], self.timing, self.form.working(nearest))
+                fits = estimator.fit(self.path[None], self.timing, nearest)
             except ValueError:  # the value itself breaks one of the model's rules
                 return 1e3, nearest
             root = math.sqrt(2 * max(self.top - fits.llf[0], 0))
@@ -98,7 +96,7 @@ def ratio_intervals(results: Any, alpha: float, reps: int | None, **options: Any
                 if abs(end - before) < SETTLED * profile.unit:
                     break
             intervals[j, int(side > 0)] = end if found else profile.form.bounds[j][side > 0]
-    report_lost(*lost, "refits")
+    report_lost(lost[0], lost[1], "refits")
     return intervals
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -196,11 +196,9 @@ class Comparison:
 
     def to_html(self, path: str | Path | None = None) -> str:
         """One self-contained page with the figures. It is also written to ``path``, if given."""
-        figures = {"Tests of each model": self.plot}
+        figures: dict[str, Callable] = {"Tests of each model": self.plot}
         for name, fit in self._fits.items():
-            figures[f"The data over paths simulated from {name}"] = lambda fig, f=fit: (
-                f.plot_simulation(fig=fig)
-            )
+            figures[f"The data over paths simulated from {name}"] = _simulation(fit)
         return _saved(page(self.summary(), figures), path)
 
     def to_latex(self, path: str | Path | None = None) -> str:
@@ -212,6 +210,10 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         return self.summary().as_html()
+
+
+def _simulation(fit: Any) -> Callable:
+    return lambda fig: fit.plot_simulation(fig=fig)
 
 
 def _cells(fit: Any, parameter: str) -> tuple[str, str]:

@@ -80,8 +80,9 @@ def judge(
     blocks = experiment.map(partial(_replicate, likelihood, experiment.refits), reps, **options)
     simulated, own, *others = np.hstack(blocks)
     report_lost(int(np.isnan(simulated).sum()), reps, f"refits under {name}")
-    observed = _statistics(pit(likelihood, null.params, *null.model.observations.layout, NODES))
-    return SpecificationTest(name, *observed.tolist(), simulated), [llf - own for llf in others]
+    path, timing = null.model.observations.layout
+    shape, memory = _statistics(pit(likelihood, null.params, path, timing, NODES)).tolist()
+    return SpecificationTest(name, shape, memory, simulated), [llf - own for llf in others]
 
 
 def _replicate(likelihood: Likelihood, refits: Sequence[Refit], data: np.ndarray) -> np.ndarray:
@@ -92,8 +93,8 @@ def _replicate(likelihood: Likelihood, refits: Sequence[Refit], data: np.ndarray
     statistics = np.full(len(data), np.nan)
     if good.any():
         pits = [
-            pit(likelihood, *pair, timing, NODES)
-            for pair in zip(own.params[good], paths, strict=True)
+            pit(likelihood, params, path, timing, NODES)
+            for params, path in zip(own.params[good], paths, strict=True)
         ]
         statistics[good] = _statistics(np.array(pits)).sum(axis=0)
     return np.array([statistics, np.where(good, own.llf, np.nan), *(other.llf for other in others)])

@@ -88,7 +88,8 @@ def entry(*arguments: Any) -> Callable[[Callable], Callable]:
 def _compile(jit: Callable, function: Callable, signature: Any, home: Path, **more: Any) -> Any:
     with global_compiler_lock:
         # Numba's own key misses changes to inlined code, so each version has its own folder.
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(home / "compiled")
+        config: Any = numba.config
+        usual, config.CACHE_DIR = config.CACHE_DIR, str(home / "compiled")
         try:
             (home / "compiled").mkdir(parents=True, exist_ok=True)
             return jit(signature, cache=True, **OPTIONS, **more)(function)
@@ -96,7 +97,7 @@ def _compile(jit: Callable, function: Callable, signature: Any, home: Path, **mo
             shutil.rmtree(home / "compiled", ignore_errors=True)
             return jit(signature, **OPTIONS, **more)(function)
         finally:
-            numba.config.CACHE_DIR = usual
+            config.CACHE_DIR = usual
 
 
 def _write(path: Path, text: str) -> None:

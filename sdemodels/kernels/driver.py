@@ -46,7 +46,7 @@ def internal(function: Callable, **options: Any) -> Any:
 
     It then needs no wrappers and no reference counts, which take long to compile.
     """
-    lean = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    lean: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return njit(**lean | OPTIONS | options)(function)
 
 

@@ -31,7 +31,8 @@ class SDEModel(SimulatingModel):
         The states that the columns hold.
     noise
         Whether each observed state has Gaussian measurement error, whose standard deviation is
-        then a parameter ``noise_<state>``.
+        then a parameter ``noise_<state>``. The error is added to the equation's own state, which is
+        the logarithm if it is transformed.
 
     Examples
     --------

@@ -54,11 +54,11 @@ class BatchingModel(FittingModel):
         bad, refused = np.flatnonzero(checks.outside(self.equation, sample.values).any(axis=0)), {}
         latest = np.searchsorted(bad, ends, side="right") - 1
         reasons = [
-            f"the value at {sample.place(row)} is outside the model's support" for row in bad
+            f"the value at {sample.place(int(row))} is outside the model's support" for row in bad
         ]
         if len(bad):
             hit = np.flatnonzero((latest >= 0) & (bad[latest] > ends - window))
-            refused = {place: reasons[latest[place]] for place in hit}
+            refused = {int(place): reasons[latest[place]] for place in hit}
         rows = ends if sample.positions is None else sample.positions[ends]
         index = pd.Index(rows) if sample.index is None else sample.index[ends]
         jobs = window_jobs(sample.values, timing, window, step, block_size(estimator, window))
@@ -104,7 +104,7 @@ class BatchingModel(FittingModel):
                     refused[places[0]] = str(error)
                 continue
             bad = checks.outside(equation, sample.values[:, None])[:, 0]
-            for k in np.flatnonzero(bad.any(axis=1)):
+            for k in np.flatnonzero(bad.any(axis=1)).tolist():
                 where = sample.place(int(bad[k].argmax()))
                 refused[places[k]] = f"the value at {where} is outside the model's support"
             timing, block = (

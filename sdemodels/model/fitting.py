@@ -10,7 +10,6 @@ import numpy as np
 
 from sdemodels.approx.auto import Auto
 from sdemodels.approx.choice import resolve
-from sdemodels.equation import form_of
 from sdemodels.equation.parameters import read_fixed, read_params, require_valid
 from sdemodels.estimation import checks, optimiser
 from sdemodels.estimation.covariance import read_options
@@ -94,7 +93,7 @@ class FittingModel(CloningModel):
             likelihood = concrete(estimator.likelihood, params, path, timing)
             if not math.isfinite(likelihood.value(params, path, timing)):
                 raise checks.no_likelihood(estimator, sample, path, timing, params)
-            start = form_of(equation).working(params)
+            start = params
         if method is not None:
             start = external_start(estimator, path, timing, start, method, callback)
         elif callback is not None:
@@ -117,4 +116,4 @@ class FittingModel(CloningModel):
         self, approx: Approx, held: dict[str, float], maxiter: int = MAXITER
     ) -> Estimator:
         fixed = tuple((self.equation.names.index(name), value) for name, value in held.items())
-        return Estimator(self._coarsest(approx), fixed, maxiter)
+        return Estimator(self._coarsest(approx), (), maxiter).holding(fixed)

@@ -154,7 +154,8 @@ def estimates(
                 np.nanquantile(values - margins, 0.15),
                 np.nanquantile(values + margins, 0.85),
             )
-            ax.set_ylim(*np.clip(ax.get_ylim(), 2 * low - high - 1e-300, 2 * high - low))
+            if np.ptp(ax.get_ylim()) > 12 * (high - low) > 0:
+                ax.set_ylim(*np.clip(ax.get_ylim(), 1.5 * low - high / 2, 1.5 * high - low / 2))
         ax.set(ylabel=literal(name))
     _legend(axes[0])
     return fig

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sdemodels.approx.cumulants import cumulants
 from sdemodels.approx.exact_gaussian import gaussian_moments
@@ -92,7 +92,7 @@ def matched(sde: SDE) -> list[Expr]:
     cov = symmetric(upper(first + second * sym.step("sound", sym.where(sound, 1, 0))), size)
 
     order = sorted(range(size), key=lambda i: not any(map(math.isfinite, supports[i])))
-    root, felt, ends = cholesky(cov, order), [], {}
+    root, felt, ends = cholesky(cov, order), list[Any](), {}
     for k, i in enumerate(order):
         centre = sym.step("centre", mean[i] + sum(root[i, j] * felt[j] for j in range(k)))
         ends[i] = sym.step("next", _bounded(sde.shocks[k], centre, root[i, k], x[i], *supports[i]))
