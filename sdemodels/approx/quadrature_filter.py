@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sdemodels.approx.base import TransitionApprox, require_between
 from sdemodels.approx.filtering import Frame, Posterior
@@ -115,7 +115,23 @@ class QuadratureFilter(TransitionApprox):
         for i in range(frame.size):
             shift, square, below = sums[count - 1 + 3 * i :][:3]
             forecast += [centre[i] + shift, square - shift**2, below]
-        return Posterior(total, top, centre + gap, cov, forecast)
+        mixture = Posterior(total, top, centre + gap, cov, forecast)
+        pinned = [frame.present[i] > 0 for i in chosen if i in sde.equation.gaps]
+        if not pinned or sde.equation.noisy:
+            return mixture
+        # An exact sight of the state after a gap is sharper than the spacing of the nodes.
+        single = frame.advance(frame.mean, frame.cov, MOMENT_NODES)
+        return Posterior(
+            *(_select(sym.Or(*pinned), *pair) for pair in zip(single, mixture, strict=True))
+        )
+
+
+def _select(condition: Expr, a: Any, b: Any) -> Any:
+    """``sym.where``, entry by entry for lists and matrices."""
+    if not hasattr(a, "__len__"):
+        return sym.step("chosen", sym.where(condition, a, b))
+    entries = [_select(condition, *pair) for pair in zip(a, b, strict=True)]
+    return entries if isinstance(a, list) else sym.Matrix(*a.shape, entries)
 
 
 def nonlinear_states(equation: Equation) -> list[int]:

@@ -124,7 +124,7 @@ class Starts:
         best = np.where(np.isnan(best), self.first[0], best)[:, None]
         points = [best]
         for j in self.exponents:
-            grid = np.tile([*_EXPONENTS + 0.05, -0.1, 0.4, 0.9], (len(best), 1))
+            grid = np.tile([*_EXPONENTS + 0.05, -0.1, 0.35, 0.4, 0.45, 0.5, 0.9], (len(best), 1))
             values = np.hstack([grid, -best[..., j], best[..., j] + [-0.1, 0.1]])
             points.append(best.repeat(values.shape[1], axis=1))
             points[-1][..., j] = values

@@ -135,11 +135,11 @@ def _exact_moments(
     mean = equation.to_states(origin.levels[0])
     cov = np.zeros((size, size)) if origin.cov is None else origin.cov[0]
     if equation.covariates:
-        rows = []
+        rows: list[Any] = []
         for k in range(timing.n):
             mean, cov = after(mean, cov, timing.part(slice(k, k + 1), 1, 1))
             rows.append([mean, cov])
-        moments = np.concatenate(rows, axis=-1)
+        moments: np.ndarray = np.concatenate(rows, axis=-1)
     else:
         moments = after(mean, cov, Timing.of(_horizons(timing), [], timing.n, timing.n))
     for i, sd in zip(sorted(equation.columns)[::-1] * equation.noisy, params[::-1], strict=False):
