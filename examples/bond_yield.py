@@ -1,10 +1,11 @@
 """Wang's (2021) study of a bond yield: is it better described by Vasicek or by CIR?
 
 Wang used the Australian three-year yield from 2014-03-24 to 2019-03-15 (Reserve Bank of Australia,
-table F2). Any CSV file with dates in its first column and positive values in another will do.
+table F2). Any CSV file with dates in one column and positive values in another will do.
 """
 
 import argparse
+import csv
 import sys
 import warnings
 
@@ -19,7 +20,7 @@ def read(args: argparse.Namespace) -> pd.Series:
     warnings.filterwarnings("ignore", "Could not infer format")
     frame = pd.read_csv(
         args.csv,
-        index_col=0,
+        index_col=args.date_column - 1,
         parse_dates=True,
         date_format=args.date_format,
         sep=args.sep,
@@ -31,10 +32,15 @@ def read(args: argparse.Namespace) -> pd.Series:
         engine="python",
     )
     if frame.columns.empty:
-        raise ValueError("The file has no column after the dates. Check --sep and --skiprows.")
+        raise ValueError("The file has no column beside the dates. Check --sep and --skiprows.")
     column = args.column or frame.columns[0]
     if column not in frame:
         raise ValueError(f"There is no column {column!r}. Choose from {list(frame.columns)}.")
+    if pd.api.types.is_numeric_dtype(frame.index) and len(frame):
+        raise ValueError(
+            f"Column {args.date_column} holds numbers, such as {frame.index[0]}, and not dates. "
+            "Choose another with --date-column, or save the dates as 2014-03-24."
+        )
     return frame[column]
 
 
@@ -56,11 +62,12 @@ def study(yields: pd.Series, reps: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("csv", help="a file with a column of dates, then columns of values")
-    parser.add_argument("--column", help="the column to fit (default: the first after the dates)")
+    parser.add_argument("csv", help="a file with a column of dates and columns of values")
+    parser.add_argument("--column", help="the column to fit (default: the first beside the dates)")
+    parser.add_argument("--date-column", type=int, default=1, help="its number (default: 1)")
     parser.add_argument("--reps", type=int, default=500, help="bootstrap replicates (default: 500)")
     options = parser.add_argument_group("options of pandas.read_csv")
-    options.add_argument("--sep", default=",", help="the separator between columns")
+    options.add_argument("--sep", help="the separator between columns (default: the header's)")
     options.add_argument("--decimal", default=".", help="the decimal mark")
     options.add_argument("--skiprows", type=int, default=0, help="lines above the header")
     options.add_argument("--skipfooter", type=int, default=0, help="lines below the data")
@@ -69,6 +76,8 @@ def main() -> None:
     args = parser.parse_args()
     try:
         study(read(args), args.reps)
+    except (csv.Error, pd.errors.ParserError) as error:
+        sys.exit(f"error: The file is not a table: {error}. Check --skiprows, --skipfooter, --sep.")
     except (OSError, TypeError, ValueError) as error:
         sys.exit(f"error: {' '.join(str(error).split())}")
 

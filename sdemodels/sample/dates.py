@@ -12,6 +12,7 @@ _TICKS_PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns":
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # Tells labels that are meant as dates, in any format, from labels such as "a" or "run 12".
 _LIKE_A_DATE = re.compile(rf"\d\D+\d|^\s*\d{{4}}|\b(fy|{_MONTH})\W*\d|\d\W*{_MONTH}", re.IGNORECASE)
+_DATE_HEADING = re.compile(r"(?<![a-z])dat(e|um)", re.IGNORECASE)
 _UTC_OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d)")
 _UNDATED = "If the rows have no dates, use reset_index(drop=True) and give dt."
 
@@ -86,6 +87,14 @@ def _parse(labels: pd.Index) -> pd.Index:
 def _refuse_numbered_dates(labels: pd.Index) -> None:
     """Keep 20140324 from passing as a row number, which would lose its order and its holes."""
     numbers = labels.dropna().to_numpy()
+    # Only their heading tells a spreadsheet's day numbers (here 1927 to 2119) from row numbers.
+    headed = len(numbers) and _DATE_HEADING.search(str(labels.name))
+    if headed and numbers.min() >= 10_000 and numbers.max() <= 80_000:
+        raise ValueError(
+            f"The index {labels.name!r} of endog holds a spreadsheet's day numbers, such as "
+            f'{numbers[0]:.0f}. Convert them with pd.to_datetime(data.index, unit="D", '
+            f'origin="1899-12-30"). {_UNDATED}'
+        )
     if not len(numbers) or numbers.min() < 1800_01_01 or numbers.max() > 2200_12_31:
         return
     month, day = np.divmod(numbers % 10_000, 100)
