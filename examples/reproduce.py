@@ -91,7 +91,7 @@ def hurn_lindsay(reps):
         "bias of kappa, then sd": lambda t: [t["bias"].iloc[0], *t["sd"]],
         "sd": lambda t: t["sd"],
         "MSE x 1000": lambda t: 1000 * t["rmse"] ** 2,
-        "mean": lambda t: t["mean"].iloc[:5],
+        "mean, but theta's median": lambda t: t["mean"].mask(t.index == "theta", t["median"])[:5],
     }
     designs = [
         (CIR(dt=1 / 12), [0.2, 0.08, 0.1]),

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from sdemodels.equation import Equation, Timing
 from sdemodels.equation.variants import linked, observed_as
 from sdemodels.sample import Sample
+from sdemodels.sample.dates import is_dated
 from sdemodels.sample.design import Design
 
 
@@ -69,7 +71,7 @@ class Observations:
         sample, (index, times) = self.sample, self.sample.future(steps)
         future = [times] * self.equation.timed
         if self.equation.covariates and self.design and (steps > 1 or exog is not None):
-            given: Any = [] if exog is None else self.design.evaluate(exog)
+            given: Any = [] if exog is None else self.design.evaluate(_in_order(exog))
             if exog is None or len(given[0]) not in (steps, steps - 1):
                 raise ValueError(
                     f"The model has covariates, so exog needs their values for the {steps} rows "
@@ -96,6 +98,11 @@ class Observations:
         steps = own.steps if own.regular else np.append(own.steps, np.full(more.n, more.steps))
         lines = [np.append(*pair) for pair in zip(own.lines, more.lines, strict=True)]
         return Timing.of(steps, lines, rows - 1)
+
+
+def _in_order(exog: Any) -> pd.DataFrame:
+    rows = pd.DataFrame(exog)
+    return rows.sort_index() if is_dated(rows.index) else rows
 
 
 def _lines(

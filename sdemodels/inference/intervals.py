@@ -45,7 +45,8 @@ class Profile:
             nearest = self.known[min(self.known, key=lambda other: abs(other - value))][1]
             try:
                 estimator = self.holding(value)
-                fits = estimator.fit(self.path[None], self.timing, nearest)
+                with np.errstate(all="ignore"):
+                    fits = estimator.fit(self.path[None], self.timing, nearest)
             except ValueError:  # the value itself breaks one of the model's rules
                 return 1e3, nearest
             root = math.sqrt(2 * max(self.top - fits.llf[0], 0))
@@ -111,8 +112,8 @@ def _simulate_roots(profile: Profile, value: float, reps: Any, options: dict) ->
     experiment = experiment_from(results, results, params=profile.at(value)[1])
     refits = [*experiment.refits, Refit(profile.holding(value), profile.timing)]
     free, held = experiment._replace(refits=refits).run(reps, **options)
-    with np.errstate(invalid="ignore"):
-        return np.sqrt(2 * np.maximum(free.llf - held.llf, 0))
+    inside = ~free.outside  # as the sample is
+    return np.sqrt(2 * np.maximum(free.llf[inside] - held.llf[inside], 0))
 
 
 def median_unbiased(results: Any, reps: int, **options: Any) -> tuple[np.ndarray, list[str]]:
@@ -123,7 +124,7 @@ def median_unbiased(results: Any, reps: int, **options: Any) -> tuple[np.ndarray
     equation, params = results.model.equation, results.params.copy()
     form, reps = form_of(equation), read_count("reps", reps)
     options = _repeatable(options)
-    low, high = np.array(form.bounds).T
+    (low, high), span = np.array(form.bounds).T, results.model.data.describe()["span"]
     for kind, rate in form.coordinates:
         # Beyond zero, the estimator's median no longer rises with the rate of mean reversion.
         if kind in ("product", "ratio") and params[rate] > 0 and rate not in form.logs:
@@ -135,13 +136,18 @@ def median_unbiased(results: Any, reps: int, **options: Any) -> tuple[np.ndarray
             raise ValueError(
                 "No refit converged, so the bias is unknown. Check the fit's warnings."
             )
-        wanted = params + results.params - np.median(usable, axis=0)
+        step = results.params - np.median(usable, axis=0)
+        for j, (kind, rate) in enumerate(form.coordinates):
+            # The less the series reverts, the less its mean's estimate responds to the mean.
+            if kind in ("product", "ratio") and rate not in form.logs:
+                step[j] *= (1 - special.exprel(-abs(params[rate]) * span)) ** 2
+        wanted = params + step
         reachable = np.clip(wanted, low, high)
         moved = np.where(reachable == wanted, wanted, params + 0.95 * (reachable - params))
         for _ in range(60):
             moved = (moved + params) / 2 if form.broken_rule(moved) else moved
         params = params if form.broken_rule(moved) else moved
-    notes = report_lost(reps - len(usable), reps, "refits")
+    notes = report_lost(int(refits.failed.sum()), reps, "refits")
     notes.append(
         f"These estimates are corrected for median bias by indirect inference ({reps} paths). The "
         "standard errors are those of the maximum-likelihood fit."

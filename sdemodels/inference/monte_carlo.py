@@ -20,8 +20,8 @@ class MonteCarlo:
     estimates, bse
         One row a replicate and one column a parameter. A failed refit is NaN.
     table
-        For each parameter: the true value, mean, bias, sd, rmse, median absolute error (``mae``),
-        the coverage of Wald intervals, and the number of refits that failed.
+        For each parameter: the true value, mean, median, bias, sd, rmse, median absolute error
+        (``mae``), the coverage of Wald intervals, and the number of refits that failed.
     """
 
     estimates: pd.DataFrame
@@ -60,6 +60,7 @@ def _study(refits: Refits, truth: pd.Series, alpha: float) -> MonteCarlo:
     table = {
         "true": truth,
         "mean": estimates.mean(),
+        "median": estimates.median(),
         "bias": errors.mean(),
         "sd": errors.std(),
         "rmse": np.sqrt((errors**2).mean()),

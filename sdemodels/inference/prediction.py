@@ -106,7 +106,7 @@ def predict(
 def _position(sample: Any, key: Any, side: str) -> int:
     """A row by its position or its date. A date between rows goes to the row within the range."""
     if isinstance(key, int | np.integer):
-        return int(key + (key < 0) * sample.values.shape[1])
+        return sample.locate(int(key), side)
     if not isinstance(sample.index, pd.DatetimeIndex | pd.PeriodIndex):
         raise ValueError(f"The data has no dates, so give a row's position and not {key!r}.")
     rows = len(sample.index)
@@ -124,4 +124,7 @@ def steps_until(sample: Any, steps: Any) -> Any:
     """``steps`` as a number, if it is the date of the last one."""
     if isinstance(steps, int | float | np.number):
         return steps
-    return _position(sample, steps, "right") + 1 - sample.values.shape[1]
+    count = _position(sample, steps, "right") + 1 - sample.values.shape[1]
+    if count < 1:
+        raise ValueError(f"{steps!r} is not after the sample's last row. Use predict() within it.")
+    return count

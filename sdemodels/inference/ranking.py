@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from sdemodels.exceptions import read_alpha
+from sdemodels.exceptions import read_alpha, read_count
 from sdemodels.inference.comparison import Direction, distinct_names, require_same_sample
 from sdemodels.inference.specification import judge
 from sdemodels.reporting import diagnostics, plots
@@ -45,11 +46,17 @@ def compare(
     alpha
         The level of the tests behind the conclusion.
     """
-    fits = list(results.values() if isinstance(results, Mapping) else results)
-    if len(fits) < 2 or not all(hasattr(fit, "_maximum") for fit in fits):
+    fits = list(results.values()) if isinstance(results, Mapping) else results
+    if (
+        not isinstance(fits, Sequence)
+        or len(fits) < 2
+        or not all(hasattr(fit, "_maximum") for fit in fits)
+    ):
         raise ValueError("compare takes the results of two or more fits, as a list or a dict.")
     fits = [fit._maximum() for fit in fits]
     names = list(map(str, results)) if isinstance(results, Mapping) else distinct_names(fits)
+    # With fewer replicates, no p-value could reach the level.
+    reps = read_count("reps", reps, least=math.ceil((len(fits) - 1) / read_alpha(alpha) - 1e-9) - 1)
     for other in fits[1:]:
         require_same_sample(fits[0], other)
     options = {

@@ -82,12 +82,14 @@ class BatchingModel(FittingModel):
         dt = None if dt is None else read_step(dt, len(frame) - 1)
         model = cls(dt=1.0, observed=cls.equation.states[:1], noise=noise)
         estimator, covariance = model._batch_options(len(frame), **fit_options)
+        missing = frame.isna().to_numpy().T
         free, equation = len(model.param_names) - len(estimator.fixed), model.equation
-        read_sample(pd.Series(0.0, frame.index), dt)  # a fault of the clock is every column's
+        # A fault of the clock is every column's.
+        read_sample(pd.Series(np.where(missing.all(axis=0), np.nan, 0.0), frame.index), dt)
 
         # Columns that are missing on the same rows share a clock, which is read once.
         alike, jobs, refused = defaultdict(list), [], {}
-        for place, pattern in enumerate(np.packbits(frame.isna().to_numpy().T, axis=1)):
+        for place, pattern in enumerate(np.packbits(missing, axis=1)):
             alike[pattern.tobytes()].append(place)
         waiting = list(alike.values())
         while waiting:

@@ -16,7 +16,7 @@ class CloningModel(BoundModel):
     def _on(self, endog: Any, exog: Any, dt: Any, known: np.ndarray | None = None) -> Self:
         """``known`` has the covariates of the first rows, and ``exog`` those of the rest."""
         design, equation = self.observations.design, self.equation
-        endog, exog = self._split(endog, exog)
+        endog, exog = self._split(endog, exog) if known is None else (endog, exog)
         sample = read_sample(endog, self._given_dt if dt is None else dt)
         if design and equation.covariates:
             skipped = 0 if known is None else known.shape[1]
@@ -47,15 +47,17 @@ class CloningModel(BoundModel):
         old = pd.DataFrame(sample.values.T, sample.index, new.columns)
         dated = is_dated(sample.index) and not pd.api.types.is_integer_dtype(new.index)
         if not dated:
-            labels = sample.future(len(new))[0]
+            labels = sample.future(sample.unobserved + len(new))[0]
+            labels = None if labels is None else labels[sample.unobserved :]
             new = new.set_axis(range(rows, rows + len(new)) if labels is None else labels)
         else:
             sample.future(1)  # which refuses groups
         table = pd.concat([old, new]).set_axis(sample.names, axis=1)
         # Without dates, only the steps remember where rows were missing.
         by_dates = is_dated(table.index) and sample.clock.split()[0] != "steps"
-        if dt is not None or not (by_dates or isinstance(sample.steps, float)):
-            later = np.broadcast_to(sample.step if dt is None else dt, len(new))
+        if dt is not None or sample.unobserved or not (by_dates or isinstance(sample.steps, float)):
+            later = np.full(len(new), sample.step if dt is None else dt, dtype=float)
+            later[0] += sample.unobserved * sample.step
             dt = np.concatenate([np.broadcast_to(sample.steps, rows - 1), later])
         elif not by_dates:
             dt = sample.steps
@@ -74,4 +76,8 @@ class CloningModel(BoundModel):
         if isinstance(endog, pd.DataFrame) and all(name in endog for name in names):
             exog = endog if exog is None and self.equation.covariates else exog
             endog = endog[names]
-        return endog, None if exog is None else pd.DataFrame(exog)
+        exog = None if exog is None else pd.DataFrame(exog)
+        labels = getattr(endog, "index", None)
+        if exog is not None and is_dated(labels) and is_dated(exog.index):
+            exog = exog.reindex(labels)  # a date that it lacks is then a missing covariate
+        return endog, exog

@@ -19,9 +19,9 @@ def draw_pit(ax: Any, pit: np.ndarray, title: str) -> None:
     bins = int(np.clip(len(values) // 25, 5, 20))
     margin = 1.96 * np.sqrt((bins - 1) / len(values))
     ax.axhspan(max(1 - margin, 0), 1 + margin, color="0.88", linewidth=0)
-    ax.hist(values, bins, (0, 1), density=True, color=BLUE, alpha=0.7, rwidth=0.92)
+    ax.hist(values, bins, range=(0, 1), density=True, color=BLUE, alpha=0.7, rwidth=0.92)
     ax.axhline(1, color=RED, linewidth=1)
-    ax.set(xlabel="Probability integral transform", ylabel="Density", xlim=(0, 1))
+    ax.set(xlabel="PIT, with a 95% band", ylabel="Density", xlim=(0, 1))
     ax.set_title(literal(title), fontsize="medium")
 
 
@@ -55,7 +55,7 @@ def diagnostics(
         memory.bar(
             at + shift, acf(scores**power, nlags=len(at))[1:], 0.4, color=colour, label=label
         )
-    memory.set(xlabel="Lag", xticks=at[:: max(len(at) // 10, 1)], ymargin=0.3)
+    memory.set(xlabel="Lag, with a 95% band", xticks=at[:: max(len(at) // 10, 1)], ymargin=0.3)
     memory.set_title("Autocorrelation", fontsize="medium")
     memory.legend(frameon=False, ncols=2, loc="upper right", fontsize="small")
     fig.suptitle(literal(title))

@@ -99,6 +99,8 @@ def tidy_dates(ax: Any, time: np.ndarray) -> None:
     from matplotlib import dates
 
     ax.set_xmargin(0.01)
+    if time.dtype.kind in "iu" and time[0] in (0, 1):
+        ax.set_xlabel("Row")
     if time.dtype.kind == "M":
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
 

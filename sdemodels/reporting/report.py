@@ -4,8 +4,11 @@ import csv
 import html
 import io
 import math
+import re
 import textwrap
+import unicodedata
 from collections.abc import Sequence
+from itertools import groupby
 
 from statsmodels.iolib.summary import Summary
 from statsmodels.iolib.table import SimpleTable
@@ -13,11 +16,27 @@ from statsmodels.iolib.table import SimpleTable
 WIDTH = 78
 Rows = Sequence[Sequence[str]]
 
+
+def _greek(letter: str) -> str:
+    """The capitals that LaTeX lacks look like Latin ones."""
+    word = unicodedata.name(letter).split("LETTER ")[1].split(" WITH")[0].split()[-1].lower()
+    word = word.replace("lamda", "lambda")
+    if word == "omicron" or (
+        letter.isupper()
+        and letter not in "\u0393\u0394\u0398\u039b\u039e\u03a0\u03a3\u03a5\u03a6\u03a8\u03a9"
+    ):
+        latin = {"eta": "h", "rho": "p", "chi": "x"}.get(word, word[0])
+        return latin.upper() if letter.isupper() else latin
+    return rf"\ensuremath{{\{word.capitalize() if letter.isupper() else word}}}"
+
+
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}
+    | {"\u2264": r"\ensuremath{\le}", "\u2265": r"\ensuremath{\ge}", "\u2212": r"\ensuremath{-}"}
+    | {chr(code): _greek(chr(code)) for code in [*range(0x391, 0x3A2), *range(0x3A3, 0x3CA)]}
 )
 
 
@@ -46,12 +65,11 @@ class Report(Summary):
         return self.as_text()
 
     def as_text(self) -> str:
-        grids = [_align(grid) for grid in self._grids]
-        width = max([WIDTH, *(len(grid[0]) for grid in grids)])
+        width = max([WIDTH, *(len(_align(rows)[0]) for rows, _ in self._blocks())])
         lines = [self.title.center(width).rstrip(), "=" * width, *self._fact_lines(width)]
-        for grid in self._grids:
-            header, *rows = _align(grid, width)
-            lines += ["=" * width, header, "-" * width, *rows]
+        for rows, headers in self._blocks():
+            for i, line in enumerate(_align(rows, width)):
+                lines += ["=" * width, line, "-" * width] if i in headers else [line.rstrip()]
         lines.append("=" * width)
         for count, note in enumerate(self._notes(), start=1):
             lines += textwrap.wrap(f"[{count}] {note}", width, subsequent_indent="    ")
@@ -78,7 +96,13 @@ class Report(Summary):
         """Tables for the booktabs package, as statsmodels' are."""
 
         def row(cells: Sequence[str]) -> str:
-            return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
+            return (
+                " & ".join(
+                    re.sub(r"^-(?=\d)", r"\\ensuremath{-}", cell.translate(_LATEX))
+                    for cell in cells
+                )
+                + r" \\"
+            )
 
         lines = [r"\begin{center}", rf"\textbf{{{self.title.translate(_LATEX)}}}\par\smallskip"]
         lines += [r"\begin{tabular}{llll}", r"\toprule"]
@@ -87,10 +111,13 @@ class Report(Summary):
             lines.append(
                 row([label, value, *more]) if more else rf"{wide}{{{value.translate(_LATEX)}}} \\"
             )
-        for header, *rows in self._grids:
-            lines += [r"\bottomrule", r"\end{tabular}\par\smallskip"]
-            lines += [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", row(header), r"\midrule"]
-            lines += map(row, rows)
+        for rows, headers in self._blocks():
+            size = r"\scriptsize\setlength{\tabcolsep}{3pt}" * (len(_align(rows)[0]) > WIDTH - 8)
+            lines += [r"\bottomrule", rf"\end{{tabular}}\par\smallskip{size}"]
+            lines.append(rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}")
+            for i, cells in enumerate(rows):
+                rule = r"\midrule" if i else r"\toprule"
+                lines += [rule, row(cells), r"\midrule"] if i in headers else [row(cells)]
         lines += [r"\bottomrule", r"\end{tabular}", r"\end{center}"]
         return "\n".join(lines + [f"\n{note.translate(_LATEX)}" for note in self._notes()])
 
@@ -99,6 +126,17 @@ class Report(Summary):
         rows = [[self.title], *self._facts, *(row for grid in self._grids for row in grid)]
         csv.writer(text, lineterminator="\n").writerows([*rows, *([n] for n in self._notes())])
         return text.getvalue()
+
+    def _blocks(self) -> list[tuple[Rows, set[int]]]:
+        """Neighbouring tables with the same columns share them: their rows, and their headers."""
+        blocks = []
+        for _, alike in groupby(self._grids, key=lambda grid: tuple(grid[0][1:])):
+            rows, headers = list[Sequence[str]](), set()
+            for grid in alike:
+                headers.add(len(rows))
+                rows += grid
+            blocks.append((rows, headers))
+        return list(blocks)
 
     def _notes(self) -> list[str]:
         return self.notes + ([self.extra_txt] if self.extra_txt else [])

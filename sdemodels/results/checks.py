@@ -36,7 +36,7 @@ class CheckedResults(ForecastingResults):
         return judge(self._maximum(), type(self.model).__name__, [], reps, **options)[0]
 
     def test_serial_correlation(
-        self, method: str | None = None, lags: int | None = None
+        self, method: str | None = None, df_adjust: bool = False, lags: int | None = None
     ) -> np.ndarray:
         """The "ljungbox" or "boxpierce" test of ``std_resid``, as in statsmodels' state space.
 
@@ -47,7 +47,9 @@ class CheckedResults(ForecastingResults):
         prefix = {"ljungbox": "lb", "boxpierce": "bp"}[_method(method, "ljungbox", "boxpierce")]
         lags = max(min(10, self.nobs // 5), 1) if lags is None else lags
         columns = [f"{prefix}_stat", f"{prefix}_pvalue"]
-        return self._each(lambda z: acorr_ljungbox(z, lags, boxpierce=True)[columns].to_numpy().T)
+        return self._each(
+            lambda z: acorr_ljungbox(z, lags, True, self.df_model * df_adjust)[columns].to_numpy().T
+        )
 
     def test_normality(self, method: str | None = None) -> np.ndarray:
         """For each column's ``std_resid``: Jarque-Bera's statistic, p-value, skew and kurtosis."""

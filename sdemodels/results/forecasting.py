@@ -58,8 +58,12 @@ class ForecastingResults(ResamplingResults):
             ``n_jobs`` and ``progress``.
         """
         sample = self.model.sample
-        rows, steps = sample.values.shape[1], read_count("steps", steps_until(sample, steps))
-        return self.get_prediction(rows, rows + steps - 1, exog=exog, **options)
+        steps = read_count("steps", steps_until(sample, steps))
+        last = (
+            sample.values.shape[1] - 1 if sample.positions is None else int(sample.positions.max())
+        )
+        first = last + 1 + sample.unobserved
+        return self.get_prediction(first, first + steps - 1, exog=exog, **options)
 
     def forecast(self, steps: Any = 1, exog: Any = None, **options: Any) -> Any:
         """The mean of ``get_forecast``."""
@@ -107,4 +111,5 @@ class ForecastingResults(ResamplingResults):
         note = (
             f"The estimates and standard errors come from {self.model.data.describe()['period']}."
         )
-        return self._at(model, self.params, [note])
+        told = any(old.startswith(note[:40]) for old in self.notes)
+        return self._at(model, self.params, [] if told else [note])

@@ -69,11 +69,11 @@ class ResamplingResults(BaseResults):
             columns = pd.MultiIndex.from_product([states, range(values.shape[2])])
         return pd.DataFrame(values.reshape(rows, -1), index[:rows], columns, copy=False)
 
-    def plot_simulation(self, *, repetitions: int = 1000, rng: Seed = 0, fig: Any = None) -> Figure:
+    def plot_simulation(self, *, repetitions: int = 4000, rng: Seed = 0, fig: Any = None) -> Figure:
         """The data, over the mean and bands of paths that start from its first row."""
         model, sample = self.model, self.model.sample
         rows = sample.values.shape[1]
-        repetitions = min(read_count("repetitions", repetitions), max(10**8 // rows, 100))
+        repetitions = min(read_count("repetitions", repetitions), max(2 * 10**7 // rows, 100))
         drawn = model.simulate(self.params, rows, repetitions=repetitions, rng=rng)
         drawn = drawn.reshape(rows, -1, repetitions)[:, list(model.equation.columns)]
         drawn.sort(axis=-1)

@@ -37,6 +37,12 @@ class Design:
     def learn(cls, formulas: dict[str, str], rows: pd.DataFrame, environment: Any) -> Self:
         source = _used_columns(formulas, rows)
         matrices = _matrices(formulas, source, environment)
+        for factor in (f.name() for m in matrices.values() for f in m.design_info.factor_infos):
+            if not any(_mentions(factor, name) for name in source):
+                raise ValueError(
+                    f"The covariate {factor!r} is not in the data, so it cannot follow its rows "
+                    "when they are sorted or left out. Make it a column of the data."
+                )
         terms = {name: tuple(m.design_info.column_names) for name, m in matrices.items()}
         return cls(formulas, terms, _lines(matrices, rows.index), source, environment)
 
@@ -70,6 +76,11 @@ class Design:
             "terms": self.terms,
             "values": self.values.tolist(),
             "source": {name: index_to_state(pd.Index(c)) for name, c in self.source.items()},
+            "levels": {
+                name: (column.cat.categories.tolist(), bool(column.cat.ordered))
+                for name, column in self.source.items()
+                if isinstance(column.dtype, pd.CategoricalDtype)
+            },
             "index": index_to_state(self.source.index),
         }
 
@@ -77,6 +88,8 @@ class Design:
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         columns = {name: index_from_state(column) for name, column in state["source"].items()}
         source = pd.DataFrame(columns, index=index_from_state(state["index"]))
+        for name, (levels, ordered) in state["levels"].items():
+            source[name] = pd.Categorical(source[name].to_numpy(), levels, ordered)
         return cls(
             state["formulas"], state["terms"], np.array(state["values"], dtype=float), source
         )
@@ -115,13 +128,13 @@ def read_formulas(
     return response, {name: sides[name] for name in parameters if name in sides}, environment
 
 
+def _mentions(text: str, name: Any) -> bool:
+    return isinstance(name, str) and bool(re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", text))
+
+
 def _used_columns(formulas: Mapping[str, str], rows: pd.DataFrame) -> pd.DataFrame:
     text = " ".join(formulas.values())
-    used = [
-        c
-        for c in rows
-        if isinstance(c, str) and re.search(rf"(?<![\w.]){re.escape(c)}(?!\w)", text)
-    ]
+    used = [name for name in rows if _mentions(text, name)]
     columns = {}
     for name in used:
         column = rows[name]
@@ -130,7 +143,9 @@ def _used_columns(formulas: Mapping[str, str], rows: pd.DataFrame) -> pd.DataFra
                 f"The covariate {name!r} is missing at {name_row(rows.index, missing.argmax())}. "
                 "Fill it, for example with ffill(), or leave out that row's response too."
             )
-        if column.dtype.kind == "O" and not re.search(rf"C\(\W*(Q\(\W*)?{re.escape(name)}\b", text):
+        if column.dtype.kind in "OU" and not re.search(
+            rf"C\(\W*(Q\(\W*)?{re.escape(name)}\b", text
+        ):
             numbers = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
             if numbers.notna().mean() > 0.5 and not isinstance(column.dtype, pd.CategoricalDtype):
                 raise ValueError(
@@ -139,7 +154,9 @@ def _used_columns(formulas: Mapping[str, str], rows: pd.DataFrame) -> pd.DataFra
                     f"na_values= or decimal=, or write C({name}) if they are categories."
                 )
         # patsy knows only NumPy's dtypes.
-        columns[name] = column.to_numpy() if column.dtype.kind in "fiub" else column.array
+        columns[name] = (
+            column.array if isinstance(column.dtype, pd.CategoricalDtype) else column.to_numpy()
+        )
     return pd.DataFrame(columns, index=rows.index)
 
 

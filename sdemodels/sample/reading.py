@@ -59,7 +59,8 @@ def read_sample(endog: Any, dt: Any = None) -> Sample:
         steps, step, clock = dated_clock(dt, index, whole)
     else:
         steps, step, clock = undated_clock(dt, kept)
-    return Sample(values, steps, step, index, names, clock, kept)
+    trailing = 0 if kept is None else count - 1 - int(kept.max())
+    return Sample(values, steps, step, index, names, clock, kept, (), trailing)
 
 
 def _copy(index: pd.Index) -> pd.Index:

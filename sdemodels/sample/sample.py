@@ -37,6 +37,8 @@ class Sample:
         Where each row stood in the input, if rows were removed or moved.
     breaks : tuple of int
         With groups, the first row of each after the first. The step into such a row means nothing.
+    trailing : int
+        The empty rows after the last value.
     """
 
     values: np.ndarray
@@ -47,6 +49,7 @@ class Sample:
     clock: str
     positions: np.ndarray | None = None
     breaks: tuple[int, ...] = ()
+    trailing: int = 0
 
     def __repr__(self) -> str:
         columns, rows = self.values.shape
@@ -63,6 +66,24 @@ class Sample:
         )
         firsts = np.array([0, *self.breaks])
         return times - times[firsts[np.searchsorted(firsts, rows, side="right") - 1]]
+
+    @property
+    def unobserved(self) -> int:
+        """Steps that have passed since the last value. With dates, empty rows count for nothing."""
+        return 0 if is_dated(self.index) else self.trailing
+
+    def locate(self, row: int, side: str) -> int:
+        """The place here of a row as the user counts them, which may lie beyond the last.
+
+        An empty row goes to its neighbour on the other ``side``.
+        """
+        kept = (
+            np.arange(self.values.shape[1]) if self.positions is None else np.sort(self.positions)
+        )
+        row += (row < 0) * (kept[-1] + 1 + self.trailing)
+        if row > kept[-1]:
+            return int(len(kept) + row - kept[-1] - 1)
+        return int(np.searchsorted(kept, row, side)) - (side == "right")  # type: ignore[call-overload]
 
     def place(self, i: int) -> str:
         """Name row `i` as the user would look for it: "2014-03-24" or "row 17"."""
@@ -118,6 +139,7 @@ class Sample:
             "clock": self.clock,
             "positions": None if self.positions is None else self.positions.tolist(),
             "breaks": list(self.breaks),
+            "trailing": self.trailing,
         }
 
     @classmethod
@@ -133,4 +155,5 @@ class Sample:
             state["clock"],
             None if positions is None else np.array(positions),
             tuple(state["breaks"]),
+            state["trailing"],
         )
