@@ -11,12 +11,12 @@ from pathlib import Path
 import joblib
 from llvmlite.binding import get_host_cpu_name
 
-from benchmarks import inference, scaling, several_states, speed, true_likelihood
+from benchmarks import inference, scaling, several_states, speed, true_likelihood, workflows
 from benchmarks.table import HEADER
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
-    for module in (speed, scaling, true_likelihood, several_states, inference)
+    for module in (speed, scaling, true_likelihood, several_states, inference, workflows)
     for benchmark in module.BENCHMARKS
 }
 PACKAGES = "sdemodels numba numpy statsmodels pymle-diffusion jax optimistix stochastic-rs"
