@@ -95,7 +95,9 @@ def published(reps=1000):
         study = Heston(dt=DT).monte_carlo([*HESTON[:5], 0.03], nobs, x0=[100, 0.1], **options)
         table = study.table[:5]
         # Their means are taken to be as uncertain as ours, and are rounded besides.
-        error = np.sqrt(2 * table["sd"] ** 2 / reps + LAST_DIGITS**2 / 12)
+        # One wild estimate must not widen the tolerance, hence the cap.
+        sd = np.minimum(table["sd"], 3 * table["mae"])
+        error = np.sqrt(2 * sd**2 / reps + LAST_DIGITS**2 / 12)
         worst = max(abs(table["mean"] - theirs) / error)
         figures = f"{listed(table['mean'])}; within {worst:.1f} se; {table['failed'].max()} failed"
         yield f"Heston, {nobs}: mean", figures, worst <= 3
