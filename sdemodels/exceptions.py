@@ -6,7 +6,7 @@ filters that a statsmodels user already has apply to them.
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from types import FrameType
 from typing import Any, NoReturn
@@ -18,6 +18,7 @@ __all__ = [
     "EstimationWarning",
     "ValueWarning",
     "read_alpha",
+    "read_column",
     "read_count",
     "unsupported",
     "warn",
@@ -40,6 +41,14 @@ def read_count(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def read_column(key: Any, names: Sequence[str]) -> int:
+    """A column's position, from its name or its position."""
+    for j, name in enumerate(names):
+        if key in (j, name):
+            return j
+    raise ValueError(f"There is no column {key!r}. Give a position or one of {', '.join(names)}.")
 
 
 def read_alpha(alpha: Any) -> float:

@@ -217,14 +217,23 @@ def _sign(ends: Interval) -> dict[str, bool]:
 
 
 def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
-    """SymPy computes powers of numbers exactly, so a tower of them must be stopped early."""
-    if not (exponent.is_number and abs(exponent) > MAX_EXPONENT):
+    """SymPy computes powers of numbers exactly, so a huge one must be stopped before it starts."""
+    terms = sp.Add.make_args(exponent)
+    if base == sp.E:
+        risky = terms if exponent.is_number else [term for term in terms if term.has(sp.log)]
+        most = 700
+    else:
+        risky, most = terms if base.is_number else [t for t in terms if t.is_number], MAX_EXPONENT
+    if all(abs(t if t.is_number else t.as_coeff_Mul()[0]) <= most for t in risky):
         result = base**exponent
         powers = [abs(p.exp) for p in result.atoms(sp.Pow) if p.exp.is_number]
         digits = [max(abs(r.p), r.q).bit_length() for r in result.atoms(sp.Rational)]
         if max(powers, default=0) <= MAX_EXPONENT and max(digits, default=0) <= 1100:
             return result
-    raise ValueError(f"The equation has a power beyond the limit of {MAX_EXPONENT}. Rescale it.")
+    raise ValueError(
+        f"The equation has a power beyond the limit of {MAX_EXPONENT}, or exp of a number beyond "
+        "700. Rescale it."
+    )
 
 
 _FUNCTIONS: dict[str, Any] = {name: getattr(sp, name, None) for name in FUNCTIONS} | {
@@ -234,5 +243,8 @@ _FUNCTIONS: dict[str, Any] = {name: getattr(sp, name, None) for name in FUNCTION
     "min": sp.Min,
     "max": sp.Max,
     "log1p": lambda u: sp.log(1 + u),
-    "expm1": lambda u: sp.exp(u) - 1,
+    "exp": lambda u: _power(sp.E, u),
+    "expm1": lambda u: _power(sp.E, u) - 1,
+    "sinh": lambda u: (_power(sp.E, u) - _power(sp.E, -u)) / 2 if u.is_number else sp.sinh(u),
+    "cosh": lambda u: (_power(sp.E, u) + _power(sp.E, -u)) / 2 if u.is_number else sp.cosh(u),
 }

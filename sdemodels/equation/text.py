@@ -122,7 +122,7 @@ def _tree(text: str) -> ast.expr:
 
 def _check(tree: ast.expr) -> tuple[set[str], list[list[str]]]:
     names, radicands = set(), []
-    stack = [(tree, 0)]
+    stack = [(tree, 0.0)]
     while stack:
         node, depth = stack.pop()
         if depth > MAX_DEPTH:
@@ -134,7 +134,9 @@ def _check(tree: ast.expr) -> tuple[set[str], list[list[str]]]:
             parts = list(ast.walk(children[0]))
             if all(isinstance(part, _PRODUCT) for part in parts):
                 radicands.append([part.id for part in parts if isinstance(part, ast.Name)])
-        stack += [(child, depth + 1) for child in children]
+        # A long flat sum leans to the left, but is no harder than a short one.
+        flat = isinstance(getattr(node, "op", None), ast.Add | ast.Sub)
+        stack += [(c, depth + (0.2 if flat and not k else 1)) for k, c in enumerate(children)]
     return names, radicands
 
 

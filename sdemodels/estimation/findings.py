@@ -31,7 +31,7 @@ def findings(
             ConvergenceWarning,
         )
     elif status != optimiser.CONVERGED:
-        cause = "it could climb no further, yet the point is not a maximum"
+        cause = "it could climb no further, yet the point is not a clear maximum"
         remedy = "Try other start_params, another approx, or fixing a parameter."
         if status == optimiser.ITERATION_LIMIT:
             cause, remedy = f"it stopped after {iterations:.0f} iterations", "Raise maxiter."

@@ -32,6 +32,8 @@ PROBE = 1e-5
 #: Where to look for a higher maximum, in standard errors from the best so far.
 LEAPS = (-3.0, 3.0, -10.0, 10.0)
 RENEW_EVERY = 12
+#: A climb that gains less than this in so many iterations is on a ridge that leads nowhere.
+CRAWL, PATIENCE = 1e-3, 40
 #: Early on and farther than this, the scores' outer product is a better guide than the past steps.
 FAR, OUTER_STEPS = 4.0, 6
 
@@ -98,6 +100,7 @@ def _climb(
 
     iterations, age, renew, verified, definite, stalled = 0, 0, True, False, False, False
     stiffened = done = False
+    milestone, checked, crawling = sums[0], 0, False
     while True:
         if renew:
             copy(basis, free)
@@ -130,7 +133,9 @@ def _climb(
         spread(move, step, basis)
         distance = dot(step, step)
 
-        finished = distance < tolerance or stalled or iterations >= maxiter
+        if iterations >= checked + PATIENCE:
+            crawling, milestone, checked = sums[0] < milestone + CRAWL, sums[0], iterations
+        finished = crawling or distance < tolerance or stalled or iterations >= maxiter
         if verified and finished:
             if definite and distance < ACCEPTABLE:
                 combine(point, 1.0, point, 1.0 if distance < tolerance else 0.0, move)

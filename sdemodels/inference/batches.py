@@ -18,6 +18,7 @@ from sdemodels.estimation.covariance import covariance
 from sdemodels.estimation.fit import Estimator
 from sdemodels.exceptions import EstimationWarning, read_alpha, warn
 from sdemodels.reporting import plots
+from sdemodels.sample.dates import name_row
 from sdemodels.simulation.replicates import run_tasks
 
 if TYPE_CHECKING:
@@ -119,7 +120,7 @@ def fit_all(
     if len(failed := np.flatnonzero(reason != "")):
         warn(
             f"{len(failed)} of {count} fits could not be made, and are NaN. See `reason`. The "
-            f"first is {index[failed[0]]}: {reason[failed[0]]}",
+            f"first is {name_row(index, failed[0]).removeprefix('row ')}: {reason[failed[0]]}",
             EstimationWarning,
         )
     tables = [pd.DataFrame(values, index, names) for values in (params, bse)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -160,7 +161,7 @@ def require_same_sample(ours: Any, other: Any) -> None:
     )
 
 
-def distinct_names(results: list[Any]) -> list[str]:
+def distinct_names(results: Sequence[Any]) -> list[str]:
     """Class names, made longer where they repeat: by what is fixed, the strategy, or a number."""
     names = [type(r.model).__name__ for r in results]
     details = (

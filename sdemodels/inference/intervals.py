@@ -131,7 +131,7 @@ def median_unbiased(results: Any, reps: int, **options: Any) -> tuple[np.ndarray
             low[rate] = max(low[rate], 0)
     for count in (*[max(reps // 3, 1)] * 3, reps):
         (refits,) = experiment_from(results, results, params=params).run(count, **options)
-        usable = refits.params[np.isfinite(refits.llf)]
+        usable = refits.params[refits.estimated]
         if not len(usable):
             raise ValueError(
                 "No refit converged, so the bias is unknown. Check the fit's warnings."
@@ -147,7 +147,7 @@ def median_unbiased(results: Any, reps: int, **options: Any) -> tuple[np.ndarray
         for _ in range(60):
             moved = (moved + params) / 2 if form.broken_rule(moved) else moved
         params = params if form.broken_rule(moved) else moved
-    notes = report_lost(int(refits.failed.sum()), reps, "refits")
+    notes = report_lost(int((~refits.estimated & ~refits.outside).sum()), reps, "refits")
     notes.append(
         f"These estimates are corrected for median bias by indirect inference ({reps} paths). The "
         "standard errors are those of the maximum-likelihood fit."

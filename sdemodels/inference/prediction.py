@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sdemodels.exceptions import read_alpha
+from sdemodels.exceptions import read_alpha, read_column
 from sdemodels.inference.forecasts import Outlook, from_row, one_step
 from sdemodels.simulation.paths import check_size
+
+OPTIONS = {"parameter_uncertainty", "repetitions", "rng", "n_jobs", "progress"}
 
 
 class Prediction:
@@ -29,6 +31,17 @@ class Prediction:
         )
         self.se_mean = self._label(self._join([part.variance for part in parts]) ** 0.5, "mean_se")
 
+    @property
+    def var_pred_mean(self) -> Any:
+        return self.se_mean**2
+
+    @property
+    def row_labels(self) -> Any:
+        return self._index
+
+    def __repr__(self) -> str:
+        return "\n\n".join(repr(self.summary_frame(j)) for j in range(len(self._names)))
+
     def quantile(self, q: float) -> Any:
         """The level below which the data falls with probability ``q``."""
         return self._label(self._quantile(read_alpha(q)), str(q))
@@ -41,7 +54,7 @@ class Prediction:
 
     def summary_frame(self, endog: int | str = 0, alpha: float = 0.05) -> pd.DataFrame:
         """The mean, standard deviation and interval of one column of the data."""
-        j = self._names.index(endog) if isinstance(endog, str) else endog
+        j = read_column(endog, self._names)
         parts = self.predicted_mean, self.se_mean, self.conf_int(alpha)
         table = np.column_stack(parts)[:, j :: len(self._names)]
         frame = pd.DataFrame(
@@ -66,6 +79,9 @@ def predict(
     results: Any, start: Any, end: Any, dynamic: Any, exog: Any, **options: Any
 ) -> Prediction:
     """Rows are predicted one step ahead up to ``dynamic``, and from there on from one origin."""
+    if unknown := options.keys() - OPTIONS:
+        raise TypeError(f"Unknown option {min(unknown)!r}. Use {', '.join(sorted(OPTIONS))}.")
+    dynamic = bool(dynamic) if isinstance(dynamic, np.bool_ | None) else dynamic
     model, sample = results.model, results.model.sample
     rows, names = sample.values.shape[1], np.atleast_1d(model.endog_names).tolist()
     if sample.breaks:

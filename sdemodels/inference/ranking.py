@@ -53,8 +53,9 @@ def compare(
         or not all(hasattr(fit, "_maximum") for fit in fits)
     ):
         raise ValueError("compare takes the results of two or more fits, as a list or a dict.")
-    fits = [fit._maximum() for fit in fits]
     names = list(map(str, results)) if isinstance(results, Mapping) else distinct_names(fits)
+    if len(set(names)) < len(names):
+        raise ValueError(f"The names {names} repeat. Give each fit its own.")
     # With fewer replicates, no p-value could reach the level.
     reps = read_count("reps", reps, least=math.ceil((len(fits) - 1) / read_alpha(alpha) - 1e-9) - 1)
     for other in fits[1:]:
@@ -82,6 +83,8 @@ class Comparison:
     """
 
     def __init__(self, fits: dict[str, Any], reps: int, alpha: float, options: dict) -> None:
+        self._refitted = [name for name, fit in fits.items() if not fit._estimate.maximised]
+        fits = {name: fit._maximum() for name, fit in fits.items()}
         self._fits, self._reps, self._alpha = fits, reps, alpha
         self._tests, self._pairs, names = {}, [], list(fits)
         self.pvalues = pd.DataFrame(
@@ -175,6 +178,9 @@ class Comparison:
                 "The likelihoods come from different approximations, so AIC and BIC compare those "
                 "as well as the models. The bootstrap p-values allow for that."
             )
+        notes += [
+            f"{name} is shown at its maximum-likelihood estimates." for name in self._refitted
+        ]
         notes += [note for pair in self._pairs for note in pair.notes()]
         return notes + [f"{name}: {note}" for name, fit in self._fits.items() for note in fit.notes]
 

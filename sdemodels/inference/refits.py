@@ -12,6 +12,7 @@ from sdemodels.equation import Timing
 from sdemodels.estimation.checks import outside
 from sdemodels.estimation.covariance import covariance
 from sdemodels.estimation.fit import AMPLE, Estimator
+from sdemodels.estimation.optimiser import STALLED
 from sdemodels.exceptions import ConvergenceWarning, read_count, warn
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.paths import check_size
@@ -20,12 +21,15 @@ from sdemodels.simulation.simulator import Simulator
 
 #: Observations in one block of paths, which is all that a thread holds at a time.
 BLOCK_ROWS, BLOCK_PATHS = 2**16, 64
+MAX_REPS = 10**7
 
 
 class Refits(NamedTuple):
     """One estimator's results, a row a replicate.
 
-    A path ``outside`` the model's support has an ``llf`` of -inf. A refit that ``failed`` has NaN.
+    A path ``outside`` the model's support has an ``llf`` of -inf. A refit that failed has NaN.
+    One that stalled on a flat ridge, as a model does on paths of a simpler one that it nests, has
+    its ``llf`` but no estimates.
     """
 
     params: np.ndarray
@@ -37,8 +41,8 @@ class Refits(NamedTuple):
         return self.llf == -np.inf
 
     @property
-    def failed(self) -> np.ndarray:
-        return np.isnan(self.llf)
+    def estimated(self) -> np.ndarray:
+        return ~np.isnan(self.params).any(axis=1)
 
 
 class Refit(NamedTuple):
@@ -73,6 +77,8 @@ class Experiment(NamedTuple):
     def map(self, task: Callable[[np.ndarray], Any], reps: int, **options: Any) -> list:
         """Apply ``task`` to each block of samples, which has shape (samples, columns, rows)."""
         reps, rows, size = read_count("reps", reps), self.timing.rows, self.origin.levels.shape[1]
+        if reps > MAX_REPS:
+            raise ValueError(f"reps is {reps:,}, and the limit is {MAX_REPS:,}. Use several calls.")
         check_size(rows, size, 1, self.simulator.substeps * reps)
         # Slow likelihoods go in small blocks, so that progress shows and Ctrl-C is heard.
         likelihoods = [refit.estimator.likelihood for refit in self.refits]
@@ -108,14 +114,16 @@ def refit_block(
     paths = timing.gather(equation.embed(data if inside.all() else data[inside]))
     fits = estimator._replace(tolerance=AMPLE).fit(paths, timing)
     params[inside] = found = estimator.params(fits)
-    llf[inside] = np.where(fits.converged, fits.llf, np.nan)
+    llf[inside] = np.where(fits.converged | (fits.status == STALLED), fits.llf, np.nan)
+    found_maximum = np.zeros(len(data), dtype=bool)
+    found_maximum[inside] = fits.converged
     if any(equation.logged):
         llf[inside] += equation.log_jacobian(paths[:, :, timing.lag :]).sum(axis=1)
     if cov_options:
         with np.errstate(all="ignore"):
             matrices = covariance(estimator, fits, found, paths, timing, *cov_options)[0]
             bse[inside] = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
-    params[np.isnan(llf)] = bse[np.isnan(llf)] = np.nan
+    params[~found_maximum] = bse[~found_maximum] = np.nan
     return Refits(params, bse, llf)
 
 

@@ -88,7 +88,7 @@ def judge(
 def _replicate(likelihood: Likelihood, refits: Sequence[Refit], data: np.ndarray) -> np.ndarray:
     """Lines of the statistic, and of each model's log-likelihood."""
     own, *others = (refit_block(refit, data) for refit in refits)
-    timing, good = refits[0].timing, np.isfinite(own.llf)
+    timing, good = refits[0].timing, own.estimated
     paths = timing.gather(likelihood.equation.embed(data[good]))
     statistics = np.full(len(data), np.nan)
     if good.any():
@@ -97,7 +97,9 @@ def _replicate(likelihood: Likelihood, refits: Sequence[Refit], data: np.ndarray
             for params, path in zip(own.params[good], paths, strict=True)
         ]
         statistics[good] = _statistics(np.array(pits)).sum(axis=0)
-    return np.array([statistics, np.where(good, own.llf, np.nan), *(other.llf for other in others)])
+    return np.array(
+        [statistics, np.where(own.outside, np.nan, own.llf), *(other.llf for other in others)]
+    )
 
 
 def _statistics(pits: np.ndarray) -> np.ndarray:

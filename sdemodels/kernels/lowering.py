@@ -140,7 +140,7 @@ class Lowering:
                 factors.append(graph.power(node, sign * whole))
                 factors.append(graph.power(graph.node("sqrt", node), sign * half))
                 continue
-            if not multiple.is_Integer:
+            if not (multiple.is_Integer and abs(multiple) <= 64):
                 multiple, rest = 1, term
             unit = graph.node("exp", graph.mul(self.lower(rest), graph.log(node)))
             factors.append(graph.power(unit, int(multiple)))

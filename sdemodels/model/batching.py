@@ -79,6 +79,8 @@ class BatchingModel(FittingModel):
     ) -> BatchResults:
         """Fit the model to each column of ``frame``. The options are those of ``fit_rolling``."""
         frame = pd.DataFrame(frame)
+        if frame.empty:
+            raise ValueError("The table has no columns or no rows. Give a column for each series.")
         dt = None if dt is None else read_step(dt, len(frame) - 1)
         model = cls(dt=1.0, observed=cls.equation.states[:1], noise=noise)
         estimator, covariance = model._batch_options(len(frame), **fit_options)

@@ -46,19 +46,23 @@ class CloningModel(BoundModel):
             )
         old = pd.DataFrame(sample.values.T, sample.index, new.columns)
         dated = is_dated(sample.index) and not pd.api.types.is_integer_dtype(new.index)
-        if not dated:
-            labels = sample.future(sample.unobserved + len(new))[0]
-            labels = None if labels is None else labels[sample.unobserved :]
+        skipped = 0 if dated else sample.trailing
+        labels = sample.future(skipped + len(new))[0]
+        if not dated:  # the new rows follow any empty ones at the end
+            new = new.set_axis(range(len(new))).reindex(range(-skipped, len(new)))
             new = new.set_axis(range(rows, rows + len(new)) if labels is None else labels)
-        else:
-            sample.future(1)  # which refuses groups
+            if exog is not None:
+                exog = exog.set_axis(range(len(exog))).reindex(range(-skipped, len(exog)))
         table = pd.concat([old, new]).set_axis(sample.names, axis=1)
         # Without dates, only the steps remember where rows were missing.
         by_dates = is_dated(table.index) and sample.clock.split()[0] != "steps"
-        if dt is not None or sample.unobserved or not (by_dates or isinstance(sample.steps, float)):
-            later = np.full(len(new), sample.step if dt is None else dt, dtype=float)
-            later[0] += sample.unobserved * sample.step
-            dt = np.concatenate([np.broadcast_to(sample.steps, rows - 1), later])
+        if (
+            dt is not None
+            or skipped * (not by_dates)
+            or not (by_dates or isinstance(sample.steps, float))
+        ):
+            later = np.broadcast_to(sample.step if dt is None else dt, len(new) - skipped)
+            dt = np.r_[np.broadcast_to(sample.steps, rows - 1), [sample.step] * skipped, later]
         elif not by_dates:
             dt = sample.steps
         data = table.to_numpy() if sample.index is None else table

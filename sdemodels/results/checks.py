@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sdemodels.estimation.distribution import pit
-from sdemodels.exceptions import read_count
+from sdemodels.exceptions import read_column, read_count
 from sdemodels.inference.specification import SpecificationTest, judge
 from sdemodels.reporting import diagnostics, plots
 from sdemodels.results.forecasting import ForecastingResults
@@ -68,7 +68,7 @@ class CheckedResults(ForecastingResults):
         return self._each(lambda z: tuple(test(z, alternative=alternative, use_f=use_f)))
 
     def test_unit_root(
-        self, maxlag: int | None = None, *, variable: int = 0, **options: Any
+        self, maxlag: int | None = None, *, variable: int | str = 0, **options: Any
     ) -> Any:
         """The augmented Dickey-Fuller test of one column, in the equation's own state.
 
@@ -77,20 +77,23 @@ class CheckedResults(ForecastingResults):
         from statsmodels.tsa.stattools import adfuller
 
         path, timing = self.model.observations.layout
-        series = path[self.model.equation.columns[variable]]
+        series = path[self.model.equation.columns[self._column(variable)]]
         if timing.firsts or np.isnan(series).any():
             raise ValueError("The unit-root test needs one complete series. Fit that series alone.")
         return adfuller(series, maxlag, **{"result_object": True} | options)
 
-    def plot_diagnostics(self, variable: int = 0, lags: int = 10, fig: Any = None) -> Figure:
+    def plot_diagnostics(self, variable: int | str = 0, lags: int = 10, fig: Any = None) -> Figure:
         """For one column: residuals, and the PIT's histogram, quantiles and autocorrelations."""
-        model = self.model
+        model, variable = self.model, self._column(variable)
         time = plots.time_axis(model.sample)[model.observations.layout[1].begins + 1]
         residuals, pits = (
             v.reshape(self.nobs, -1)[:, variable] for v in (self.std_resid, self.pit)
         )
         title = f"{type(model).__name__}: {np.atleast_1d(model.endog_names)[variable]}"
         return diagnostics.diagnostics(time, residuals, pits, read_count("lags", lags), title, fig)
+
+    def _column(self, key: int | str) -> int:
+        return read_column(key, np.atleast_1d(self.model.endog_names).tolist())
 
     def _each(self, test: Callable) -> np.ndarray:
         return np.array([test(z[~np.isnan(z)]) for z in self.std_resid.reshape(self.nobs, -1).T])

@@ -119,12 +119,19 @@ def read_formulas(
         )
     environment = patsy.EvalEnvironment.capture(2).with_outer_namespace({"np": np})
     # Plain columns are passed on as they are, for the sample to check.
-    names = [part.strip() for part in left.split("+")]
+    names = [re.sub(r"""^Q\((['"])(.*)\1\)$""", r"\2", part.strip()) for part in left.split("+")]
     if all(name in data.columns for name in names):
         response = data[names]
     else:
         (matrix,) = _matrices({"the response": f"0 + {left}"}, data, environment).values()
         response = pd.DataFrame(np.asarray(matrix), data.index, matrix.design_info.column_names)
+        inputs = data[[name for name in data if _mentions(left, name)]]
+        lost = (response.isna().any(axis=1) & inputs.notna().all(axis=1)).to_numpy()
+        if lost.any():
+            raise ValueError(
+                f"{left.strip()} is not a number at {name_row(data.index, lost.argmax())}, where the "
+                "data has a value. Correct it, or set it to NaN to count it as missing."
+            )
     return response, {name: sides[name] for name in parameters if name in sides}, environment
 
 
@@ -171,6 +178,8 @@ def _matrices(formulas: Mapping[str, str], rows: pd.DataFrame, environment: Any)
                 )
         except patsy.PatsyError as error:
             raise ValueError(f"Cannot build the formula for {name}, {formula!r}: {error}") from None
+        if not matrices[name].shape[1]:
+            raise ValueError(f"The formula for {name} has no terms. To hold it at 0, use fixed=.")
     return matrices
 
 

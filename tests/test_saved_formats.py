@@ -1,0 +1,56 @@
+"""Files in every saved format keep opening. Never regenerate one: add a file for a new format.
+
+They hold fits to the US T-bill rate of statsmodels' macrodata, which is in the public domain.
+"""
+
+import pickle
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from sdemodels import CIR, restore_results, storage
+
+FILES = sorted((Path(__file__).parent / "data").glob("format_*.pickle"))
+
+
+@pytest.fixture(params=FILES, ids=lambda path: path.stem)
+def saved(request):
+    return pickle.loads(request.param.read_bytes())
+
+
+def test_the_current_format_has_a_file():
+    assert f"format_{storage.FORMAT}" in [path.stem for path in FILES]
+
+
+def test_a_built_in_model_has_its_independent_estimates(saved):
+    results = saved["cir"]
+    assert type(results.model) is CIR
+    assert_allclose(results.params, [0.039718, 3.98466, 0.666596], rtol=1e-4)
+    assert results.llf == pytest.approx(-214.4892, abs=1e-3)
+    assert results.forecast(1).index[0] == pd.Period("2009Q4")
+
+
+@pytest.mark.parametrize("name", ["cir", "own", "formula", "hidden"])
+def test_the_saved_data_and_model_give_the_saved_likelihood(saved, name):
+    results = saved[name]
+    assert results.llf_obs.sum() == pytest.approx(results.llf, abs=1e-7)
+    assert len(results.resid) == results.nobs
+    assert type(results.model).__name__ in str(results.summary())
+
+
+def test_options_and_covariates_survive(saved):
+    own, formula = saved["own"], saved["formula"]
+    assert (own.approx.name, own.cov_type, own.fixed_params) == ("StudentT4", "HAC", {"a": 0.5})
+    assert list(formula.params.index)[-1] == "sigma.era[T.early]"
+    calm, wild = (
+        formula.get_forecast(2, {"infl": [2, 2], "era": [era] * 2}).se_mean.iloc[1]
+        for era in ("early", "late")
+    )
+    assert (calm < wild) == (formula.params.iloc[-1] < 0)
+
+
+def test_a_later_format_is_refused():
+    with pytest.raises(ValueError, match="Upgrade"):
+        restore_results({"format": storage.FORMAT + 1})
