@@ -96,7 +96,7 @@ def test_negative_rates_suit_vasicek_and_are_named_by_cir(data_folder, name):
     with warnings.catch_warnings(action="ignore", category=EstimationWarning):
         assert Vasicek(rates).fit().mle_retvals["converged"]
     with pytest.raises(ValueError, match=f"{rates.index[rates <= 0][0]:%Y-%m-%d}"):
-        CIR(rates)
+        CIR(rates).fit()
 
 
 @pytest.fixture(params=["quarterly", "rba_3y_thesis", "fedfunds_1963_1998", "dtb3_1954_2026"])

@@ -129,8 +129,8 @@ def read_formulas(
         lost = (response.isna().any(axis=1) & inputs.notna().all(axis=1)).to_numpy()
         if lost.any():
             raise ValueError(
-                f"{left.strip()} is not a number at {name_row(data.index, lost.argmax())}, where the "
-                "data has a value. Correct it, or set it to NaN to count it as missing."
+                f"{left.strip()} is not a number at {name_row(data.index, lost.argmax())}, where "
+                "the data has a value. Correct it, or set it to NaN to count it as missing."
             )
     return response, {name: sides[name] for name in parameters if name in sides}, environment
 

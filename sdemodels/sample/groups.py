@@ -36,7 +36,7 @@ def read_groups(endog: Any, dt: Any, groups: Any) -> Sample:
 
     parts, positions = [], []
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    for label, rows in zip(labels.tolist(), members, strict=True):
+    for label, rows in zip(pd.Index(labels).tolist(), members, strict=True):
         steps = np.asarray(dt)[rows[:-1]] if np.ndim(dt) else dt
         try:
             parts.append(read_sample(table.iloc[rows], steps))

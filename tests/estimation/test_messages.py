@@ -14,9 +14,9 @@ from tests import oracles
 def test_a_value_outside_the_support(rates, model, value):
     rates.iloc[14] = value
     with pytest.raises(ValueError, match=f"positive.*1971-03-01 is {value}.*Vasicek"):
-        model(rates)
+        model(rates).fit()
     with pytest.raises(ValueError, match="row 14"):
-        model(rates.to_numpy(), dt=1)
+        model(rates.to_numpy(), dt=1).fit()
 
 
 @pytest.mark.parametrize(

@@ -132,9 +132,9 @@ def test_sums_over_threads_match_the_rows():
 @pytest.mark.parametrize("approx", ["kessler", "sn", "exact"])
 def test_every_pass_over_the_rows_vectorises(rates, approx):
     likelihood = CIR(rates).fit(approx=approx).estimator.likelihood
-    function = likelihood.kernel(Timing.of(1 / 12, None, 600), slopes=True).callback.__wrapped__
+    function = likelihood.kernel(Timing.of(1 / 12, [], 600), slopes=True).callback.__wrapped__
     with open(function.__code__.co_filename) as source:
-        passes = len(re.findall(r"for i in range\(count\):\n(?!.*= max\()", source.read()))
+        passes = len(re.findall(r"for i\d* in range\(count\):", source.read()))
     # Code from the cache cannot be inspected, so compile it again.
     code = numba.cfunc(driver.SIGNATURE, **OPTIONS)(function).inspect_llvm()
     body = re.search(r"^define .*?^}", code, re.DOTALL | re.MULTILINE).group()

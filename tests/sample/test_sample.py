@@ -132,6 +132,8 @@ def test_the_first_format_loads_with_its_own_clock():
             "names": ["rate"],
             "clock": "as saved",
             "positions": None,
+            "breaks": [],
+            "trailing": 0,
         }
     )
     assert (sample.steps.tolist(), sample.clock) == ([0.5, 4], "as saved")
