@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from sdemodels.equation import Equation, Timing
-from sdemodels.equation.variants import linked, observed_as
+from sdemodels.equation.variants import linked, observed_as, on_calendar
 from sdemodels.sample import Sample
-from sdemodels.sample.dates import is_dated
+from sdemodels.sample.dates import decimal_years, is_dated
 from sdemodels.sample.design import Design
 
 
@@ -69,9 +69,9 @@ class Observations:
         ``exog`` has those rows' covariates. The first step still has the last row's.
         """
         sample, (index, times) = self.sample, self.sample.future(steps)
-        future = [times] * self.equation.timed
+        future = [times / self.equation.time_unit] * self.equation.timed
         if self.equation.covariates and self.design and (steps > 1 or exog is not None):
-            given: Any = [] if exog is None else self.design.evaluate(_in_order(exog))
+            given: Any = [] if exog is None else self.design.evaluate(_after(sample, exog, steps))
             if exog is None or len(given[0]) not in (steps, steps - 1):
                 raise ValueError(
                     f"The model has covariates, so exog needs their values for the {steps} rows "
@@ -100,15 +100,24 @@ class Observations:
         return Timing.of(steps, lines, rows - 1)
 
 
-def _in_order(exog: Any) -> pd.DataFrame:
+def _after(sample: Sample, exog: Any, steps: int) -> pd.DataFrame:
+    """Dated covariates count from the first date after the sample."""
     rows = pd.DataFrame(exog)
-    return rows.sort_index() if is_dated(rows.index) else rows
+    if not (is_dated(rows.index) and is_dated(sample.index)):
+        return rows
+    later = rows[decimal_years(rows.index) > sample.times[-1]].sort_index()
+    if len(later) < max(steps - 1, 1):
+        raise ValueError(
+            f"exog has {len(later)} rows dated after {sample.place(len(sample.times) - 1)}, the "
+            f"sample's last, and needs {steps}. Give it the future dates, or no dates."
+        )
+    return later[:steps]
 
 
 def _lines(
     equation: Equation, sample: Sample, design: Design | None, rows: slice
 ) -> list[np.ndarray]:
-    times = [sample.times[rows]] if equation.timed else []
+    times = [sample.times[rows] / equation.time_unit] if equation.timed else []
     return times + ([line[rows] for line in design.values] if design else [])
 
 
@@ -127,6 +136,11 @@ def adapt(
         )
     if terms:
         equation = linked(equation, terms)
+    if equation.timed and sample is not None and is_dated(sample.index):
+        ratios = np.diff(sample.times) / sample.steps
+        unit = float(f"{np.delete(ratios, np.subtract(sample.breaks, 1).astype(int)).mean():.4g}")
+        # Years of 250 trading days, or of 360 days, are near enough.
+        equation = on_calendar(equation, 1.0 if 0.9 < unit < 1.1 else unit)
     simple = len(equation.states) == 1 and (sample is None or len(sample.values) == 1)
     if simple and observed is None and not noise:
         return equation

@@ -12,7 +12,7 @@ import numpy as np
 
 from sdemodels import models
 from sdemodels.approx.choice import BUILT_IN
-from sdemodels.equation.variants import linked, observed_as
+from sdemodels.equation.variants import linked, observed_as, on_calendar
 from sdemodels.estimation.estimate import Estimate
 from sdemodels.estimation.likelihood import Likelihood
 from sdemodels.model import SDEModel
@@ -38,6 +38,7 @@ def results_state(results: Any) -> dict[str, Any]:
         "given_dt": model._given_dt,
         "terms": model.terms,
         "columns": equation.columns,
+        "time_unit": equation.time_unit,
         "gaps": equation.gaps,
         "noise": equation.noisy,
         "about_sample": model.data.describe(),
@@ -74,7 +75,7 @@ def restore_results(state: dict[str, Any]) -> SDEResultsWrapper:
     approx = BUILT_IN[state["approx"]["class"]](**state["approx"]["options"])
     sample = None if state["sample"] is None else Sample.from_state(state["sample"])
     model = object.__new__(kind)
-    equation = linked(kind.equation, state["terms"])
+    equation = on_calendar(linked(kind.equation, state["terms"]), state["time_unit"])
     equation = observed_as(equation, state["columns"], state["gaps"], state["noise"])
     design = Design.from_state(state["design"]) if state["design"] else None
     model._attach(equation, sample, state["about_sample"]["step"], approx, design)

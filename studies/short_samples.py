@@ -46,10 +46,11 @@ def measure(model, rival, truth, dt, path, reps, seed):
             covered = (low <= truth) & (truth <= high)
             row |= {f"{method} {n}": c for n, c in zip(fit.model.param_names, covered, strict=True)}
         row["test_specification"] = fit.test_specification(**options).pvalue <= 0.05
-        # A rival that cannot produce the sample is no threat, so that is not a rejection.
-        row["bootstrap_compare"] = path.min() > 0 and (
-            fit.bootstrap_compare(rival(path, dt=dt).fit(approx="qml"), **options).pvalue <= 0.05
-        )
+        if path.min() > 0:  # otherwise CIR cannot be fitted, and there is no test
+            row["bootstrap_compare"] = float(
+                fit.bootstrap_compare(rival(path, dt=dt).fit(approx="qml"), **options).pvalue
+                <= 0.05
+            )
     return row
 
 

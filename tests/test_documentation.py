@@ -3,6 +3,7 @@
 import re
 import runpy
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -75,3 +76,12 @@ def test_bond_yield_ends_an_error_in_one_line(example, rates, tmp_path, name, op
     rates.to_csv(tmp_path / "rates.csv")
     with pytest.raises(SystemExit, match=f"^error: .*{message}.*$"):
         example("bond_yield.py", tmp_path / name, *options)
+
+
+def test_reproduce_prints_every_table(example):
+    with warnings.catch_warnings():  # The example sets its own filters.
+        output = example("reproduce.py", 0.004)
+    rows = [line for line in output.splitlines() if re.match(r"\| .* \| .*\d.* \|", line)]
+    assert output.count("###") == 4
+    assert len(rows) == 12 + 2 + 3 + 9
+    assert "nan" not in output

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdemodels.equation.text import parse
+from sdemodels.equation.text import parse, substitute
 
 MAX_STATES, MAX_PARAMETERS = 10, 100
 Interval = tuple[float, float]
@@ -33,6 +33,8 @@ class Equation(NamedTuple):
         Whether the last parameters are each observed state's measurement error.
     covariates, logs
         The names of the covariates in the text, and the parameters that users see as logarithms.
+    time_unit
+        The calendar years in one unit of dt. The text's ``t`` comes multiplied by it.
     scaled
         Whether the optimiser may move a parameter times a curved function of another.
     """
@@ -54,6 +56,7 @@ class Equation(NamedTuple):
     covariates: tuple[str, ...] = ()
     logs: tuple[int, ...] = ()
     scaled: bool = True
+    time_unit: float = 1.0
 
     def __str__(self) -> str:
         return "; ".join(self.shown)
@@ -169,7 +172,9 @@ def declare(
     supports = _supports(owner, states, support, logged, positive)
     timed = "t" in used
     names, columns = tuple(parameters), tuple(range(len(states)))
-    shown = tuple(map(_line, states, drifts, diffusions, logged))
+    logs = {state: f"log({state})" for state in transforms}
+    rows = [tuple(substitute(text, logs) for text in row) for row in (drifts, *diffusions)]
+    shown = tuple(map(_line, states, rows[0], rows[1:], logged))
     return Equation(
         states, drifts, diffusions, names, names, bounds, supports, logged, timed, shown, columns
     )

@@ -29,6 +29,19 @@ def observed_as(
     )
 
 
+def on_calendar(equation: Equation, time_unit: float) -> Equation:
+    """Keep ``t`` in calendar years within a step too, when dt is in another unit."""
+    if time_unit == 1:
+        return equation
+    return _rewritten(equation, {"t": f"(t * {time_unit!r})"})._replace(time_unit=time_unit)
+
+
+def _rewritten(equation: Equation, replacements: Mapping[str, str]) -> Equation:
+    rows = (equation.drift, *equation.diffusion)
+    drift, *diffusion = (tuple(substitute(text, replacements) for text in row) for row in rows)
+    return equation._replace(drift=drift, diffusion=tuple(diffusion))
+
+
 def linked(equation: Equation, terms: Mapping[str, Sequence[str]]) -> Equation:
     """Replace parameters by linear predictors, whose columns ``terms`` names for each.
 
@@ -64,9 +77,7 @@ def linked(equation: Equation, terms: Mapping[str, Sequence[str]]) -> Equation:
             f"The formulas give {len(names)} parameters, and the limit is {MAX_PARAMETERS}. Check "
             "that no column of numbers was read as text, which makes a level of each value."
         )
-    return equation._replace(
-        drift=tuple(substitute(text, replacements) for text in equation.drift),
-        diffusion=tuple(tuple(substitute(t, replacements) for t in r) for r in equation.diffusion),
+    return _rewritten(equation, replacements)._replace(
         names=tuple(names),
         symbols=tuple(symbols),
         bounds=tuple(bounds),

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sdemodels.approx.auto import Auto, routes
-from sdemodels.equation import form_of
+from sdemodels.equation import Timing, form_of
 from sdemodels.estimation.likelihood import Likelihood
 from sdemodels.estimation.routes import concrete, vanishes
 from sdemodels.reporting import plots
 from sdemodels.reporting.summary import describe
+from sdemodels.sample import read_step
+from sdemodels.simulation.origins import Origin, read_start
+from sdemodels.simulation.paths import simulate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,23 +44,38 @@ def true_density(results: Any) -> Any:
 
 
 def plot_transition(
-    results: Any, approx: Any, x: float | None, dt: float | None, fig: Figure | None
+    results: Any,
+    approx: Any,
+    x: float | None,
+    dt: float | None,
+    t: float | None,
+    fig: Figure | None,
 ) -> Figure:
-    kind, sample, params = type(results.model), results.model.sample, results.params
-    if len(kind.equation.states) > 1 or results.model.equation != kind.equation:
+    model, sample, params = results.model, results.model.sample, results.params
+    equation = model.equation
+    if len(equation.states) > 1 or equation.uncertain or equation.covariates:
         raise ValueError("plot_transition is for one state, without noise or covariates.")
     x = float(np.median(sample.values)) if x is None else x
-    dt = sample.step if dt is None else dt
-    true = kind(dt=dt, approx=true_density(results))
+    dt, t = (
+        sample.step if dt is None else float(read_step(dt)),
+        sample.times[-1] if t is None else t,
+    )
+    timing = Timing.of(dt, [np.array([t / equation.time_unit])] * equation.timed, 1)
+    origin = Origin(read_start(equation, x, what="x")[None])
+    draws = simulate(equation, params, timing, origin, repetitions=20_000, rng=0)[1]
+    grid = np.linspace(np.quantile(draws, 2e-4), np.quantile(draws, 1 - 2e-4), 400)
+
+    def curve(choice: Any) -> np.ndarray:
+        other = object.__new__(type(model))
+        other._attach(equation, None, dt, choice, None)
+        return other.logpdf(params, grid, x, t=t)
+
     if approx is None:
         own = [] if results.approx.name in ("exact", "euler", "kessler", "sn") else [results.approx]
         approx = ["euler", "kessler", "sn", *own]
-    draws = true.simulate(params, 2, x0=x, repetitions=20_000, rng=0)[1]
-    grid = np.linspace(np.quantile(draws, 2e-4), np.quantile(draws, 1 - 2e-4), 400)
-    others = {
-        a if isinstance(a, str) else describe(a): kind(dt=dt, approx=a).logpdf(params, grid, x)
-        for a in (approx if isinstance(approx, list | tuple) else [approx])
-    }
-    title = f"{kind.__name__}: from {x:.4g}, after a time of {dt:.4g}"
-    label = results.model.endog_names
-    return plots.densities(grid, true.logpdf(params, grid, x), others, title, label, fig)
+    choices = approx if isinstance(approx, list | tuple) else [approx]
+    others = {a if isinstance(a, str) else describe(a): curve(a) for a in choices}
+    title = f"{type(model).__name__}: from {x:.4g}, after a time of {dt:.4g}"
+    return plots.densities(
+        grid, curve(true_density(results)), others, title, model.endog_names, fig
+    )

@@ -220,7 +220,10 @@ class BoundModel(GenericLikelihoodModel):
         n, (low, high) = ends.shape[1], np.array(equation.level_support).T[..., None]
         read_start(equation, starts, n, "x")
         timing = Timing.of(
-            step if isinstance(step, float) else steps[0], [times[0]] * equation.timed, n, n
+            step if isinstance(step, float) else steps[0],
+            [times[0] / equation.time_unit] * equation.timed,
+            n,
+            n,
         )
         path = np.ascontiguousarray(equation.to_states(np.hstack([starts, ends])))
         rows = self._likelihood(params, path, timing, settle=True).rows(params, path, timing)

@@ -20,6 +20,8 @@ from sdemodels.model.fitting import FittingModel
 from sdemodels.observations import Observations
 from sdemodels.sample import read_sample, read_step
 
+OUTSIDE = "the value at {} is outside the model's support"
+
 
 class BatchingModel(FittingModel):
     def fit_rolling(
@@ -53,9 +55,7 @@ class BatchingModel(FittingModel):
         ends = np.arange(window - 1, timing.rows, step)
         bad, refused = np.flatnonzero(checks.outside(self.equation, sample.values).any(axis=0)), {}
         latest = np.searchsorted(bad, ends, side="right") - 1
-        reasons = [
-            f"the value at {sample.place(int(row))} is outside the model's support" for row in bad
-        ]
+        reasons = [OUTSIDE.format(sample.place(int(row))) for row in bad]
         if len(bad):
             hit = np.flatnonzero((latest >= 0) & (bad[latest] > ends - window))
             refused = {int(place): reasons[latest[place]] for place in hit}
@@ -82,12 +82,12 @@ class BatchingModel(FittingModel):
         if frame.empty:
             raise ValueError("The table has no columns or no rows. Give a column for each series.")
         dt = None if dt is None else read_step(dt, len(frame) - 1)
-        model = cls(dt=1.0, observed=cls.equation.states[:1], noise=noise)
-        estimator, covariance = model._batch_options(len(frame), **fit_options)
         missing = frame.isna().to_numpy().T
+        # A fault of the clock is every column's, so a model of the bare rows comes first.
+        rows = pd.Series(np.where(missing.all(axis=0), np.nan, 0.0), frame.index)
+        model = cls(rows, dt, observed=cls.equation.states[:1], noise=noise)
+        estimator, covariance = model._batch_options(len(frame), **fit_options)
         free, equation = len(model.param_names) - len(estimator.fixed), model.equation
-        # A fault of the clock is every column's.
-        read_sample(pd.Series(np.where(missing.all(axis=0), np.nan, 0.0), frame.index), dt)
 
         # Columns that are missing on the same rows share a clock, which is read once.
         alike, jobs, refused = defaultdict(list), [], {}
@@ -109,8 +109,7 @@ class BatchingModel(FittingModel):
                 continue
             bad = checks.outside(equation, sample.values[:, None])[:, 0]
             for k in np.flatnonzero(bad.any(axis=1)).tolist():
-                where = sample.place(int(bad[k].argmax()))
-                refused[places[k]] = f"the value at {where} is outside the model's support"
+                refused[places[k]] = OUTSIDE.format(sample.place(int(bad[k].argmax())))
             timing, block = (
                 Observations.timing_of(equation, sample),
                 block_size(estimator, len(frame)),

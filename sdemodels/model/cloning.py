@@ -15,9 +15,15 @@ from sdemodels.sample.dates import is_dated
 class CloningModel(BoundModel):
     def _on(self, endog: Any, exog: Any, dt: Any, known: np.ndarray | None = None) -> Self:
         """``known`` has the covariates of the first rows, and ``exog`` those of the rest."""
-        design, equation = self.observations.design, self.equation
-        endog, exog = self._split(endog, exog) if known is None else (endog, exog)
+        design, equation, extending = self.observations.design, self.equation, known is not None
+        endog, exog = (endog, exog) if extending else self._split(endog, exog)
         sample = read_sample(endog, self._given_dt if dt is None else dt)
+        calendars = [s.clock.split(",")[0] for s in (self.sample, sample) if is_dated(s.index)]
+        if dt is None and self._given_dt is not None and len(set(calendars)) > 1 and not extending:
+            raise ValueError(
+                f"The model's dt = {self._given_dt:g} is for {calendars[0]}, and the new dates are "
+                f"{calendars[1]}. Give dt= for them, in the same unit of time."
+            )
         if design and equation.covariates:
             skipped = 0 if known is None else known.shape[1]
             if exog is None or len(exog) != len(endog) - skipped:
@@ -66,7 +72,7 @@ class CloningModel(BoundModel):
         elif not by_dates:
             dt = sample.steps
         data = table.to_numpy() if sample.index is None else table
-        model = self._on(data, exog, dt, design.values if design else None)
+        model = self._on(data, exog, dt, design.values if design else np.empty((0, rows)))
         if not np.array_equal(model.sample.values[:, :rows], sample.values, equal_nan=True):
             raise ValueError(
                 f"The new rows must come after the sample's last, {sample.place(rows - 1)}. To use "

@@ -57,7 +57,11 @@ def summarise(
         estimates.append([name, number(results.params[j]), *rest])
 
     figures = derived_figures(equation, results.params, results.cov_params())
-    derived = [[name, number(value), number(error)] for name, value, error in figures]
+    derived = [
+        [name, number(value), number(error)]
+        for name, value, error in figures
+        if not error > 1e4 * abs(value)
+    ]
     tables = [estimates] + ([[["Derived", "value", "std err"], *derived]] if derived else [])
     return Report(
         title or f"{type(model).__name__} Results",
@@ -76,7 +80,7 @@ def _bias_note(results: Any, span: float) -> Iterator[str]:
         if n not in results.fixed_params
     }
     for name, text in form.figures.items():
-        state = equation.states.index(name[16:-1]) if name.startswith("mean reversion (") else 0
+        state = next((i for i, s in enumerate(equation.states) if name.endswith(f"({s})")), 0)
         if not (name.startswith("mean reversion") and results._estimate.maximised):
             continue
         rate, rates = form.evaluate(text, results.params), parse(text).names

@@ -126,11 +126,15 @@ class BaseResults(GenericLikelihoodModelResults):
     def _other_covariance(self, cov_type: str) -> np.ndarray:
         return self._refit(cov_type=cov_type).cov_params()
 
+    @property
+    def _held(self) -> dict[str, float | None]:
+        """``fixed`` for another fit, which also frees what this one freed."""
+        return dict.fromkeys(self.model.fixed) | self.fixed_params
+
     def _refit(self, **options: Any) -> Any:
         """Fit again with the same fixed parameters. The user has had the warnings already."""
-        fixed = dict.fromkeys(self.model.fixed) | self.fixed_params
         with warnings.catch_warnings(action="ignore", category=EstimationWarning):
-            return self.model.fit(fixed=fixed, **options)._results
+            return self.model.fit(fixed=self._held, **options)._results
 
     def _maximum(self) -> Any:
         """The maximum-likelihood fit, which these results are unless corrected or carried over."""
@@ -144,7 +148,7 @@ class BaseResults(GenericLikelihoodModelResults):
         """Results at other parameters or for other data, with this covariance."""
         nobs, llf = model.observations.layout[1].n, model.loglike(params)
         estimate = self._estimate._replace(params=params, llf=llf, nobs=nobs, maximised=False)
-        estimate = estimate._replace(notes=(*self.notes, *notes))
+        estimate = estimate._replace(notes=tuple(notes))
         return type(self)(
             model, estimate, self.fixed_params, self.mle_settings["optimizer"]
         )._wrapped()
@@ -167,7 +171,9 @@ class BaseResults(GenericLikelihoodModelResults):
         truth = self._refit(
             approx=true_density(self), cov_type=self.cov_type, cov_kwds=self.cov_kwds
         )
-        return abs(self.params - truth.params) / np.where(truth.bse > 0, truth.bse, np.inf)
+        return abs(self._maximum().params - truth.params) / np.where(
+            truth.bse > 0, truth.bse, np.inf
+        )
 
     def plot_transition(
         self,
@@ -175,6 +181,7 @@ class BaseResults(GenericLikelihoodModelResults):
         *,
         x: float | None = None,
         dt: float | None = None,
+        t: float | None = None,
         fig: Any = None,
     ) -> Figure:
         """Draw approximate transition densities over the true one, at the estimates.
@@ -184,13 +191,13 @@ class BaseResults(GenericLikelihoodModelResults):
         approx
             One approximation or a list. By default the fit's own, with Euler, Kessler and
             skew-normal.
-        x, dt
-            Where the transition begins and how long it lasts: by default the sample's median and
-            one step.
+        x, dt, t
+            Where the transition begins, how long it lasts, and when: by default the sample's
+            median, one step, and the sample's end.
         fig
             A matplotlib figure to draw on.
         """
-        return plot_transition(self, approx, x, dt, fig)
+        return plot_transition(self, approx, x, dt, t, fig)
 
     def remove_data(self) -> None:
         """Drop the observations. Estimates, tests and the summary still work."""

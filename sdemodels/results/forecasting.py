@@ -14,6 +14,8 @@ from sdemodels.results.resampling import ResamplingResults
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+CARRIED = "The estimates and standard errors come from"
+
 
 class ForecastingResults(ResamplingResults):
     def get_prediction(
@@ -102,14 +104,13 @@ class ForecastingResults(ResamplingResults):
         if model.equation.uncertain and not self.model.equation.uncertain:
             model.approx = "auto"  # new gaps need a filter
         if refit:
-            fixed = dict.fromkeys(model.fixed) | self.fixed_params
             return model.fit(
-                self.params, fixed=fixed, cov_type=self.cov_type, cov_kwds=self.cov_kwds
+                self.params, fixed=self._held, cov_type=self.cov_type, cov_kwds=self.cov_kwds
             )
         model._pinned = model._likelihood(self.params, *model.observations.layout)
         model.approx = model._pinned.approx
-        note = (
-            f"The estimates and standard errors come from {self.model.data.describe()['period']}."
-        )
-        told = any(old.startswith(note[:40]) for old in self.notes)
-        return self._at(model, self.params, [] if told else [note])
+        notes = list(self.notes)
+        if not any(note.startswith(CARRIED) for note in notes):
+            origin = f"{CARRIED} {self.model.data.describe()['period']}."
+            notes = [origin, *(f"Of that sample: {note}" for note in notes)]
+        return self._at(model, self.params, notes)

@@ -55,9 +55,13 @@ class ResamplingResults(BaseResults):
             values = model.simulate(self.params, rows, exog=exog, **options)
             index = None if sample.index is None else sample.extended(rows)
         elif anchor == "end":
-            index, timing = model.observations.ahead(rows, exog)
+            gone = sample.unobserved  # empty rows at the end, which have passed already
+            index, timing = model.observations.ahead(gone + rows, exog)
+            index = None if index is None else index[gone:]
             origin = model._origin(self.params, row=own - 1)
-            values = paths.simulate(model.equation, self.params, timing, origin, **options)[1:]
+            values = paths.simulate(model.equation, self.params, timing, origin, **options)[
+                gone + 1 :
+            ]
         else:
             raise ValueError(f"anchor must be 'start' or 'end', not {anchor!r}.")
         if index is None:
@@ -116,7 +120,7 @@ class ResamplingResults(BaseResults):
         """Results at the parameters whose median estimate, over ``reps`` paths, is this one."""
         fit = self._maximum()
         params, notes = median_unbiased(fit, reps, rng=rng, n_jobs=n_jobs, progress=progress)
-        return fit._at(fit.model, params, notes)
+        return fit._at(fit.model, params, [*fit.notes, *notes])
 
     def bootstrap(
         self, reps: int = 500, rng: Seed = None, *, n_jobs: int | None = None, progress: bool = True
