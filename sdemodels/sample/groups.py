@@ -20,7 +20,7 @@ def read_groups(endog: Any, dt: Any, groups: Any) -> Sample:
             f"groups has shape {np.shape(groups)}, but endog has {len(table)} rows. Give one label "
             "for each row."
         )
-    codes, labels = pd.factorize(pd.Series(groups).array)
+    codes, labels = pd.factorize(pd.Series(groups))
     if (codes < 0).any():
         raise ValueError(f"groups has no label at row {codes.argmin()}. Give every row a group.")
     if isinstance(table.index, pd.MultiIndex):  # a panel: the level that is not the group is time
@@ -36,7 +36,7 @@ def read_groups(endog: Any, dt: Any, groups: Any) -> Sample:
 
     parts, positions = [], []
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    for label, rows in zip(pd.Index(labels).tolist(), members, strict=True):
+    for label, rows in zip(labels.tolist(), members, strict=True):
         steps = np.asarray(dt)[rows[:-1]] if np.ndim(dt) else dt
         try:
             parts.append(read_sample(table.iloc[rows], steps))
