@@ -45,8 +45,10 @@ class AitSahalia(TransitionApprox):
 
     order: int = 2
     name = "ait-sahalia"
+    true = True
     rugged = False
     series = True
+    cost = 8
 
     def __post_init__(self) -> None:
         require_between("order", self.order, 1, 2)

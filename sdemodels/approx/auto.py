@@ -20,6 +20,7 @@ class Auto(TransitionApprox):
 
     first: int | None = None
     name = "auto"
+    cost = 8
 
 
 @lru_cache(maxsize=256)

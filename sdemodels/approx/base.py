@@ -37,6 +37,12 @@ class TransitionApprox:
     short_steps: ClassVar[bool] = False
     #: Whether it may give the likelihood false maxima where transitions are far from Gaussian.
     rugged: ClassVar[bool] = True
+    #: Whether it is the normal law with its own ``moments``.
+    normal: ClassVar[bool] = False
+    #: Whether it is the true density, to within an error that a fit checks.
+    true: ClassVar[bool] = False
+    #: Roughly how many times longer a fit takes than with a plain formula.
+    cost: ClassVar[int] = 1
     #: Whether it is a series for the true density, with a ``remainder``.
     series: ClassVar[bool] = False
     #: Whether it has a ``filter``, which then serves several states and uncertain ones.

@@ -18,6 +18,7 @@ class Euler(TransitionApprox):
     """Normal, with mean x + drift dt and variance diffusion^2 dt."""
 
     name = "euler"
+    normal = True
 
     def moments(self, sde: SDE, x: Expr, dt: Expr) -> tuple[Expr, Expr]:
         return x + sde.drift * dt, sde.variance * dt

@@ -31,6 +31,7 @@ class ExactCIR(TransitionApprox):
     """
 
     name = "exact"
+    true = True
     rugged = False
 
     def check(self, equation: Equation) -> None:

@@ -22,6 +22,8 @@ class ExactGaussian(TransitionApprox):
     """The exact law for a linear drift and a constant diffusion, and with it Kalman's filter."""
 
     name = "exact"
+    true = True
+    normal = True
     filters = True
     rugged = False
 
@@ -40,6 +42,7 @@ class ExactLognormal(TransitionApprox):
     """The exact law where log x has a linear drift and a constant diffusion."""
 
     name = "exact"
+    true = True
     rugged = False
 
     def check(self, equation: Equation) -> None:

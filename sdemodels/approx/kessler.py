@@ -25,6 +25,7 @@ class Kessler(CumulantExpansion):
     """
 
     name = "kessler"
+    normal = True
 
     def logpdf(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> Expr:
         return normal_logpdf(y, *self.moments(sde, x, dt))

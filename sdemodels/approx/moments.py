@@ -71,10 +71,8 @@ def affine_flow(sde: SDE, x: Matrix, one: Expr = 1) -> tuple[Matrix, Matrix]:
         def horner(k: Expr, *inner: Expr) -> list[Expr]:
             m, pull = sym.Matrix(inner[:size]), slope * symmetric(inner[size:], size)
             spread = sum((load * value for load, value in zip(loads, m, strict=True)), floor)
-            rates, share = (
-                [*(level + slope * m), *upper(pull + pull.T + spread)],
-                sym.step("share", h / k),
-            )
+            rates = [*(level + slope * m), *upper(pull + pull.T + spread)]
+            share = sym.step("share", h / k)
             return [start + share * rate for start, rate in zip(first, rates, strict=True)]
 
         return sym.iterate(TERMS, horner, **dict(zip(names, first, strict=True)))

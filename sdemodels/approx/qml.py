@@ -32,6 +32,7 @@ class QML(TransitionApprox):
 
     nodes: int = 7
     name = "qml"
+    normal = True
     rugged = False
     filters = True
 

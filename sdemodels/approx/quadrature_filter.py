@@ -46,6 +46,7 @@ class QuadratureFilter(TransitionApprox):
     rugged = False
     filters = True
     tolerance = 0.02
+    cost = 64
 
     def __post_init__(self) -> None:
         require_between("nodes", self.nodes, 3, 63)
@@ -94,10 +95,8 @@ class QuadratureFilter(TransitionApprox):
                 share = sym.step("share", part.factor * sym.exp(part.exponent - peak))
                 own = [a + share * b for a, b in zip(own, _terms(part, centre), strict=True)]
             higher, ratio = peak > top, sym.step("ratio", sym.exp(-abs(peak - top)))
-            fade, share = (
-                sym.where(higher, ratio, 1),
-                sym.step("share", weight * sym.where(higher, 1, ratio)),
-            )
+            fade = sym.where(higher, ratio, 1)
+            share = sym.step("share", weight * sym.where(higher, 1, ratio))
             after = [fade * a + share * sym.step("own", b) for a, b in zip(sums, own, strict=False)]
             before = []
             for i in range(frame.size):
@@ -156,12 +155,10 @@ def _by_end(
     Given both its ends, the other states are nearly Gaussian, with the volatility of its midpoint.
     The nodes sit where the ``guide``, a plain Gaussian update, expects it to end.
     """
-    sde, x, mean, variance = (
-        frame.sde,
-        frame.sde.starts[hidden],
-        ahead[hidden],
-        spread[hidden, hidden],
-    )
+    sde = frame.sde
+    x = frame.sde.starts[hidden]
+    mean = ahead[hidden]
+    variance = spread[hidden, hidden]
     slopes = named("slope", spread[:, hidden] / variance)
     residual = symmetric(upper(spread - slopes * spread[hidden, :]), len(ahead))
     sd, others = sym.step("sd", sym.sqrt(variance)), [i for i in range(frame.size) if i != hidden]

@@ -21,6 +21,7 @@ class ShojiOzaki(TransitionApprox):
     """Normal: the drift is linearised in x and t, with Itô's term, and the diffusion frozen."""
 
     name = "shoji-ozaki"
+    normal = True
 
     def check(self, equation: Equation) -> None:
         require_one_state(self, equation)

@@ -47,8 +47,10 @@ class Spectral(TransitionApprox):
     """
 
     name = "spectral"
+    true = True
     rugged = False
     tolerance = 0.02
+    cost = 64
 
     def check(self, equation: Equation) -> None:
         require_one_state(self, equation)

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from sdemodels.approx.lamperti import state_at
+from sdemodels.equation.equation import interior
 from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import named, solve, symmetric, upper
 
@@ -24,13 +25,12 @@ def stationary_law(
     is observed, and else where its own drift vanishes.
     """
     states, size, equation = sde.starts, len(sde.starts), sde.equation
+    plain = [sym.Float(interior(*ends)) for ends in equation.support]
     point = {
-        state: first[i] if i in equation.columns else _default(*equation.support[i])
-        for i, state in enumerate(states)
+        state: first[i] if i in equation.columns else plain[i] for i, state in enumerate(states)
     }
     for i in equation.gaps:
-        fallback = _default(*equation.support[i])
-        point[states[i]] = sym.step("guess", sym.where(present[i] > 0, first[i], fallback))
+        point[states[i]] = sym.step("guess", sym.where(present[i] > 0, first[i], plain[i]))
     slope = sde.drifts.jacobian(states)
     for i in set(range(size)) - set(equation.columns):
         if slope[i, i].has(states[i]):
@@ -70,10 +70,6 @@ def stationary_law(
         for b, j in enumerate(stable):
             cov[i, j] = sym.where(reverts, spread[a, b], cov[i, j])
     return named("mean", mean), symmetric(upper(cov), size)
-
-
-def _default(low: float, high: float) -> Expr:
-    return state_at(sym.S.Zero, low, high)[0]
 
 
 def _resting(sde: SDE, i: int, point: dict) -> Expr:

@@ -1,6 +1,7 @@
 """The equation: its text, its symbols, and all that follows from its form alone."""
 
-from sdemodels.equation.declaration import Equation, declare
+from sdemodels.equation.declaration import declare
+from sdemodels.equation.equation import Equation
 from sdemodels.equation.form import Form, form_of
 from sdemodels.equation.transitions import Timing, transition_kernel
 

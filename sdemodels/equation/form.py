@@ -8,13 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from sdemodels.equation.declaration import Equation
+from sdemodels.equation.equation import Equation
 from sdemodels.equation.text import FUNCTIONS, parse
 from sdemodels.kernels.cache import recall
 
 _NUMERIC: dict[str, Callable] = {"number": float, "power": np.power, "erf": special.erf}
 _NUMERIC |= {"min": np.minimum, "max": np.maximum, "abs": lambda u: u * np.sign(np.real(u))}
 _NUMERIC = {name: getattr(np, name) for name in FUNCTIONS.keys() - _NUMERIC.keys()} | _NUMERIC
+
+
+def complex_step(function: Callable, x: Any, direction: Any = 1.0) -> Any:
+    """The slope of an analytic function, to full precision in any units."""
+    return np.imag(function(x + 1e-100j * direction)) * 1e100
 
 
 class _Map(NamedTuple):
@@ -38,7 +43,7 @@ def _scaled(text: str, partner: str) -> _Map:
         return parse(text).evaluate({partner: k, "pi": np.pi}, _NUMERIC)
 
     def slopes(v: Any, k: Any) -> tuple:
-        return v * factor(k + 1e-100j).imag * 1e100, factor(k)
+        return v * complex_step(factor, k), factor(k)
 
     return _Map(lambda v, k: v * factor(k), lambda w, k: w / factor(k), slopes)
 
@@ -49,7 +54,7 @@ class Form:
     Attributes
     ----------
     coordinates
-        For each parameter, its kind (see ``SDE``) and the index of its partner.
+        For each parameter, its kind (see ``choose_coordinates``) and the index of its partner.
     rows, floors, rules
         The region ``rows @ working >= floors``, and each of its rules in words.
     linear, in_drift, exponents
@@ -161,6 +166,10 @@ class Form:
         values |= variables or {}
         with np.errstate(all="ignore"):
             return parse(text).evaluate(values, _NUMERIC)
+
+    def law_values(self, params: np.ndarray, variables: dict | None = None) -> dict[str, Any]:
+        """The exact law's coefficients."""
+        return {name: self.evaluate(t, params, variables) for name, t in self.law_terms.items()}
 
     def _identity(self, params: np.ndarray) -> np.ndarray:
         size = len(self.names)

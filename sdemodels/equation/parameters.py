@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sdemodels.equation.declaration import Equation
+from sdemodels.equation.equation import Equation
 from sdemodels.equation.form import form_of
 
 

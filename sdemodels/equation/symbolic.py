@@ -1,13 +1,13 @@
 """The equation in SymPy, as strategies see it."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
 import sympy as sp
 
-from sdemodels.equation.declaration import Equation, Interval
+from sdemodels.equation.coordinates import choose_coordinates
+from sdemodels.equation.equation import Equation, Interval
 from sdemodels.equation.laws import distribute, recognise
 from sdemodels.equation.text import FUNCTIONS, MAX_EXPONENT, parse
 from sdemodels.kernels import steps
@@ -49,16 +49,14 @@ class SDE:
         self.covariance = self.loadings * self.loadings.T
         if self.loadings.cols > 1:
             self.covariance = self.covariance.applyfunc(distribute)
-        self.noise = [sp.S.Zero] * len(pairs)
-        errors = reversed(self.parameters.values())
-        for i in sorted(equation.columns, reverse=True) if equation.noisy else ():
-            self.noise[i] = next(errors) ** 2
+        errors = equation.noise(list(self.parameters.values()))
+        self.noise = [errors.get(i, sp.S.Zero) ** 2 for i in range(len(pairs))]
         if self.covariance.is_zero_matrix:
             raise ValueError(
                 "The diffusion is zero, so there is no likelihood. Give it some noise."
             )
         self.factors: dict[int, sp.Expr] = {}
-        self.coordinates = self._coordinates()
+        self.coordinates = choose_coordinates(self)
 
         matrices = [self.drifts, self.loadings, self.covariance]
         matrices += [sp.Matrix(self.starts), sp.Matrix(self.ends)]
@@ -145,66 +143,6 @@ class SDE:
         )
         base, exponent = rest.as_base_exp()
         return float(exponent) / 2 if base == symbol and exponent.is_number and factor else 0.0
-
-    def _collect(self, j: int) -> sp.Symbol | None:
-        """If an unbounded parameter comes times a function of one other, factor that out."""
-        symbol = list(self.parameters.values())[j]
-        rows = [i for i, drift in enumerate(self.drifts) if drift.has(symbol)]
-        if (
-            not self.equation.scaled
-            or len(rows) > 1
-            or self.equation.bounds[j] != (-math.inf, math.inf)
-        ):
-            return None
-        coefficient = sp.factor_terms(self.drifts[rows[0]].diff(symbol))
-        factor = coefficient.as_independent(*self.starts, *self.inputs, as_Add=False)[0]
-        if len(factor.free_symbols) != 1 or not factor.is_polynomial():
-            return None
-        self.drifts[rows[0]] = self.drifts[rows[0]].subs(symbol, 0) + symbol * coefficient
-        self.factors[j] = factor
-        return factor.free_symbols.pop()
-
-    def _coordinates(self) -> list[tuple[str, int]]:
-        """For each parameter, what the optimiser moves in its place, and the partner involved.
-
-        In kappa (mu - x) it moves kappa * mu ("product"), so that kappa can cross zero and the
-        drift is linear; in r (1 - x / K) it moves r / K ("ratio"), and in lam (1 - rho^2) the whole
-        term ("scaled"). It moves the "log" of a
-        volatility, which makes a change of the data's units linear, and the "square" of a noise,
-        whose likelihood is flat at zero.
-        """
-        symbols, bounds = list(self.parameters.values()), self.equation.bounds
-        kinds = [("square" if s**2 in self.noise else "plain", j) for j, s in enumerate(symbols)]
-        terms = [term for drift in self.drifts for term in sp.Add.make_args(drift)]
-        rates: set[int] = set()
-        for j, symbol in reversed(list(enumerate(symbols))):
-            own = [sp.Mul.make_args(term) for term in terms if term.has(symbol)]
-            parts = {sp.Mul(*(f for f in factors if f.has(symbol))) for factors in own}
-            kind = "product" if parts == {symbol} else "ratio" if parts == {1 / symbol} else None
-            if not kind or j in rates or self.loadings.has(symbol):
-                continue
-            for k, rate in enumerate(symbols):
-                # Bounds stay linear only if the rate keeps its sign, or there are none.
-                free = kind == "product" and bounds[j] == (-math.inf, math.inf)
-                linear = free or (rate.is_positive and (kind == "product" or symbol.is_positive))
-                if linear and k != j and kinds[k][0] == "plain" and all(rate in f for f in own):
-                    kinds[j] = kind, k
-                    rates.add(k)
-                    break
-            else:
-                if (
-                    kind == "product"
-                    and (rate := self._collect(j))
-                    and kinds[symbols.index(rate)][0] == "plain"
-                ):
-                    kinds[j] = "scaled", symbols.index(rate)
-                    rates.add(symbols.index(rate))
-        for row in range(len(self.starts)):
-            scales = [j for j, s in enumerate(symbols) if s.is_positive and self.degree(s, row)]
-            scales.sort(key=lambda j: self.drifts.has(symbols[j]))
-            for j in [j for j in scales if j not in rates][:1]:
-                kinds[j] = "log", j
-        return kinds
 
 
 @lru_cache(maxsize=64)

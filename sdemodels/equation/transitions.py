@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from sdemodels.equation.declaration import Equation
+from sdemodels.equation.equation import Equation
 from sdemodels.kernels.driver import Kernel
 
 if TYPE_CHECKING:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from sdemodels.equation.declaration import LINE, MAX_PARAMETERS, Equation
+from sdemodels.equation.declaration import MAX_PARAMETERS
+from sdemodels.equation.equation import LINE, Equation
 from sdemodels.equation.text import substitute
 
 

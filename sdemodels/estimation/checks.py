@@ -6,8 +6,6 @@ from sdemodels.approx.auto import Auto, routes
 from sdemodels.equation import Equation, Timing, form_of
 from sdemodels.estimation.fit import Estimator
 from sdemodels.estimation.likelihood import Likelihood
-from sdemodels.estimation.region import region_of
-from sdemodels.estimation.starts import starts_for
 from sdemodels.sample import Sample
 
 
@@ -82,9 +80,8 @@ def check_enough(sample: Sample, free: int) -> None:
 
 def first_guess(estimator: Estimator, path: np.ndarray, timing: Timing) -> np.ndarray:
     """The best automatic start, in natural parameters."""
-    equation = estimator.likelihood.equation
-    starts = starts_for(equation, region_of(equation, estimator.fixed)).find(path[None], timing)[0]
-    return form_of(equation).natural(starts[0, 0, :-2])
+    starts = estimator.starts.find(path[None], timing)[0]
+    return form_of(estimator.likelihood.equation).natural(starts[0, 0, :-2])
 
 
 def no_likelihood(
@@ -98,8 +95,7 @@ def no_likelihood(
     params = first_guess(estimator, path, timing) if start is None else start
     solved = np.isfinite(params).all()
     if not solved:
-        region = region_of(equation, estimator.fixed)
-        params = form.natural(region.hold(starts_for(equation, region).first[0, 0]))
+        params = form.natural(estimator.region.hold(estimator.starts.first[0, 0]))
     rows = likelihood.working_rows(np.nan_to_num(form.working(params)), path, timing)
     finite = np.isfinite(rows).all(axis=0)
     if finite.all() and not solved:

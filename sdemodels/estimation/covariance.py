@@ -99,6 +99,10 @@ def covariance(
     return matrices, loose
 
 
+def standard_errors(matrices: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.maximum(matrices.diagonal(0, -2, -1), 0))
+
+
 def _long_run(
     scores: np.ndarray, free: int, maxlags: int, kernel: str, use_correction: bool
 ) -> np.ndarray:

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import special
 
-from sdemodels.approx.exact_gaussian import ExactGaussian
 from sdemodels.approx.filtering import needs_filter
 from sdemodels.equation import Timing
 from sdemodels.estimation.likelihood import Likelihood
@@ -11,7 +10,6 @@ from sdemodels.estimation.smoothing import Filtered
 
 #: Transitions that are integrated at a time.
 CHUNK = 2**14
-NORMAL = {"euler", "kessler", "qml", "shoji-ozaki"}
 
 
 def pit(
@@ -38,10 +36,9 @@ class Transitions:
     ) -> None:  # fmt: skip
         self._likelihood, self._params, self._path, self._timing = likelihood, params, path, timing
         approx, self._nodes = likelihood.approx, nodes
-        self._normal = isinstance(approx, ExactGaussian) or approx.name in NORMAL
+        self._normal = approx.normal
         # The other approximations put some mass outside the support.
-        inside = approx.name in ("exact", "ait-sahalia", "spectral")
-        self._low, self._high = likelihood.equation.support[0] if inside else (-np.inf, np.inf)
+        self._low, self._high = likelihood.equation.support[0] if approx.true else (-np.inf, np.inf)
         self.mean, self.variance = likelihood.moments(params, path, timing)
         self._centre = self._xi(self.mean)
         self._spread = np.sqrt(self.variance) / self._x(self._centre)[1]

@@ -47,7 +47,7 @@ def conclude(
         warn(note, category)
         notes.append(note)
     automatic = isinstance(estimator.likelihood.approx, Auto)
-    if automatic and used.likelihood.approx.name == "qml":
+    if automatic and not used.likelihood.approx.true:
         reason = "the coefficients change too much within a step"
         if not used.likelihood.equation.timed:
             reason = "the diffusion vanishes, or nearly so, within the range of the data"
@@ -55,10 +55,7 @@ def conclude(
             f"No route reaches the true likelihood, as {reason}. These are "
             "quasi-maximum-likelihood estimates."
         )
-    equation = estimator.likelihood.equation
-    llf = float(fit.llf)
-    if any(equation.logged):
-        llf += equation.log_jacobian(path[:, timing.lag :]).sum()
+    llf = float(estimator.llf(fit, path, timing))
     status, iterations, *_ = fit.outcome
     verdict = status == optimiser.CONVERGED, int(iterations), tuple(notes), automatic
     return Estimate(params[0], cov[0], llf, timing.n, cov_type, cov_kwds, *verdict)

@@ -9,7 +9,6 @@ from statsmodels.base.model import GenericLikelihoodModel, LikelihoodModel
 
 from sdemodels.equation import Timing, form_of
 from sdemodels.estimation.fit import Estimator
-from sdemodels.estimation.region import region_of
 
 METHODS = ("newton", "nm", "bfgs", "lbfgs", "powell", "cg", "ncg", "minimize", "basinhopping")
 
@@ -29,7 +28,7 @@ def external_start(
     likelihood, form = estimator.used(first).likelihood, form_of(estimator.likelihood.equation)
     # In these coordinates the problem is well scaled, as these optimisers need it to be.
     origin, basis = first.points, first.basis[first.basis.any(axis=1)] * np.sqrt(timing.n)
-    limits = region_of(likelihood.equation, estimator.fixed).limits
+    limits = estimator.region.limits
     if not len(basis):
         return start
 

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from sdemodels.approx.qml import QML
 from sdemodels.equation import Timing, form_of
 from sdemodels.equation.text import parse
 from sdemodels.estimation import optimiser
@@ -73,7 +75,7 @@ def findings(
         )
     if loose.any():
         remedy = "simplify the equation"
-        if approx.name == "qml" and {*form.volatile} & {*likelihood.equation.uncertain}:
+        if isinstance(approx, QML) and {*form.volatile} & {*likelihood.equation.uncertain}:
             remedy = "try approx='filter', which also learns from the size of each surprise"
         listed = ", ".join(name for name, flag in zip(names, loose, strict=True) if flag)
         yield (
@@ -82,27 +84,39 @@ def findings(
             EstimationWarning,
         )
     # For an affine equation the stiffness already is the rate times the step.
-    if not (form.affine and math.log(2) / timing.n < stiffness < INDEPENDENT):
+    if not form.affine or trends(stiffness, timing) or not stiffness < INDEPENDENT:
         yield from _reversion(estimator, params, timing, bool(loose.any()))
+
+
+def reversion_per_step(estimator: Estimator, params: np.ndarray, timing: Timing) -> Any:
+    """The rate of mean reversion times the mean step; NaN unless there is one to estimate."""
+    equation = estimator.likelihood.equation
+    form, held = form_of(equation), {equation.symbols[j] for j, _ in estimator.fixed}
+    text = form.figures.get("mean reversion")
+    if text is None or parse(text).names <= held:
+        return math.nan
+    return form.evaluate(text, params) * np.mean(timing.steps)
+
+
+def trends(reversion: Any, timing: Timing) -> Any:
+    """Whether the half-life is longer than the sample."""
+    return reversion * timing.n < math.log(2)
 
 
 def _reversion(
     estimator: Estimator, params: np.ndarray, timing: Timing, told: bool
 ) -> Iterator[Finding]:
-    equation = estimator.likelihood.equation
-    form, held = form_of(equation), {equation.symbols[j] for j, _ in estimator.fixed}
-    text = form.figures.get("mean reversion")
-    if text is None or parse(text).names <= held:
-        return
-    rate, step = form.evaluate(text, params), float(np.mean(timing.steps))
-    if rate * step * timing.n < math.log(2):
+    text = form_of(estimator.likelihood.equation).figures.get("mean reversion")
+    reversion = reversion_per_step(estimator, params, timing)
+    if trends(reversion, timing):
+        rate = reversion / np.mean(timing.steps)
         evidence = "is not positive" if rate <= 0 else "gives a half-life longer than the sample"
         yield (
             f"The sample trends: it shows no mean reversion ({text} = {rate:.3g} {evidence}). "
             "The long-run mean is not a level that the series returns to.",
             EstimationWarning,
         )
-    elif rate * step > INDEPENDENT and not told:
+    elif reversion > INDEPENDENT and not told:
         yield (
             f"Not identified: {text} and the volatility. The rows are nearly independent, so the "
             "data determine only their ratio. Use more frequent observations.",

@@ -8,14 +8,15 @@ import numpy as np
 
 from sdemodels.approx.auto import Auto, routes
 from sdemodels.approx.qml import QML
+from sdemodels.approx.spectral import Spectral
 from sdemodels.equation import Timing, form_of
 from sdemodels.estimation import optimiser
 from sdemodels.estimation.fits import Fits
 from sdemodels.estimation.likelihood import Likelihood
 from sdemodels.estimation.optimiser import POINT, TOTALS
-from sdemodels.estimation.region import Fixed, region_of
+from sdemodels.estimation.region import Fixed, Region, region_of
 from sdemodels.estimation.routes import negligible, series_error, vanishes
-from sdemodels.estimation.starts import starts_for
+from sdemodels.estimation.starts import Starts, starts_for
 from sdemodels.estimation.survey import DOUBT
 
 MAXITER = 300
@@ -34,6 +35,14 @@ class Estimator(NamedTuple):
     maxiter: int = MAXITER
     tolerance: float = PRECISE
 
+    @property
+    def region(self) -> Region:
+        return region_of(self.likelihood.equation, self.fixed)
+
+    @property
+    def starts(self) -> Starts:
+        return starts_for(self.likelihood.equation, self.region)
+
     def holding(self, fixed: Fixed) -> Estimator:
         """With these fixed parameters. A "scaled" one can be held only in plain coordinates."""
         likelihood = self.likelihood
@@ -47,20 +56,17 @@ class Estimator(NamedTuple):
         """Fit each path from the automatic starts, and from the parameters ``start`` too."""
         if isinstance(self.likelihood.approx, Auto):
             return self._choose(paths, timing, start)
-        equation = self.likelihood.equation
-        region = region_of(equation, self.fixed)
-        finder = starts_for(equation, region)
+        finder = self.starts
         starts, surveys = finder.find(paths, timing)
         if timing.n < FEW_ROWS:
             surveys[..., DOUBT] = 1
         elif not (self.likelihood.approx.rugged or finder.multimodal):
             surveys[..., DOUBT] = 0
-        if self.likelihood.approx.name == "spectral" and self.maxiter:
+        if isinstance(self.likelihood.approx, Spectral) and self.maxiter:
             starts = self._prime(starts, surveys, paths, timing)
         if start is not None:
-            given = np.broadcast_to(
-                timing.arguments(region.hold(form_of(equation).working(start))), starts[:, :1].shape
-            )
+            point = self.region.hold(finder.form.working(start))
+            given = np.broadcast_to(timing.arguments(point), starts[:, :1].shape)
             starts = np.concatenate([given, starts], axis=1) if self.maxiter else given.copy()
         fits = self.climb(starts, surveys, paths, timing)
         doubtful = (surveys[:, 0, DOUBT] > 0) | (fits.status == optimiser.STALLED)
@@ -89,6 +95,13 @@ class Estimator(NamedTuple):
             params[..., j] = value
         return params
 
+    def llf(self, fits: Fits, paths: np.ndarray, timing: Timing) -> np.ndarray:
+        """The log-likelihoods of the data as given, and not of its logarithms."""
+        equation = self.likelihood.equation
+        if not any(equation.logged):
+            return fits.llf
+        return fits.llf + equation.log_jacobian(paths[..., timing.lag :]).sum(axis=-1)
+
     def climb(
         self,
         starts: np.ndarray,
@@ -99,7 +112,7 @@ class Estimator(NamedTuple):
     ) -> Fits:
         """Run the optimiser from ``starts``, which are kernel arguments, to beat ``records``."""
         likelihood = self.likelihood
-        region, limited = region_of(likelihood.equation, self.fixed), likelihood.approx.short_steps
+        region, limited = self.region, likelihood.approx.short_steps
         kernel = likelihood.kernel(timing, slopes=True)
         starts[..., -1] = likelihood.resolution
         tolerance = AMPLE if likelihood.approx.tolerance > 0.01 else self.tolerance
@@ -126,7 +139,7 @@ class Estimator(NamedTuple):
         equation, fits = self.likelihood.equation, None
         waiting, usable = np.ones((2, len(paths)), dtype=bool)
         if not form_of(equation).positive:
-            starts = starts_for(equation, region_of(equation, self.fixed)).find(paths, timing)[0]
+            starts = self.starts.find(paths, timing)[0]
             usable = ~vanishes(equation, starts[:, 0, :-2], paths)
         first = getattr(self.likelihood.approx, "first", None)
         for position, approx in list(enumerate(routes(equation)))[first:]:
@@ -168,8 +181,7 @@ class Estimator(NamedTuple):
             return fits
 
         points = fits.points[:, None]
-        starts = starts_for(equation, region_of(equation, self.fixed))
-        surveys = starts.profile(points, paths, timing)[1]
+        surveys = self.starts.profile(points, paths, timing)[1]
         surveys[..., DOUBT] = 0
         moved, coarse = np.zeros((2, len(paths)), dtype=bool)
         if curved:

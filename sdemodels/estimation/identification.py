@@ -4,14 +4,17 @@ Each check returns directions, in natural parameters, along which the fit is no 
 makes a huge variance; an infinite one would spoil tests of the other parameters.
 """
 
+from functools import partial
+
 import numpy as np
 
+from sdemodels.approx.quadrature_filter import QuadratureFilter
 from sdemodels.equation import Equation, Timing, form_of
+from sdemodels.equation.form import complex_step
 from sdemodels.equation.text import parse
 from sdemodels.estimation.fit import Estimator
 from sdemodels.estimation.fits import Fits
 from sdemodels.estimation.likelihood import Likelihood
-from sdemodels.estimation.region import region_of
 from sdemodels.estimation.vectors import REDUNDANT
 
 
@@ -19,7 +22,7 @@ def redundant_directions(
     estimator: Estimator, fit: Fits, slopes: np.ndarray, count: int
 ) -> np.ndarray:
     """The ``count`` directions in which no transition's density changes."""
-    free = region_of(estimator.likelihood.equation, estimator.fixed).free
+    free = estimator.region.free
     information = free @ fit.opg @ free.T
     scale = np.sqrt(information.diagonal())
     scale = np.where(scale > 0, scale, 1 / np.maximum(abs(free @ fit.points), 1))
@@ -37,7 +40,11 @@ def sees_only_moments(likelihood: Likelihood) -> bool:
     texts = [text for i in equation.columns for text in equation.diffusion[i]]
     felt = any(parse(text).names & hidden for text in texts)
     exact = form_of(equation).gaussian  # then the scores themselves show it
-    return bool(hidden) and not exact and not (felt and likelihood.approx.name == "filter")
+    return (
+        bool(hidden)
+        and not exact
+        and not (felt and isinstance(likelihood.approx, QuadratureFilter))
+    )
 
 
 def unseen_directions(
@@ -50,7 +57,7 @@ def unseen_directions(
     ``units`` are each parameter's standard error if the others were known.
     """
     equation = estimator.likelihood.equation
-    estimated = region_of(equation, estimator.fixed).estimated
+    estimated = estimator.region.estimated
     # What is unseen is unseen everywhere, and an estimate on a bound would hide some of it.
     low, high = np.array(equation.public_bounds).T
     room = np.minimum(high - params, params - low)
@@ -95,14 +102,12 @@ def _features(
         return np.stack(parts, axis=-1)
 
     def jacobian() -> np.ndarray:
-        nudges = 1e-100j * np.eye(size)[..., None, None]
-        return np.stack([evaluate(equation.drift, point + n).imag * 1e100 for n in nudges], axis=-1)
+        drift, directions = partial(evaluate, equation.drift), np.eye(size)[..., None, None]
+        return np.stack([complex_step(drift, point, each) for each in directions], axis=-1)
 
     for _ in range(1 if form.affine else 20):  # hidden states rest, given the observed ones' mean
-        turn, pull = (
-            jacobian()[:, 0][:, hidden][:, :, hidden],
-            evaluate(equation.drift, point)[:, 0, hidden],
-        )
+        turn = jacobian()[:, 0][:, hidden][:, :, hidden]
+        pull = evaluate(equation.drift, point)[:, 0, hidden]
         point[hidden] -= (np.linalg.pinv(np.nan_to_num(turn)) @ pull[..., None]).transpose(1, 0, 2)
     loadings = np.stack([evaluate(row, point + 0j) for row in equation.diffusion], axis=-2)
     turn, step = np.nan_to_num(jacobian()), np.mean(timing.steps)

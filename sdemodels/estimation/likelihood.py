@@ -49,15 +49,8 @@ class Likelihood(NamedTuple):
     @property
     def cost(self) -> int:
         """Roughly how many times longer a fit takes than with a plain formula."""
-        if self.approx.name in ("spectral", "filter") or self.equation.uncertain:
-            return 64
-        return (
-            8
-            if self.resolution
-            or self.approx.name in ("auto", "ait-sahalia")
-            or len(self.equation.states) > 1
-            else 1
-        )
+        integrates = self.resolution or len(self.equation.states) > 1
+        return max(self.approx.cost, 64 if self.equation.uncertain else 8 if integrates else 1)
 
     def finer(self) -> Likelihood | None:
         higher = [r for r in self.approx.resolutions(self.equation) if r > self.resolution]

@@ -6,6 +6,7 @@ import numpy as np
 
 from sdemodels.approx.filtering import filter_kernel, needs_filter
 from sdemodels.approx.qml import QML
+from sdemodels.approx.quadrature_filter import QuadratureFilter
 from sdemodels.equation import Timing, form_of
 from sdemodels.estimation.likelihood import Likelihood
 from sdemodels.kernels.cache import entry
@@ -23,7 +24,7 @@ class Beliefs(NamedTuple):
         with np.errstate(over="ignore", invalid="ignore"):
             mean = np.where(flags, np.exp(self.mean + self.cov.diagonal(0, -2, -1) / 2), self.mean)
             scale = np.where(flags, mean, 1.0)
-            cov = np.where(np.outer(flags, flags), np.expm1(self.cov), self.cov)
+            cov = np.where(flags[..., None] & flags[..., None, :], np.expm1(self.cov), self.cov)
         return Beliefs(mean, cov * scale[..., None] * scale[..., None, :])
 
     def log(self, flags: np.ndarray) -> "Beliefs":
@@ -32,6 +33,14 @@ class Beliefs(NamedTuple):
         cov = self.cov / scale[..., None] / scale[..., None, :]
         cov = np.where(np.outer(flags, flags), np.log1p(np.maximum(cov, -0.99)), cov)
         return Beliefs(np.where(flags, np.log(scale) - cov.diagonal(0, -2, -1) / 2, self.mean), cov)
+
+
+def level_moments(mean: np.ndarray, variance: np.ndarray, logged: np.ndarray) -> tuple:
+    """Each series' own mean and variance, where the ``logged`` ones are lognormal."""
+    if not logged.any():
+        return mean, variance
+    levels = Beliefs(mean[..., None], variance[..., None, None]).exp(logged[..., None])
+    return levels.mean[..., 0], levels.cov[..., 0, 0]
 
 
 class Filtered:
@@ -59,7 +68,7 @@ class Filtered:
         self._before, rest = _unpack(rows[3 * size :], unsure)
         self._joint, _ = _unpack(rest, 2 * unsure)
         self._equation, self._path, self._timing = equation, path, timing
-        self._lognormal = approx.name == "filter"
+        self._lognormal = isinstance(approx, QuadratureFilter)
 
     def filtered(self) -> Beliefs:
         unsure = len(self._equation.uncertain)

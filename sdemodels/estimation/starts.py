@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sdemodels.equation import Equation, Timing, form_of, transition_kernel
+from sdemodels.equation.equation import interior
 from sdemodels.estimation import survey
 from sdemodels.estimation.proxies import completions, thinned
 from sdemodels.estimation.region import Region
@@ -245,12 +246,7 @@ class Starts:
     def _inside(self, j: int) -> float:
         """A working value within the bounds, and not at zero, where a factor hides its partners."""
         low, high = self._bounds(j)
-        if low < 1 < high:
-            value = 1.0
-        elif math.isfinite(low + high):
-            value = (low + high) / 2
-        else:
-            value = low + 1 if math.isfinite(low) else high - 1
+        value = 1.0 if low < 1 < high else interior(low, high)
         return math.log(value) if self.form.coordinates[j][0] == "log" else value
 
 

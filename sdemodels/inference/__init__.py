@@ -1,1 +1,1 @@
-"""Inference by simulation: bootstraps and Monte Carlo studies."""
+"""Bootstraps, intervals, forecasts, tests, comparisons and batches of fits."""

@@ -12,9 +12,10 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
-from sdemodels.equation import Timing, form_of
+from sdemodels.equation import Timing
 from sdemodels.estimation import optimiser
-from sdemodels.estimation.covariance import covariance
+from sdemodels.estimation.covariance import covariance, standard_errors
+from sdemodels.estimation.findings import reversion_per_step, trends
 from sdemodels.estimation.fit import Estimator
 from sdemodels.exceptions import EstimationWarning, read_alpha, warn
 from sdemodels.reporting import plots
@@ -105,18 +106,12 @@ def fit_all(
     params, bse = np.full((2, count, len(names)), np.nan)
     llf, (reason, notes) = np.full(count, np.nan), np.full((2, count), "", dtype=object)
     sized = ((len(job.places), job) for job in jobs)
-    for places, *parts in run_tasks(
-        partial(_fit_job, estimator, cov_options), sized, count, **options
-    ):
+    task = partial(_fit_job, estimator, cov_options)
+    for places, *parts in run_tasks(task, sized, count, **options):
         params[places], bse[places], llf[places], reason[places], notes[places] = parts
     for place, why in refused.items():
-        params[place], bse[place], llf[place], reason[place], notes[place] = (
-            np.nan,
-            np.nan,
-            np.nan,
-            why,
-            "",
-        )
+        params[place] = bse[place] = llf[place] = np.nan
+        reason[place], notes[place] = why, ""
     if len(failed := np.flatnonzero(reason != "")):
         warn(
             f"{len(failed)} of {count} fits could not be made, and are NaN. See `reason`. The "
@@ -162,24 +157,13 @@ def _fit_job(estimator: Estimator, cov_options: tuple[str, dict], job: Job) -> t
         fits = estimator.fit(paths, timing)
         params = estimator.params(fits)
         matrices, loose = covariance(estimator, fits, params, paths, timing, *cov_options)
-        bse = np.sqrt(np.maximum(matrices.diagonal(0, 1, 2), 0))
-        llf = fits.llf + np.sum(
-            equation.log_jacobian(paths[:, :, 1:]) + 0 * paths[:, 0, :1], axis=1
-        )
-        trending = np.zeros(len(paths), dtype=bool)
-        if text := form_of(equation).figures.get("mean reversion"):
-            span = np.mean(timing.steps) * timing.n
-            trending |= form_of(equation).evaluate(text, params.T) * span < np.log(2)
+        bse = standard_errors(matrices)
+        llf = estimator.llf(fits, paths, timing)
+        trending = trends(reversion_per_step(estimator, params.T, timing), timing)
     failed = ~fits.converged
     params[failed] = bse[failed] = llf[failed] = np.nan
     reasons = np.array([REASONS.get(status, "") for status in range(5)], dtype=object)
     phrases = [", ".join(n for k, n in enumerate(NOTES) if code >> k & 1) for code in range(8)]
     codes = ((fits.forces > 0).any(axis=1) + 2 * loose.any(axis=1) + 4 * trending) * ~failed
-    return (
-        job.places,
-        params,
-        bse,
-        llf,
-        reasons[fits.status.astype(int)],
-        np.array(phrases, object)[codes],
-    )
+    words = reasons[fits.status.astype(int)], np.array(phrases, object)[codes]
+    return job.places, params, bse, llf, *words

@@ -15,10 +15,10 @@ from sdemodels.approx.qml import QML
 from sdemodels.equation import Equation, Timing, form_of
 from sdemodels.estimation.distribution import Transitions
 from sdemodels.estimation.likelihood import Likelihood
-from sdemodels.estimation.smoothing import Beliefs, conditional_moments
+from sdemodels.estimation.smoothing import conditional_moments, level_moments
 from sdemodels.exceptions import read_count
 from sdemodels.simulation import paths
-from sdemodels.simulation.origins import Origin
+from sdemodels.simulation.origins import Origin, factorise
 from sdemodels.simulation.replicates import Seed
 
 #: Draws of the parameters, when their uncertainty is included.
@@ -67,12 +67,10 @@ def from_row(
     if moments is not None and (
         form.law == "gaussian" or (form.law == "lognormal" and not equation.noisy)
     ):
-        levels = Beliefs(moments[0], moments[1][..., None] * np.eye(len(logged))).exp(logged)
+        mean, variance = level_moments(moments[0], moments[1], logged)
         floor = 0 if form.law == "gaussian" else equation.support[0][0]
-        shifted = _by_moments(
-            levels.mean - floor, levels.cov.diagonal(0, 1, 2), logged | (form.law == "lognormal")
-        )
-        return Outlook(levels.mean, shifted.variance, lambda q: shifted.quantile(q) + floor)
+        shifted = _by_moments(mean - floor, variance, logged | (form.law == "lognormal"))
+        return Outlook(mean, variance, lambda q: shifted.quantile(q) + floor)
 
     outlook = None
     if form.law == "cir" and not (
@@ -123,8 +121,7 @@ def _exact_moments(
     likelihood = Likelihood(seen, QML() if form.affine else resolve("exact", seen), 0)
 
     def after(mean: np.ndarray, cov: np.ndarray, when: Timing) -> np.ndarray:
-        sizes, axes = np.linalg.eigh(cov)
-        offsets = axes * np.sqrt(size * np.maximum(sizes, 0))
+        offsets = np.multiply(*factorise(size * cov))
         starts, each = np.hstack([mean + offsets, mean - offsets]).T, []
         for start in starts if cov.any() else starts[:1]:
             pairs = np.repeat(start[:, None], 2 * when.n, axis=1)
@@ -142,7 +139,7 @@ def _exact_moments(
         moments: np.ndarray = np.concatenate(rows, axis=-1)
     else:
         moments = after(mean, cov, Timing.of(_horizons(timing), [], timing.n, timing.n))
-    for i, sd in zip(sorted(equation.columns)[::-1] * equation.noisy, params[::-1], strict=False):
+    for i, sd in equation.noise(params).items():
         moments[1, i] += sd**2
     return moments[:, list(equation.columns)].mT if np.isfinite(moments).all() else None
 
@@ -156,7 +153,7 @@ def _square_root(
 ) -> Outlook | None:
     """The noncentral chi-square law, unless zero absorbs."""
     form, horizons = form_of(equation), _horizons(timing)[:, None]
-    level, slope, spread, floor, power = (form.evaluate(t, params) for t in form.law_terms.values())
+    level, slope, spread, floor, power = form.law_values(params).values()
     scale = spread / 4 * horizons * special.exprel(slope * horizons)
     centre = (
         (equation.to_states(origin.levels[0]) - floor) ** power * np.exp(slope * horizons) / scale
@@ -180,11 +177,8 @@ def _draw_params(results: Any, rng: np.random.Generator) -> np.ndarray:
     """Draws from the estimates' normal law in the optimiser's coordinates, within the region."""
     form, params = form_of(results.model.equation), results.params
     slopes = form.working_slopes(params)
-    cov = slopes @ results.cov_params() @ slopes.T
-    sd = np.sqrt(abs(cov.diagonal()))
-    sizes, axes = np.linalg.eigh(cov / np.outer(sd + (sd == 0), sd + (sd == 0)))
-    normals = rng.standard_normal((40 * DRAWS, len(sd))) @ (axes * np.sqrt(np.maximum(sizes, 0))).T
-    points = form.working(params) + normals * sd
+    sd, root = factorise(slopes @ results.cov_params() @ slopes.T)
+    points = form.working(params) + rng.standard_normal((40 * DRAWS, len(sd))) @ (sd * root).T
     points = points[(points @ form.rows.T >= form.floors).all(axis=1)][:DRAWS]
     draws = np.where(results.bse > 0, form.natural(points), params)
     if len(draws) < DRAWS or not np.isfinite(draws).all():

@@ -90,10 +90,8 @@ def ratio_intervals(results: Any, alpha: float, reps: int | None, **options: Any
                 lost = [lost[0] + int(np.isnan(roots).sum()), lost[1] + len(roots)]
                 roots = np.sort(roots[~np.isnan(roots)])
                 rank = math.ceil((1 - alpha) * (len(roots) + 1)) - 1
-                before, (end, found) = (
-                    end,
-                    profile.end(side, roots[rank] if rank < len(roots) else FARTHEST),
-                )
+                before = end
+                end, found = profile.end(side, roots[rank] if rank < len(roots) else FARTHEST)
                 if abs(end - before) < SETTLED * profile.unit:
                     break
             intervals[j, int(side > 0)] = end if found else profile.form.bounds[j][side > 0]

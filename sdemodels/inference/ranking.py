@@ -23,8 +23,6 @@ from sdemodels.simulation.replicates import Seed, Stopwatch
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TRUE_ROUTES = {"exact", "ait-sahalia", "spectral"}
-
 
 def compare(
     results: Sequence[Any] | Mapping[str, Any],
@@ -173,7 +171,9 @@ class Comparison:
             f"{self._alpha:g}, or by a rival at {level:.3g}."
         ]
         routes = {describe(fit.approx) for fit in self._fits.values()}
-        if len(routes) > 1 and not {fit.approx.name for fit in self._fits.values()} <= TRUE_ROUTES:
+        if len(routes) > 1 and not all(
+            fit.model._pinned.approx.true for fit in self._fits.values()
+        ):
             notes.append(
                 "The likelihoods come from different approximations, so AIC and BIC compare those "
                 "as well as the models. The bootstrap p-values allow for that."

@@ -10,7 +10,7 @@ import numpy as np
 
 from sdemodels.equation import Timing
 from sdemodels.estimation.checks import outside
-from sdemodels.estimation.covariance import covariance
+from sdemodels.estimation.covariance import covariance, standard_errors
 from sdemodels.estimation.fit import AMPLE, Estimator
 from sdemodels.estimation.optimiser import STALLED
 from sdemodels.exceptions import ConvergenceWarning, read_count, warn
@@ -114,15 +114,14 @@ def refit_block(
     paths = timing.gather(equation.embed(data if inside.all() else data[inside]))
     fits = estimator._replace(tolerance=AMPLE).fit(paths, timing)
     params[inside] = found = estimator.params(fits)
-    llf[inside] = np.where(fits.converged | (fits.status == STALLED), fits.llf, np.nan)
+    ended = fits.converged | (fits.status == STALLED)
+    llf[inside] = np.where(ended, estimator.llf(fits, paths, timing), np.nan)
     found_maximum = np.zeros(len(data), dtype=bool)
     found_maximum[inside] = fits.converged
-    if any(equation.logged):
-        llf[inside] += equation.log_jacobian(paths[:, :, timing.lag :]).sum(axis=1)
     if cov_options:
         with np.errstate(all="ignore"):
             matrices = covariance(estimator, fits, found, paths, timing, *cov_options)[0]
-            bse[inside] = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
+            bse[inside] = standard_errors(matrices)
     params[~found_maximum] = bse[~found_maximum] = np.nan
     return Refits(params, bse, llf)
 

@@ -53,10 +53,8 @@ def _take(
     compact()
     for j in range(count):
         values[slot + j] = results[(first + j) * LINE]
-        source, target = (
-            shift(results, (outputs + first + j) * LINE),
-            shift(slopes, (slot + j) * lanes),
-        )
+        source = shift(results, (outputs + first + j) * LINE)
+        target = shift(slopes, (slot + j) * lanes)
         for lane in range(lanes):
             target[lane] = source[lane]
 

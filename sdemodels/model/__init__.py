@@ -1,7 +1,8 @@
 """The statsmodels face of an equation. It checks what users pass, and delegates.
 
-``SDEModel`` is built up in steps: ``base`` binds data and evaluates the likelihood, ``cloning``
-moves to other data, ``fitting`` and ``batching`` estimate, and ``simulating`` draws paths.
+``SDEModel`` is built up in steps: ``base`` binds data, ``evaluating`` gives the likelihood,
+``cloning`` moves to other data, ``fitting`` and ``batching`` estimate, and ``simulating`` draws
+paths.
 """
 
 from sdemodels.model.simulating import SimulatingModel

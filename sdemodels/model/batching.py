@@ -110,10 +110,8 @@ class BatchingModel(FittingModel):
             bad = checks.outside(equation, sample.values[:, None])[:, 0]
             for k in np.flatnonzero(bad.any(axis=1)).tolist():
                 refused[places[k]] = OUTSIDE.format(sample.place(int(bad[k].argmax())))
-            timing, block = (
-                Observations.timing_of(equation, sample),
-                block_size(estimator, len(frame)),
-            )
+            timing = Observations.timing_of(equation, sample)
+            block = block_size(estimator, len(frame))
             for k in range(0, len(places), block):
                 jobs.append(
                     Job(np.array(places[k : k + block]), sample.values[k : k + block, None], timing)

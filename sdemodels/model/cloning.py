@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from sdemodels.model.base import BoundModel
+from sdemodels.model.evaluating import EvaluatingModel
 from sdemodels.sample import read_sample
 from sdemodels.sample.dates import is_dated
 
 
-class CloningModel(BoundModel):
+class CloningModel(EvaluatingModel):
     def _on(self, endog: Any, exog: Any, dt: Any, known: np.ndarray | None = None) -> Self:
         """``known`` has the covariates of the first rows, and ``exog`` those of the rest."""
         design, equation, extending = self.observations.design, self.equation, known is not None

@@ -61,10 +61,8 @@ class SimulatingModel(BatchingModel):
             A seed or a Generator; the threads to use, by default all; and whether a long run shows
             a progress bar.
         """
-        params, timing = (
-            self._valid(params),
-            self._timing(read_count("nsimulations", nsimulations), exog),
-        )
+        params = self._valid(params)
+        timing = self._timing(read_count("nsimulations", nsimulations), exog)
         options: dict[str, Any] = {"scheme": scheme, "substeps": substeps, "shocks": shocks}
         options |= {"repetitions": repetitions, "rng": rng, "n_jobs": n_jobs, "progress": progress}
         return paths.simulate(self.equation, params, timing, self._origin(params, x0), **options)

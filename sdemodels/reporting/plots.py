@@ -152,10 +152,8 @@ def estimates(
             tidy_dates(ax, places)
         # A long-run mean is wild where there is no reversion, and would flatten all the rest.
         if np.isfinite(margins).any():
-            low, high = (
-                np.nanquantile(values - margins, 0.15),
-                np.nanquantile(values + margins, 0.85),
-            )
+            low = np.nanquantile(values - margins, 0.15)
+            high = np.nanquantile(values + margins, 0.85)
             if np.ptp(ax.get_ylim()) > 12 * (high - low) > 0:
                 ax.set_ylim(*np.clip(ax.get_ylim(), 1.5 * low - high / 2, 1.5 * high - low / 2))
         ax.set(ylabel=literal(name))

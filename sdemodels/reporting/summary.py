@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sdemodels.equation import Equation, form_of
+from sdemodels.equation.form import complex_step
 from sdemodels.equation.text import parse
 from sdemodels.estimation.covariance import DESCRIPTIONS
 from sdemodels.reporting.report import Report, number
@@ -110,7 +112,6 @@ def derived_figures(
             if not form.evaluate(text, params) > 0:
                 continue
             name, text = name.replace("mean reversion", "Half-life"), f"log(2) / ({text})"
-        # A complex step gives the gradient to full precision, in any units.
-        nudged = params[:, None] + 1e-100j * np.eye(len(params))
-        slopes = np.broadcast_to(np.imag(form.evaluate(text, nudged)) * 1e100, len(params))
+        slopes = complex_step(partial(form.evaluate, text), params[:, None], np.eye(len(params)))
+        slopes = np.broadcast_to(slopes, len(params))
         yield name, float(form.evaluate(text, params)), math.sqrt(max(slopes @ cov @ slopes, 0))

@@ -14,6 +14,7 @@ from scipy import special
 from statsmodels.base.model import GenericLikelihoodModelResults
 
 from sdemodels.approx.auto import Auto, routes
+from sdemodels.estimation.covariance import standard_errors
 from sdemodels.estimation.estimate import Estimate
 from sdemodels.estimation.fit import Estimator
 from sdemodels.exceptions import EstimationWarning, read_alpha, unsupported
@@ -57,7 +58,7 @@ class BaseResults(GenericLikelihoodModelResults):
 
     @cached_property
     def bse(self) -> np.ndarray:
-        return np.sqrt(np.maximum(self.normalized_cov_params.diagonal(), 0))
+        return standard_errors(self.normalized_cov_params)
 
     @cached_property
     def tvalues(self) -> np.ndarray:

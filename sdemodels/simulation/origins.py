@@ -9,6 +9,7 @@ import numpy as np
 from scipy import optimize
 
 from sdemodels.equation import Equation, form_of
+from sdemodels.equation.equation import interior
 
 
 class Origin(NamedTuple):
@@ -27,10 +28,8 @@ class Origin(NamedTuple):
         mean = equation.to_states(self.levels[min(group, len(self.levels) - 1)])
         if self.cov is None:
             return mean if mean.shape[1] == 1 else mean[:, replicates.start : replicates.stop]
-        sd = np.sqrt(np.maximum(self.cov[group].diagonal(), 0))[:, None]
-        unit = np.where(sd > 0, sd, 1.0)
-        sizes, axes = np.linalg.eigh(self.cov[group] / unit / unit.T)
-        z = axes * np.sqrt(np.maximum(sizes, 0)) @ rng.standard_normal((len(sd), len(replicates)))
+        sd, root = factorise(self.cov[group])
+        z = root @ rng.standard_normal((len(sd), len(replicates)))
         starts = mean + sd * z
         for i in equation.uncertain:
             low, high = equation.support[i]
@@ -42,9 +41,15 @@ class Origin(NamedTuple):
         return starts
 
 
-def read_start(
-    equation: Equation, x0: Any, count: int | None = None, what: str = "x0"
-) -> np.ndarray:
+def factorise(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A column of standard deviations, and a root of the correlations, which may be singular."""
+    sd = np.sqrt(np.maximum(cov.diagonal(), 0))[:, None]
+    unit = np.where(sd > 0, sd, 1.0)
+    sizes, axes = np.linalg.eigh(cov / unit / unit.T)
+    return sd, axes * np.sqrt(np.maximum(sizes, 0))
+
+
+def read_start(equation: Equation, x0: Any, what: str = "x0") -> np.ndarray:
     """``x0`` as levels of shape (states, 1), or (states, repetitions) if each has its own."""
     if hasattr(x0, "keys") and set(x0.keys()) == set(equation.states):
         x0 = [x0[name] for name in equation.states]
@@ -70,7 +75,7 @@ def read_start(
 def resting_point(equation: Equation, params: np.ndarray) -> np.ndarray:
     """Levels where each drift vanishes and attracts; failing that, 0, 1 or the support's middle."""
     form, states = form_of(equation), equation.states
-    point = {name: _plain(*ends) for name, ends in zip(states, equation.support, strict=True)}
+    point = {name: interior(*ends) for name, ends in zip(states, equation.support, strict=True)}
     for _ in range(1 if len(states) == 1 else 30):
         before = list(point.values())
         for name, text, support in zip(states, equation.drift, equation.support, strict=True):
@@ -91,11 +96,5 @@ def _attractor(drift: Any, low: float, high: float) -> float:
     slopes = drift(grid)
     (crossings,) = np.nonzero((slopes[:-1] > 0) & (slopes[1:] <= 0))
     if not len(crossings):
-        return _plain(low, high)
+        return interior(low, high)
     return optimize.brentq(drift, *grid[crossings[-1] :][:2], xtol=1e-300, maxiter=2000)
-
-
-def _plain(low: float, high: float) -> float:
-    if math.isfinite(low) == math.isfinite(high):
-        return (low + high) / 2 if math.isfinite(low) else 0.0
-    return low + 1 if math.isfinite(low) else high - 1

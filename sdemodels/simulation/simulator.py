@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from sdemodels.equation import Equation, Timing, form_of, transition_kernel
+from sdemodels.equation.form import complex_step
 from sdemodels.exceptions import read_count
 from sdemodels.kernels.driver import BLOCK
 from sdemodels.simulation import schemes, stepping
@@ -46,7 +47,7 @@ class Simulator(NamedTuple):
         form = form_of(equation)
         law = form.law
         if law == "cir":
-            terms = _law(equation, params, np.zeros(len(equation.covariates)))
+            terms = form.law_values(params, dict.fromkeys(equation.covariates, 0.0))
             law = law if terms["spread"] > 0 and abs(terms["power"]) > 1e-6 else None
             law = None if "_z" in form.law_terms["power"] else law
         if scheme == "exact" and (not law or (coupled and law == "cir")):
@@ -87,9 +88,7 @@ class Simulator(NamedTuple):
             self._fill(paths[rows], own, rng, None if shocks is None else shocks[used:])
             used += own.n * self.substeps
         noisy = paths[int(origin.cov is None) :]
-        for i, sd in zip(
-            sorted(equation.columns)[::-1] * equation.noisy, self.params[::-1], strict=False
-        ):
+        for i, sd in equation.noise(self.params).items():
             noisy[:, i] += sd * rng.standard_normal(noisy[:, i].shape)
 
     def _fill(
@@ -121,22 +120,22 @@ class Simulator(NamedTuple):
     def _enough(self, start: np.ndarray, step: float) -> int:
         """Substeps for several states, from how fast the drifts change where the path begins."""
         equation, form = self.equation, form_of(self.equation)
-        values = dict.fromkeys(("t", *equation.covariates), 0.0) | dict(
-            zip(equation.states, start, strict=True)
-        )
-        rates = [
-            np.imag(form.evaluate(text, self.params, values | {name: values[name] + 1e-100j}))
-            * 1e100
-            for name, text in zip(equation.states, equation.drift, strict=True)
-        ]
-        return int(
-            np.clip(np.nan_to_num(np.abs(rates).max() * step / schemes.STRAIN), *MATCHED_SUBSTEPS)
-        )
+        values = dict.fromkeys(("t", *equation.covariates), 0.0)
+        values |= dict(zip(equation.states, start, strict=True))
+
+        def rate(name: str, text: str) -> float:
+            return complex_step(
+                lambda x: form.evaluate(text, self.params, values | {name: x}), values[name]
+            )
+
+        fastest = np.abs(list(map(rate, equation.states, equation.drift))).max()
+        return int(np.clip(np.nan_to_num(fastest * step / schemes.STRAIN), *MATCHED_SUBSTEPS))
 
     def _square_root(
         self, paths: np.ndarray, steps: np.ndarray, covariates: np.ndarray, rng: np.random.Generator
     ) -> None:
-        law, start = _law(self.equation, self.params, covariates), paths[0].copy()
+        values = dict(zip(self.equation.covariates, covariates, strict=True))
+        law, start = form_of(self.equation).law_values(self.params, values), paths[0].copy()
         scales = law["spread"] / 2 * steps * special.exprel(law["slope"] * steps)
         with np.errstate(all="ignore"):
             paths[0] = (start - law["origin"]) ** law["power"]
@@ -145,8 +144,3 @@ class Simulator(NamedTuple):
             if law["power"] != 1 or law["origin"] != 0:
                 paths[:] = law["origin"] + paths ** (1 / law["power"])
         paths[0] = start
-
-
-def _law(equation: Equation, params: np.ndarray, covariates: np.ndarray) -> dict[str, Any]:
-    form, values = form_of(equation), dict(zip(equation.covariates, covariates, strict=True))
-    return {name: form.evaluate(text, params, values) for name, text in form.law_terms.items()}
