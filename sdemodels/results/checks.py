@@ -9,6 +9,7 @@ import numpy as np
 
 from sdemodels.estimation.distribution import pit
 from sdemodels.exceptions import read_column, read_count
+from sdemodels.inference.serial import dickey_fuller, portmanteau
 from sdemodels.inference.specification import SpecificationTest, judge
 from sdemodels.reporting import diagnostics, plots
 from sdemodels.results.forecasting import ForecastingResults
@@ -36,20 +37,17 @@ class CheckedResults(ForecastingResults):
         return judge(self._maximum(), type(self.model).__name__, [], reps, **options)[0]
 
     def test_serial_correlation(
-        self, method: str | None = None, df_adjust: bool = False, lags: int | None = None
+        self, method: str | None = None, df_adjust: bool = False, lags: Any = None
     ) -> np.ndarray:
         """The "ljungbox" or "boxpierce" test of ``std_resid``, as in statsmodels' state space.
 
         The shape is (columns, 2, lags): statistics, then p-values.
         """
-        from statsmodels.stats.diagnostic import acorr_ljungbox
-
-        prefix = {"ljungbox": "lb", "boxpierce": "bp"}[_method(method, "ljungbox", "boxpierce")]
+        ljung = _method(method, "ljungbox", "boxpierce") == "ljungbox"
         lags = max(min(10, self.nobs // 5), 1) if lags is None else lags
-        columns = [f"{prefix}_stat", f"{prefix}_pvalue"]
-        return self._each(
-            lambda z: acorr_ljungbox(z, lags, True, self.df_model * df_adjust)[columns].to_numpy().T
-        )
+        listed = lags if np.ndim(lags) else range(1, read_count("lags", lags) + 1)
+        chosen = np.array([read_count("lags", lag) for lag in listed])
+        return self._each(lambda z: portmanteau(z, chosen, ljung, self.df_model * df_adjust))
 
     def test_normality(self, method: str | None = None) -> np.ndarray:
         """For each column's ``std_resid``: Jarque-Bera's statistic, p-value, skew and kurtosis."""
@@ -74,13 +72,11 @@ class CheckedResults(ForecastingResults):
 
         This is statsmodels' ``adfuller``, with its options: by default a constant, and lags by AIC.
         """
-        from statsmodels.tsa.stattools import adfuller
-
         path, timing = self.model.observations.layout
         series = path[self.model.equation.columns[self._column(variable)]]
         if timing.firsts or np.isnan(series).any():
             raise ValueError("The unit-root test needs one complete series. Fit that series alone.")
-        return adfuller(series, maxlag, **{"result_object": True} | options)
+        return dickey_fuller(series, maxlag, **options)
 
     def plot_diagnostics(self, variable: int | str = 0, lags: int = 10, fig: Any = None) -> Figure:
         """For one column: residuals, and the PIT's histogram, quantiles and autocorrelations."""

@@ -1,12 +1,15 @@
 """The PIT and the tests of a fit, against SciPy and statsmodels."""
 
+import dataclasses
+import tracemalloc
 from itertools import permutations
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import signal, stats
+from statsmodels.stats.diagnostic import acorr_ljungbox
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 from statsmodels.tsa.stattools import adfuller
 
@@ -103,3 +106,34 @@ def test_specification_keeps_a_true_cir_whatever_the_threads(rates):
     assert_array_equal(alone.simulated, shared.simulated)
     assert alone.pvalue == (1 + (alone.simulated >= alone.statistic).sum()) / 80 > 0.05
     assert f"{alone.pvalue:.4f}" in str(alone.summary())
+
+
+@pytest.mark.parametrize("regression", ["n", "c", "ct", "ctt"])
+@pytest.mark.parametrize(("autolag", "maxlag"), [("AIC", None), ("bic", 9), ("AIC", 0), (None, 3)])
+def test_the_unit_root_test_chooses_adfullers_lag(regression, autolag, maxlag):
+    shocks = np.random.default_rng(3).normal(size=4500)
+    series = 5 + signal.lfilter([0.1], [1, -1.3, 0.5, -0.19], shocks)
+    options = {"maxlag": maxlag, "regression": regression, "autolag": autolag}
+    found = Vasicek(series, dt=DT).fit().test_unit_root(**options)
+    expected = adfuller(series, **options, result_object=True)
+    for field in dataclasses.fields(expected):
+        assert getattr(found, field.name) == pytest.approx(getattr(expected, field.name), rel=1e-10)
+
+
+def test_the_unit_root_test_of_a_long_series_needs_little_memory():
+    series = np.random.default_rng(0).normal(size=30_000).cumsum()
+    results = Vasicek(series, dt=DT).fit(fixed={"kappa": 1.0})
+    tracemalloc.start()
+    results.test_unit_root()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * series.nbytes
+
+
+def test_serial_correlation_takes_chosen_lags_and_lost_degrees(rates):
+    results = Vasicek(rates).fit()
+    expected = acorr_ljungbox(results.std_resid, [2, 5, 30], model_df=3).to_numpy().T
+    found = results.test_serial_correlation(df_adjust=True, lags=[2, 5, 30])
+    np.testing.assert_allclose(found[0], expected, rtol=1e-10)
+    with pytest.raises(ValueError, match="fewer lags"):
+        results.test_serial_correlation(lags=len(rates))

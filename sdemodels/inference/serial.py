@@ -1,0 +1,60 @@
+"""Two of statsmodels' tests of a series, at a cost that suits long samples.
+
+``acorr_ljungbox`` computes every autocorrelation, in quadratic time. ``adfuller`` fits and keeps a
+regression for each lag, which for a million rows takes tens of gigabytes.
+"""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import stats
+
+#: Rows that are added to the factorisation at a time.
+CHUNK = 4096
+
+
+def portmanteau(z: np.ndarray, lags: np.ndarray, ljung: bool, fitted: int) -> np.ndarray:
+    """Ljung and Box's statistics, or Box and Pierce's, and then their p-values."""
+    from statsmodels.tsa.stattools import acovf
+
+    if (most := int(lags.max())) >= (n := len(z)):
+        raise ValueError(f"lags goes up to {most}, and there are {n} residuals. Give fewer lags.")
+    covariances = acovf(z, nlag=most)
+    weights = (n + 2) / (n - np.arange(1, most + 1)) if ljung else 1
+    statistics = n * np.cumsum(weights * (covariances[1:] / covariances[0]) ** 2)[lags - 1]
+    return np.array([statistics, stats.chi2.sf(statistics, lags - fitted)])
+
+
+def dickey_fuller(
+    x: np.ndarray, maxlag: int | None, regression: str = "c", autolag: str | None = "AIC",
+    **options: Any,
+) -> Any:  # fmt: skip
+    """``adfuller``, with the search over lags done by one QR factorisation."""
+    from statsmodels.tsa.stattools import adfuller
+
+    criterion = str(autolag).lower()
+    if options or criterion not in ("aic", "bic") or len(x) < 100:
+        return adfuller(x, maxlag, regression, autolag, **{"result_object": True} | options)
+    most = math.ceil(12 * (len(x) / 100) ** 0.25) if maxlag is None else maxlag
+    terms = len(regression.strip("n"))
+    if not 0 <= most < len(x) // 2 - terms:
+        raise ValueError(f"maxlag must be from 0 to {len(x) // 2 - terms - 1}, not {maxlag}.")
+
+    changes, levels = sliding_window_view(np.diff(x), most + 1), x[most:-1]
+    n, triangle = len(levels), np.empty((0, terms + most + 2))
+    for first in range(0, n, CHUNK):
+        rows = np.arange(first, min(first + CHUNK, n))
+        trend = np.vander(rows / n, terms)
+        past, now = changes[rows, :-1], changes[rows, -1]
+        block = np.column_stack([trend, levels[rows], past[:, ::-1], now])
+        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+
+    # Leaving out the last regressors adds their entries in the response's column to the residual.
+    squares = np.cumsum(triangle[::-1, -1] ** 2)[::-1][terms + 1 :]
+    penalties = (terms + 1 + np.arange(most + 1)) * (2 if criterion == "aic" else math.log(n))
+    values = n * (np.log(2 * np.pi * squares / n) + 1) + penalties
+    found = adfuller(x, int(values.argmin()), regression, None, result_object=True)
+    return dataclasses.replace(found, icbest=float(values.min()))
