@@ -116,8 +116,8 @@ def test_the_unit_root_test_chooses_adfullers_lag(regression, autolag, maxlag):
     options = {"maxlag": maxlag, "regression": regression, "autolag": autolag}
     found = Vasicek(series, dt=DT).fit().test_unit_root(**options)
     expected = adfuller(series, **options, result_object=True)
-    for field in dataclasses.fields(expected):
-        assert getattr(found, field.name) == pytest.approx(getattr(expected, field.name), rel=1e-10)
+    assert dataclasses.replace(found, icbest=expected.icbest) == expected
+    assert (found.icbest or 0) == pytest.approx(expected.icbest or 0, rel=1e-10)
 
 
 def test_the_unit_root_test_of_a_long_series_needs_little_memory():
