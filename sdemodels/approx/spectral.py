@@ -32,8 +32,9 @@ if TYPE_CHECKING:
 
 #: The least distance of the contour from the spectrum, in s = sqrt(2 z).
 CLEARANCE = 2.2
-#: How near a boundary the solutions start, and the most cells in a stretch, at the coarsest.
-EDGE, MOST_CELLS = 0.15, 100
+#: At the coarsest: how near a boundary the solutions start, the error that moves them nearer still,
+#: and the most cells in a stretch.
+EDGE, NEGLECTED, MOST_CELLS = 0.15, 1e-5, 100
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,8 @@ class Spectral(TransitionApprox):
         line = Lamperti(sde, sde.drift * dt, sde.variance * dt)
         start, end = line.xi(x), line.xi(y)
         low, high = sym.step("low", sym.Min(start, end)), sym.step("high", sym.Max(start, end))
-        bottom = sym.step("bottom", low - _margin(line.at(low), -1))
-        top = sym.step("top", high + _margin(line.at(high), 1))
-        saddle, shift = _contour(line, low, high, bottom, top)
+        (bottom, floored), (top, capped) = _beyond(line, low, -1), _beyond(line, high, 1)
+        saddle, shift = _contour(line, (bottom, low, top, high), floored, capped)
         nodes = 4 + sym.RESOLUTION
         spacing = sym.step("spacing", (4 * math.pi * CLEARANCE / nodes**2) ** sym.Rational(1, 3))
 
@@ -88,25 +88,53 @@ class Spectral(TransitionApprox):
         return sym.log(2 / math.pi * spacing * total) + scale + push + jacobian
 
 
-def _margin(here: Local, direction: int) -> Expr:
-    """How far, in xi, the solutions start beyond a transition's end.
+def _beyond(line: Lamperti, xi: Expr, direction: int) -> tuple[Expr, Expr]:
+    """Where a solution starts on one side of ``xi``, and whether that is beside a boundary.
 
     It treats dh / dxi as exponential, which is exact for a power of x. If that puts a boundary
-    within reach, the margin stops just short of it.
+    within reach, it stops short of it, at a share of the distance.
     """
-    reach = sym.step("reach", 2 + sym.log(sym.RESOLUTION / 2))
+    here, reach = line.at(xi), sym.step("reach", 2 + sym.log(sym.RESOLUTION / 2))
     rate = sym.step("rate", direction * here.growth / here.stretch / 2)
-    change = sym.step("change", rate * reach)
-    floor = sym.Min(sym.S.Half, 2 * EDGE / sym.RESOLUTION * abs(rate))
-    curved = sym.log(sym.step("ratio", sym.Max(1 + change, floor))) / change
-    return reach / here.stretch * sym.where(change**2 < 1e-10, 1 - change / 2, curved)
+    change, unit = sym.step("change", rate * reach), direction / (rate * here.stretch)
+    share = sym.step("share", sym.Min(sym.S.Half, 2 * EDGE / sym.RESOLUTION * abs(rate)))
+    if math.isfinite(edge := line.high if direction > 0 else line.low):
+        probe = sym.step("probe", sym.log(sym.Min(sym.S.Half, abs(rate) / 100)))
+        closer = _depth(*(line.at(sym.step("node", xi + unit * (probe - k))) for k in (0, 1)))
+        if edge:  # x itself cannot come much nearer to an edge other than zero
+            nearest = line.xi(sym.Float(edge - direction * abs(edge) * 1e-10, 30))
+            closer = sym.Max(closer, sym.exp((nearest - xi) / unit) / abs(rate))
+        closer = sym.step("closer", closer * abs(rate))
+        share = sym.step("share", sym.where((change < -0.5) & (closer < share), closer, share))
+    curved = unit * sym.log(sym.step("ratio", sym.Max(1 + change, share)))
+    straight = direction * reach / here.stretch * (1 - change / 2)
+    return sym.step(
+        "beyond", xi + sym.where(change**2 < 1e-10, straight, curved)
+    ), 1 + change < share
 
 
-def _contour(line: Lamperti, low: Expr, high: Expr, bottom: Expr, top: Expr) -> tuple[Expr, Expr]:
+def _depth(near: Local, nearer: Local) -> Expr:
+    """How close to a boundary to start, from two places whose distances differ by a factor of e.
+
+    The start is exact for a Bessel process. Where the dimension still drifts, as for a diffusion of
+    x^0.45, its error is that drift times the distance to the power of the dimension.
+    """
+    first, second = (
+        sym.step("dimension", 1 + 4 * at.drift * at.stretch / at.growth) for at in (near, nearer)
+    )
+    excess = (abs(first - second) + 1e-12) / NEGLECTED * (sym.RESOLUTION / 2) ** 3
+    return sym.step("depth", sym.exp(-sym.log(excess) / sym.Max(abs(second), 0.5)))
+
+
+def _contour(
+    line: Lamperti, marks: tuple[Expr, ...], floored: Expr, capped: Expr
+) -> tuple[Expr, Expr]:
     """The parabola z = (saddle + i w)^2 / 2 - shift.
 
     A drift that keeps one sign moves the spectrum left by n^2 / 2, and the contour follows it.
+    That does not hold if it pushes against a boundary, where the process can stay.
     """
+    bottom, low, top, high = marks
     points, weights = np.polynomial.legendre.leggauss(6)
 
     def add(j: Expr, length: Expr, least: Expr, most: Expr) -> list[Expr]:
@@ -116,7 +144,9 @@ def _contour(line: Lamperti, low: Expr, high: Expr, bottom: Expr, top: Expr) -> 
         return [length, sym.Min(least, outer), sym.Max(most, outer)]
 
     length, least, most = sym.iterate(6, add, length=0, least=1e300, most=-1e300)
-    weakest = sym.step("weakest", sym.Max(least, -most, 2))
+    weakest = sym.step(
+        "weakest", sym.Max(sym.where(capped, 0, least), sym.where(floored, 0, -most), 2)
+    )
     saddle = sym.sqrt((length * (high - low)) ** 2 + CLEARANCE**2)
     return sym.step("saddle", saddle), sym.step("shift", weakest**2 / 2 - 2)
 
@@ -161,7 +191,8 @@ def _entering(here: Local, sign: Expr, twice_z: Complex) -> Complex:
     chosen = sym.step("chosen", sym.where(order > -growth, order, -order))
     half = sym.step("half", chosen / 2 + 5 * growth / 4)
     tail = twice_z / ((twice_z + half**2).sqrt() + (chosen + 2 * growth - half))
-    return twice_z / (tail + (chosen + growth)) + (chosen - order) / 2
+    # Named, this is exactly zero where it should be, however huge the order.
+    return twice_z / (tail + (chosen + growth)) + sym.step("absorption", (chosen - order) / 2)
 
 
 def _cells(first: Local, last: Local, length: Expr) -> Expr:

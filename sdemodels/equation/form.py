@@ -59,7 +59,7 @@ class Form:
         The region ``rows @ working >= floors``, and each of its rules in words.
     linear, in_drift, exponents
         Indices of the parameters that appear only linearly in the drift, anywhere in the drift,
-        and in an exponent.
+        and in an exponent. With ``linear_drift``, the first two are the same.
     scales
         For each state, the parameters that multiply its diffusion, each as its index and its power.
     affine
@@ -85,6 +85,7 @@ class Form:
         self.rules: list[str] = [c[2] for c in constraints]
         self.linear: list[int] = fields["linear"]
         self.in_drift: list[int] = fields["in_drift"]
+        self.linear_drift = {*self.in_drift} <= {*self.linear}
         self.exponents: list[int] = fields["exponents"]
         self.scales: list[list[tuple[int, float]]] = fields["scales"]
         self.affine: bool = fields["affine"]

@@ -18,6 +18,7 @@ from sdemodels.estimation.region import Fixed, Region, region_of
 from sdemodels.estimation.routes import negligible, series_error, vanishes
 from sdemodels.estimation.starts import Starts, starts_for
 from sdemodels.estimation.survey import DOUBT
+from sdemodels.estimation.verification import verify
 
 MAXITER = 300
 #: Newton's squared step, in standard errors, at which a climb ends. The last step is still taken.
@@ -54,10 +55,15 @@ class Estimator(NamedTuple):
 
     def fit(self, paths: np.ndarray, timing: Timing, start: np.ndarray | None = None) -> Fits:
         """Fit each path from the automatic starts, and from the parameters ``start`` too."""
-        if isinstance(self.likelihood.approx, Auto):
-            return self._choose(paths, timing, start)
+        search = self._choose if isinstance(self.likelihood.approx, Auto) else self._search
+        return search(*self.starts.find(paths, timing), paths, timing, start)
+
+    def _search(
+        self, starts: np.ndarray, surveys: np.ndarray, paths: np.ndarray, timing: Timing,
+        start: np.ndarray | None,
+    ) -> Fits:  # fmt: skip
+        """Climb from the starts, and from more wherever there may be a higher maximum."""
         finder = self.starts
-        starts, surveys = finder.find(paths, timing)
         if timing.n < FEW_ROWS:
             surveys[..., DOUBT] = 1
         elif not (self.likelihood.approx.rugged or finder.multimodal):
@@ -78,7 +84,8 @@ class Estimator(NamedTuple):
             starts = finder.others(fits.points[doubtful], some, timing)
             self.climb(starts, surveys[doubtful], some, timing, known)
             fits.records[doubtful] = known
-        return self._verify(fits, paths, timing)
+        verify(self, fits, paths, timing)
+        return fits
 
     def used(self, fit: Fits) -> Estimator:
         """The estimator with the route and the resolution that gave this one fit."""
@@ -134,22 +141,25 @@ class Estimator(NamedTuple):
         starts[fits.converged, 0, :-2] = fits.points[fits.converged]
         return starts
 
-    def _choose(self, paths: np.ndarray, timing: Timing, start: np.ndarray | None) -> Fits:
+    def _choose(
+        self, starts: np.ndarray, surveys: np.ndarray, paths: np.ndarray, timing: Timing,
+        start: np.ndarray | None,
+    ) -> Fits:  # fmt: skip
         """Give each path the first route that proves to reach its true likelihood."""
         equation, fits = self.likelihood.equation, None
-        waiting, usable = np.ones((2, len(paths)), dtype=bool)
-        if not form_of(equation).positive:
-            starts = self.starts.find(paths, timing)[0]
-            usable = ~vanishes(equation, starts[:, 0, :-2], paths)
+        points, rough = starts[:, 0, :-2], surveys[:, 0, DOUBT] > 0
+        waiting, usable = np.ones(len(paths), dtype=bool), ~vanishes(equation, points, paths)
         first = getattr(self.likelihood.approx, "first", None)
         for position, approx in list(enumerate(routes(equation)))[first:]:
             last = position == len(routes(equation)) - 1
-            rows = np.flatnonzero(waiting if last else waiting & usable)
-            if not len(rows):
+            chosen = waiting if last else waiting & usable
+            estimator = Estimator(Likelihood.coarsest(equation, approx), *self[1:])
+            if approx.series and rough.any():  # a climb on a divergent series is long, and in vain
+                chosen &= ~(rough & series_error(estimator.likelihood, points, paths, timing)[0])
+            if not len(rows := np.flatnonzero(chosen)):
                 continue
             some = paths if len(rows) == len(paths) else paths[rows]
-            estimator = Estimator(Likelihood.coarsest(equation, approx), *self[1:])
-            found = estimator.fit(some, timing, start)
+            found = estimator._search(starts[rows], surveys[rows], some, timing, start)
             found.route[:] = position
             if len(rows) == len(paths):
                 fits = found
@@ -163,60 +173,3 @@ class Estimator(NamedTuple):
             waiting[rows] = ~ended | vanishes(equation, found.points, some)
         assert fits is not None
         return fits
-
-    def _verify(self, fits: Fits, paths: np.ndarray, timing: Timing, rounds: int = 12) -> Fits:
-        """Check at the estimates what was taken on trust while climbing, and climb again if needed.
-
-        That is a series' convergence, a numerical scheme's resolution, and the tangent to a curved
-        limit on stiffness.
-        """
-        likelihood, equation = self.likelihood, self.likelihood.equation
-        form, finer = form_of(equation), likelihood.finer()
-        if likelihood.approx.series:
-            diverges, error = series_error(likelihood, fits.points, paths, timing)
-            _record_error(fits, error[:, 0], error[:, 1:])
-            fits.status[diverges & (fits.status != optimiser.NO_START)] = optimiser.DIVERGED
-        curved = likelihood.approx.short_steps and not {*form.in_drift} <= {*form.linear}
-        if not (finer or curved):
-            return fits
-
-        points = fits.points[:, None]
-        surveys = self.starts.profile(points, paths, timing)[1]
-        surveys[..., DOUBT] = 0
-        moved, coarse = np.zeros((2, len(paths)), dtype=bool)
-        if curved:
-            limit = surveys[:, 0, : fits.size + 1]
-            slack = np.vecdot(limit[:, :-1], fits.points) - limit[:, -1]
-            moved = (slack < -1e-7) | ((fits.forces[:, len(form.rules)] > 0) & (slack > 1e-7))
-        if finer:
-            totals = finer.totals(points, paths, timing)[:, 0]
-            change = totals - fits.totals
-            _record_error(fits, change[:, 0], change[:, 1:])
-            coarse, shifted = ~(abs(fits.errors.T) * [[1], [4]] < likelihood.approx.tolerance)
-            moved |= shifted
-            # If only the log-likelihood changed, the estimates stand.
-            fits.totals[coarse], fits.resolution[coarse] = totals[coarse], finer.resolution
-        if not rounds:
-            fits.status[moved] = optimiser.ITERATION_LIMIT
-            return fits
-
-        estimator, errors = self._replace(likelihood=finer or likelihood), fits.errors.copy()
-        if (lost := moved & np.isnan(errors).any(axis=1)).any():
-            fits.records[lost] = estimator.fit(paths[lost], timing).records
-        if (rows := moved & ~lost).any():
-            arguments = timing.arguments(points[rows])
-            fits.records[rows] = estimator.climb(
-                arguments, surveys[rows], paths[rows], timing
-            ).records
-            fits.errors[rows] = errors[rows]
-        if (rows := (moved | coarse) & ~lost).any():
-            again = Fits(fits.records[rows], fits.size)
-            fits.records[rows] = estimator._verify(again, paths[rows], timing, rounds - 1).records
-        return fits
-
-
-def _record_error(fits: Fits, in_llf: np.ndarray, in_score: np.ndarray) -> None:
-    """An error in the score moves the estimates by Newton's step."""
-    with np.errstate(all="ignore"):
-        steps = np.vecdot(fits.basis, in_score[:, None])
-        fits.errors[:, 0], fits.errors[:, 1] = in_llf, np.sqrt(np.vecdot(steps, steps))

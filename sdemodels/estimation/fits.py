@@ -18,6 +18,10 @@ class Fits(NamedTuple):
     def one(self, row: int) -> Fits:
         return Fits(self.records[row], self.size)
 
+    def some(self, rows: np.ndarray) -> Fits:
+        """A copy of the chosen fits."""
+        return Fits(self.records[rows], self.size)
+
     @property
     def status(self) -> np.ndarray:
         return self.records[..., OUTCOME, 0]

@@ -137,7 +137,7 @@ def _climb(
             crawling, milestone, checked = sums[0] < milestone + CRAWL, sums[0], iterations
         finished = crawling or distance < tolerance or stalled or iterations >= maxiter
         if verified and finished:
-            if definite and distance < ACCEPTABLE:
+            if definite and (distance < ACCEPTABLE or distance < tolerance):
                 combine(point, 1.0, point, 1.0 if distance < tolerance else 0.0, move)
                 done, renew = True, stiffened  # standard errors need the plain Hessian
                 continue

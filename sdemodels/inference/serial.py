@@ -50,7 +50,7 @@ def dickey_fuller(
         trend = np.vander(rows / n, terms)
         past, now = changes[rows, :-1], changes[rows, -1]
         block = np.column_stack([trend, levels[rows], past[:, ::-1], now])
-        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
 
     # Leaving out the last regressors adds their entries in the response's column to the residual.
     squares = np.cumsum(triangle[::-1, -1] ** 2)[::-1][terms + 1 :]

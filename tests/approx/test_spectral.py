@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import integrate
 
-from sdemodels import CIR
+from sdemodels import CIR, CKLS, Jacobi
 from tests import oracles
 from tests.disguises import REGIMES
 
@@ -56,3 +57,27 @@ def test_score(regime):
     )
     found = CIR(path, dt=dt, approx="spectral").score_obs(params)
     assert (abs(found - expected) < 0.01 * expected.std(axis=0)).all()
+
+
+@pytest.mark.parametrize("gamma", [0.42, 0.49, 0.53])
+def test_a_long_step_ends_in_the_stationary_law_beside_a_boundary_that_is_not_bessels(gamma):
+    """Its constant is the mass of the speed density, of which much lies very near zero."""
+    kappa, mu, sigma = 2.0, 0.012, 0.3
+
+    def log_speed(x):
+        powers = mu * x ** (1 - 2 * gamma) / (1 - 2 * gamma) - x ** (2 - 2 * gamma) / (
+            2 - 2 * gamma
+        )
+        return 2 * kappa / sigma**2 * powers - 2 * gamma * np.log(x)
+
+    u, y = np.linspace(-300, 2, 100_001), np.array([1e-8, 1e-4, 0.01, 0.05])
+    mass = integrate.trapezoid(np.exp(log_speed(np.exp(u)) + u), u)
+    found = CKLS(dt=6.0, approx="spectral").logpdf([kappa, mu, sigma, gamma], y, mu)
+    assert_allclose(found, log_speed(y) - np.log(mass), atol=2e-4)
+
+
+def test_both_boundaries_of_an_interval_are_alike():
+    """An edge at one has far fewer floating-point numbers beside it than an edge at zero."""
+    model, y = Jacobi(dt=0.1, approx="spectral"), np.array([1e-9, 1e-4, 0.02, 0.3])
+    near_zero = model.logpdf([1.0, 0.1, 1.0], y, 0.01)
+    assert_allclose(model.logpdf([1.0, 0.9, 1.0], 1 - y, 0.99), near_zero, atol=1e-4)
