@@ -201,7 +201,7 @@ def _cells(first: Local, last: Local, length: Expr) -> Expr:
     pulls = [sym.step("pull", end.stretch * end.drift) for end in (first, last)]
     bending = (abs(pulls[1] - pulls[0]) + abs(widening * (pulls[0] + pulls[1])) / 2) * length
     cells = sym.step("cells", sym.sqrt(1 + 4 * widening**2 + 8 * bending))
-    return sym.step("cells", sym.RESOLUTION / 2 * sym.where(cells < MOST_CELLS, cells, MOST_CELLS))
+    return sym.step("cells", sym.RESOLUTION / 2 * sym.where(cells > MOST_CELLS, MOST_CELLS, cells))
 
 
 def _march(

@@ -1,5 +1,7 @@
 """The distribution function of each observation, given those before it."""
 
+from functools import cache, partial
+
 import numpy as np
 from scipy import special
 
@@ -7,9 +9,12 @@ from sdemodels.approx.filtering import needs_filter
 from sdemodels.equation import Timing
 from sdemodels.estimation.likelihood import Likelihood
 from sdemodels.estimation.smoothing import Filtered
+from sdemodels.kernels.threads import in_threads
 
 #: Transitions that are integrated at a time.
-CHUNK = 2**14
+CHUNK = 2**11
+#: A tail has ended where its density is less than this share of its mass.
+NEGLIGIBLE = 1e-11
 
 
 def pit(
@@ -21,6 +26,15 @@ def pit(
         below = Filtered(likelihood, params, path, timing).forecast[2]
         return np.where(np.isnan(ends), np.nan, below)
     return Transitions(likelihood, params, path, timing, nodes).cdf(ends[0])[None]
+
+
+@cache
+def _stages(nodes: int) -> list[list[np.ndarray]]:
+    """Gauss-Legendre points and weights for a half-line of standard deviations, from the near."""
+    points, weights = np.polynomial.legendre.leggauss(nodes)
+    rule = np.array([2 * (1 + points) / (1 - points), 4 * weights / (1 - points) ** 2])
+    cuts = np.unique(np.searchsorted(rule[0], [7, 20, 100]) + 1)
+    return [list(part) for part in np.split(rule, cuts[cuts < nodes], axis=1)]
 
 
 class Transitions:
@@ -41,24 +55,35 @@ class Transitions:
         self._low, self._high = likelihood.equation.support[0] if approx.true else (-np.inf, np.inf)
         self.mean, self.variance = likelihood.moments(params, path, timing)
         self._centre = self._xi(self.mean)
-        self._spread = np.sqrt(self.variance) / self._x(self._centre)[1]
+        self._spread = np.sqrt(self.variance) / np.exp(self._x(self._centre)[1])
         if np.isfinite(self._low) or np.isfinite(self._high):
             self._spread = np.sqrt(np.log1p(self._spread**2))
 
     def cdf(self, values: np.ndarray) -> np.ndarray:
         if self._normal:
             return special.ndtr((values - self.mean) / np.sqrt(self.variance))
-        points, weights = np.polynomial.legendre.leggauss(self._nodes)
-        reach, weights = 2 * (1 + points) / (1 - points), 4 * weights / (1 - points) ** 2
-        xi, tails = self._xi(values), np.empty(len(values))
+        xi = self._xi(values)
         scale = np.where(xi < self._centre, -self._spread, self._spread)
-        for first in range(0, len(values), CHUNK):
-            rows = np.arange(first, min(first + CHUNK, len(values)))
-            logs = self._log_density(xi[rows] + scale[rows] * reach[:, None], rows)
-            # A series may diverge far out in a tail, where the density can only fall.
-            logs[reach > 2] = np.minimum.accumulate(logs[reach > 2])
-            tails[rows] = weights @ np.exp(logs) * abs(scale[rows])
+        chunks = np.split(np.arange(len(xi)), range(CHUNK, len(xi), CHUNK))
+        tails = np.concatenate(list(in_threads(partial(self._tails, xi, scale), chunks)))
         return np.clip(np.where(scale < 0, tails, 1 - tails), 0, 1)
+
+    def _tails(self, xi: np.ndarray, scale: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The mass beyond xi, in the direction of ``scale``, for as far out as there is any."""
+        tails, ceiling = np.zeros(len(rows)), np.full(len(rows), np.inf)
+        going = np.arange(len(rows))
+        for reach, weights in _stages(self._nodes):
+            some = rows[going]
+            logs = self._log_density(xi[some] + scale[some] * reach[:, None], some)
+            # A series may diverge far out in a tail, where the density can only fall.
+            for line in logs[np.searchsorted(reach, 2) :]:
+                ceiling = np.minimum(line, ceiling, out=line)
+            tails[going] += weights @ np.exp(logs)
+            matters = np.exp(ceiling) > NEGLIGIBLE * tails[going]
+            going, ceiling = going[matters], ceiling[matters]
+            if not len(going):
+                break
+        return tails * abs(scale[rows])
 
     def quantile(self, level: float) -> np.ndarray:
         """By Newton's method on the normal score, which is nearly linear in xi."""
@@ -70,19 +95,20 @@ class Transitions:
             with np.errstate(divide="ignore"):
                 move = (target - z) / (slope * np.sqrt(2 * np.pi))
             xi += np.clip(move, -3 * self._spread, 3 * self._spread)
-            if (abs(target - z) < 1e-5).all():
+            if (abs(target - z) < 1e-3).all():  # the move has squared that error
                 break
         return self.mean + np.sqrt(self.variance) * target if self._normal else self._x(xi)[0]
 
     def _log_density(self, xi: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Of xi, which has a line of values for the chosen transitions."""
-        (ends, slopes), chosen = self._x(xi), np.tile(rows, len(xi))
-        pairs = np.concatenate([self._path[0, chosen], ends.ravel()])[None]
-        timing = self._timing.part(chosen, len(chosen), len(chosen))
-        logs = self._likelihood.rows(self._params, pairs, timing).reshape(xi.shape)
-        with np.errstate(all="ignore"):
-            logs += np.log(slopes)
-        return np.where(logs < np.inf, logs, -np.inf)
+        pairs = np.empty((2, *xi.shape))
+        pairs[0], (pairs[1], log_slopes) = self._path[0, rows], self._x(xi)
+        timing = self._timing.part(np.tile(rows, len(xi)), xi.size, xi.size)
+        logs = self._likelihood.rows(self._params, pairs.reshape(1, -1), timing).reshape(xi.shape)
+        with np.errstate(invalid="ignore"):
+            logs += log_slopes
+        logs[~(logs < np.inf)] = -np.inf
+        return logs
 
     def _xi(self, x: np.ndarray) -> np.ndarray:
         if np.isinf(self._low) and np.isinf(self._high):
@@ -90,14 +116,13 @@ class Transitions:
         below = np.log(x - self._low) if np.isfinite(self._low) else 0 * x
         return below - (np.log(self._high - x) if np.isfinite(self._high) else 0)
 
-    def _x(self, xi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """x and its slope."""
+    def _x(self, xi: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        """x, and the logarithm of its slope."""
         low, high = self._low, self._high
         if np.isinf(low) and np.isinf(high):
-            return xi, np.ones(xi.shape)
+            return xi, 0.0
         if np.isfinite(low) and np.isfinite(high):
-            share = special.expit(xi)
-            return low + (high - low) * share, (high - low) * share * special.expit(-xi)
+            log_slopes = np.log(high - low) + 2 * special.log_expit(xi) - xi
+            return low + (high - low) * special.expit(xi), log_slopes
         with np.errstate(over="ignore"):
-            gap = np.exp(xi if np.isfinite(low) else -xi)
-        return (low + gap if np.isfinite(low) else high - gap), gap
+            return (low + np.exp(xi), xi) if np.isfinite(low) else (high - np.exp(-xi), -xi)

@@ -170,6 +170,9 @@ class Estimator(NamedTuple):
             ended = found.converged | (found.status == optimiser.ITERATION_LIMIT)
             if approx.series and first is None:
                 ended &= negligible(found.errors[:, 0], found.errors[:, 1], timing.n)
+            # Nor is a ridge without a maximum, where the route is accurate on it.
+            stalled = found.status == optimiser.STALLED
+            ended |= stalled & negligible(found.errors[:, 0], 0.0, timing.n)
             waiting[rows] = ~ended | vanishes(equation, found.points, some)
         assert fits is not None
         return fits

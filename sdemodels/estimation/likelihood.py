@@ -118,6 +118,6 @@ class Likelihood(NamedTuple):
         for resolution in ode_steps(self.equation):
             arguments = timing.arguments(point, resolution)
             coarse, moments = moments, kernel.rows(arguments, path, timing.inputs, timing.lag)
-            if np.allclose(moments, coarse, rtol=1e-8, atol=0):
+            if (abs(moments - coarse) <= 1e-8 * abs(moments)).all():
                 break
         return np.asarray(moments)

@@ -17,6 +17,8 @@ from sdemodels.simulation.replicates import Stopwatch
 
 #: An end that still passes the test this many standard errors away is infinite.
 FARTHEST = 4.0**8
+#: So is one where the likelihood cannot be computed, after halving the step this many times.
+RETREATS = 6
 #: An end is settled once a new critical value moves it less than this, in standard errors.
 SETTLED, ROUNDS = 0.2, 4
 
@@ -40,7 +42,7 @@ class Profile:
         return self.estimator.holding(tuple(sorted([*self.estimator.fixed, (self.j, value)])))
 
     def at(self, value: float) -> tuple[float, np.ndarray]:
-        """The root of the likelihood-ratio statistic, and the constrained estimate."""
+        """The root of the likelihood-ratio statistic, or NaN; and the constrained estimate."""
         if value not in self.known:
             nearest = self.known[min(self.known, key=lambda other: abs(other - value))][1]
             try:
@@ -50,23 +52,27 @@ class Profile:
             except ValueError:  # the value itself breaks one of the model's rules
                 return 1e3, nearest
             root = math.sqrt(2 * max(self.top - fits.llf[0], 0))
-            self.known[value] = (
-                (min(root, 1e3), estimator.params(fits)[0]) if root >= 0 else (1e3, nearest)
-            )
+            self.known[value] = min(root, 1e3), estimator.params(fits)[0] if root >= 0 else nearest
         return self.known[value]
 
     def end(self, side: int, critical: float) -> tuple[float, bool]:
         """Where the root first reaches ``critical``, and True; or the farthest value tried."""
         bound, inner, reach = self.form.bounds[self.j][side > 0], self.centre, critical
+
+        def excess(value: float) -> float:
+            return np.fmin(self.at(value)[0], 1e3) - critical
+
         while reach < FARTHEST:
             outer = self.centre + side * reach * self.unit
             if side * (outer - bound) >= 0:
                 outer = bound + (inner - bound) / 16
+            for _ in range(RETREATS):
+                outer = (inner + outer) / 2 if math.isnan(self.at(outer)[0]) else outer
+            if math.isnan(self.at(outer)[0]):  # an overflow rejects nothing
+                break
             if self.at(outer)[0] > critical:
                 closeness = 1e-7 * abs(outer - inner)
-                return optimize.brentq(
-                    lambda c: self.at(c)[0] - critical, inner, outer, xtol=closeness
-                ), True
+                return optimize.brentq(excess, inner, outer, xtol=closeness), True
             inner, reach = outer, reach * (1.5 if reach < 30 else 4)
         return inner, False
 

@@ -1,4 +1,4 @@
-"""Threads for work on shared memory that lasts milliseconds, less than joblib takes to answer."""
+"""Threads, which answer at once, for work that releases the GIL."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor

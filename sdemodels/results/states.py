@@ -21,8 +21,13 @@ class States:
     """
 
     def __init__(self, model: Any, params: np.ndarray) -> None:
-        self._pass = Filtered(model._pinned, params, *model.observations.layout)
         self._equation, sample = model.equation, model.sample
+        if self._equation.uncertain:
+            self._pass = Filtered(model._pinned, params, *model.observations.layout)
+        else:
+            levels = sample.values[np.argsort(self._equation.columns)].T
+            certain = Beliefs(levels, np.zeros((*levels.shape, levels.shape[1])))
+            vars(self).update(_filtered=certain, _smoothed=certain)
         self._index = (
             pd.RangeIndex(sample.values.shape[1]) if sample.index is None else sample.index
         )

@@ -58,7 +58,7 @@ def run_tasks(
 ) -> list:
     """Call ``task`` on each job, which comes with its share of ``count``. Results are in order.
 
-    Tasks go through joblib, so any backend can take them, unless they write to ``shared`` memory.
+    Any backend that the user gave joblib takes them, unless they write to ``shared`` memory.
     """
     if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a whole number, or -1 for all cores, not {n_jobs!r}.")
@@ -93,8 +93,10 @@ def _seeded(task: Callable, entropy: list[int], replicates: range) -> Any:
 def _through_joblib(task: Callable, blocks: list, n_jobs: int | None) -> Iterator:
     import joblib
 
-    backend, configured = joblib.parallel.get_active_backend()
+    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    n_jobs = n_jobs or joblib.parallel.get_active_backend()[1] or -1
+    if isinstance(backend, joblib.parallel.ThreadingBackend):
+        return in_threads(task, blocks, n_jobs)  # joblib's own pool looks for results every 10 ms
     streams = "generator" if backend.supports_return_generator else "list"
-    n_jobs = n_jobs or configured or -1
-    parallel = joblib.Parallel(n_jobs, prefer="threads", return_as=streams, batch_size=1)
+    parallel = joblib.Parallel(n_jobs, return_as=streams, batch_size=1)
     return parallel(map(joblib.delayed(task), blocks))

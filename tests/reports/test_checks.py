@@ -7,13 +7,14 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
+import sympy
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal, stats
 from statsmodels.stats.diagnostic import acorr_ljungbox
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 from statsmodels.tsa.stattools import adfuller
 
-from sdemodels import CIR, GBM, Vasicek
+from sdemodels import CIR, GBM, TransitionApprox, Vasicek
 from tests import oracles
 
 DT = 1 / 12
@@ -137,3 +138,20 @@ def test_serial_correlation_takes_chosen_lags_and_lost_degrees(rates):
     np.testing.assert_allclose(found[0], expected, rtol=1e-10)
     with pytest.raises(ValueError, match="fewer lags"):
         results.test_serial_correlation(lags=len(rates))
+
+
+def test_a_strategys_name_does_not_decide_its_pit(rates):
+    class Laplace(TransitionApprox):
+        name = "euler"
+
+        def logpdf(self, sde, x, y, dt):
+            scale = sde.diffusion * sympy.sqrt(dt / 2)
+            return -sympy.log(2 * scale) - abs(y - x - sde.drift * dt) / scale
+
+    kappa, mu, sigma = fixed = 0.2, 5.0, 1.0
+    results = Vasicek(rates).fit(
+        approx=Laplace(), fixed=dict(zip(CIR.parameters, fixed, strict=True))
+    )
+    x, y = rates.to_numpy()[:-1], rates.to_numpy()[1:]
+    expected = stats.laplace(x + kappa * (mu - x) * DT, sigma * np.sqrt(DT / 2)).cdf(y)
+    assert_allclose(results.pit, expected, atol=1e-3)

@@ -184,3 +184,16 @@ def test_summary_states_the_bias_of_a_short_sample_only():
 def test_bad_options_are_named(rates, options, message):
     with pytest.raises(ValueError, match=message):
         Vasicek(rates).fit().conf_int(**options)
+
+
+def test_an_overflow_far_along_a_flat_profile_is_not_an_end():
+    """As kappa falls, any mu gives the same steady rise, up to a mu that no float can hold."""
+
+    class PositiveMean(Vasicek):
+        parameters = {"kappa": (0, np.inf), "mu": (0, np.inf), "sigma": (0, np.inf)}
+
+    data = twenty_years(1, (0.02, 0.08, 0.02)).to_frame() + 1
+    path = data["rate"].to_numpy()[None]
+    assert 240 * np.log(regress(path, 1e6)[1] / regress(path)[1]) < stats.chi2(1).ppf(0.95)
+    ends = PositiveMean.from_formula("rate ~ 1", data).fit().conf_int(method="profile")
+    assert ends.loc["mu.Intercept", 1] == np.inf
