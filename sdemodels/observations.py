@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,10 @@ class Observations:
         """For each transition, what turns the states' log density into that of the data."""
         path, timing = self.layout
         return self.equation.log_jacobian(path[:, timing.lag :])
+
+    @cached_property
+    def total_log_jacobian(self) -> float:
+        return float(np.sum(self.log_jacobian()))
 
     def ends(self) -> np.ndarray:
         """The data at the end of each transition."""

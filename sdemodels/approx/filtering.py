@@ -185,17 +185,24 @@ def filter_kernel(
     lanes = 1 if smoothing else -(-p // 4) * 4
     layout = Layout(p, size, moments(size) * affine, moments(unsure), inputs, lanes, extras)
 
-    def part(formula: Callable, option: Any = None) -> Kernel:
-        def generate() -> tuple[str, int, int]:
+    abreast = affine and regular and not (unsure or inputs or smoothing)
+
+    def part(formula: Callable, option: Any = None, block: bool = False) -> Kernel:
+        def source() -> tuple[str, int, int]:
             from sdemodels.equation.symbolic import symbolic
-            from sdemodels.kernels.generate import generate_dual
+            from sdemodels.kernels.generate import generate, generate_dual
 
-            frame = Frame(symbolic(equation), layout)
-            duals = [] if smoothing else frame.duals
-            outputs = formula(frame, option)
-            return generate_dual(outputs, frame.params, duals, lanes, frame.sde.substitutions)
+            frame = Frame(sde := symbolic(equation), layout)
+            outputs, duals = formula(frame, option), [] if smoothing else frame.duals
+            if not block:
+                return generate_dual(outputs, frame.params, duals, lanes, sde.substitutions)
+            return generate(
+                outputs, params=duals, starts=sde.starts, ends=frame.ends, slopes=duals[p:],
+                substitutions={},
+            )  # fmt: skip
 
-        return Kernel.cached((formula.__name__, equation, layout, option), generate)
+        return Kernel.cached((formula.__name__, equation, layout, option, block), source)
 
-    parts = [part(_begin) if unsure else None, part(_flow) if affine else None, part(_step, approx)]
-    return Scan.join(parts, layout, regular=regular, grouped=grouped)
+    parts = [part(_begin) if unsure else None, part(_flow) if affine else None]
+    parts.append(part(_step, approx, abreast))
+    return Scan.join(parts, layout, regular=regular, grouped=grouped, abreast=abreast)

@@ -79,7 +79,7 @@ class Form:
         self.names, self.bounds = equation.names, equation.public_bounds
         self.symbols, self.logs = equation.symbols, list(equation.logs)
         self.coordinates: list[tuple[str, int]] = fields["coordinates"]
-        constraints = fields["constraints"]
+        self._constraints = constraints = fields["constraints"]
         self.rows = np.array([c[0] for c in constraints]).reshape(-1, len(self.names))
         self.floors = np.array([c[1] for c in constraints])
         self.rules: list[str] = [c[2] for c in constraints]
@@ -152,14 +152,15 @@ class Form:
 
     def broken_rule(self, params: np.ndarray) -> str | None:
         """A rule that the parameters break, in words. Bounds count as closed here."""
-        for name, value, (low, high) in zip(self.names, params, self.bounds, strict=True):
+        for name, value, (low, high) in zip(self.names, params.tolist(), self.bounds, strict=True):
             if not low <= value <= high or math.isinf(value):
                 return f"{low:g} < {name} < {high:g}"
-        point = np.nan_to_num(self.working(params))
-        with np.errstate(over="ignore"):
-            rounding = 1e-14 * (abs(self.rows) @ abs(point))
-            broken = self.rows @ point < self.floors - rounding
-        return self.rules[int(broken.argmax())] if broken.any() else None
+        point = self.working(params).tolist() if self.rules else []
+        for row, floor, rule in self._constraints:
+            terms = [weight * value for weight, value in zip(row, point, strict=True) if weight]
+            if sum(terms) < floor - 1e-14 * min(sum(map(abs, terms)), 1e300):
+                return rule
+        return None
 
     def evaluate(self, text: str, params: np.ndarray, variables: dict | None = None) -> Any:
         """The value of equation text, given the parameters and any states or time in it."""

@@ -17,8 +17,8 @@ def read_params(
 ) -> np.ndarray:
     """A vector from a sequence in order, or from a mapping or a Series by name."""
     names = equation.names
-    if isinstance(given, pd.Series) and not pd.api.types.is_integer_dtype(given.index):
-        given = given.to_dict()
+    if isinstance(given, pd.Series) and given.index.dtype.kind not in "iu":
+        given = dict(zip(given.index.tolist(), given.tolist(), strict=True))
     if isinstance(given, Mapping):
         _check_names(equation, given, what)
         given = {**defaults, **given}

@@ -69,9 +69,10 @@ def check_enough(sample: Sample, free: int) -> None:
             )
     if free and columns > 1:
         changes = np.diff(sample.values)
-        changes = changes[:, ~np.isnan(changes).any(axis=0)]
-        spread = changes.std(axis=1) if changes.shape[1] > columns + 1 else np.zeros(1)
-        if spread.all() and np.linalg.eigvalsh(np.corrcoef(changes))[0] < 1e-12:
+        changes = changes.compress(~np.isnan(changes).any(axis=0), axis=1)
+        cov = np.cov(changes) if changes.shape[1] > columns + 1 else np.zeros((1, 1))
+        spread = np.sqrt(cov.diagonal())
+        if spread.all() and np.linalg.eigvalsh(cov / spread / spread[:, None])[0] < 1e-12:
             raise ValueError(
                 "The columns move in exact step with each other, so their covariance is singular "
                 "and the likelihood has no maximum. Leave out the column that repeats the others."

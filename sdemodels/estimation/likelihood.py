@@ -91,13 +91,14 @@ class Likelihood(NamedTuple):
 
     def hessian(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
         """Central differences of the exact score, over steps measured in standard errors."""
-        spread = np.linalg.norm(self.score_rows(params, path, timing), axis=0)
-        steps = np.diag(1e-4 / np.where(spread > 0, spread, 1.0))
-        columns = [
-            (self.score(params + h, path, timing) - self.score(params - h, path, timing)) / h.sum()
-            for h in steps
-        ]
-        return (np.array(columns) + np.array(columns).T) / 4
+        form, scores = form_of(self.equation), self.score_rows(params, path, timing)
+        spread = np.sqrt(np.einsum("ij,ij->j", scores, scores))
+        steps = 1e-4 / np.where(spread > 0, spread, 1.0)
+        probes = params + np.array([np.diag(steps), -np.diag(steps)]).reshape(-1, len(params))
+        totals = self.totals(form.working(probes)[None], path[None], timing)[0]
+        up, down = np.split((totals[:, None, 1:] @ form.working_slopes(probes))[:, 0], 2)
+        slopes = (up - down) / steps[:, None]
+        return (slopes + slopes.T) / 4
 
     def settled(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> Likelihood:
         """The coarsest version, from this one on, that refining no longer changes."""

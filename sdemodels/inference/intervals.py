@@ -30,7 +30,7 @@ class Profile:
         self.results, self.j, self.estimator = results, j, results.estimator
         self.path, self.timing = results.model.observations.layout
         self.form, self.centre = form_of(results.model.equation), results.params[j]
-        self.top = results.llf - np.sum(results.model.observations.log_jacobian())
+        self.top = results.llf - results.model.observations.total_log_jacobian
         # A standard error that is huge or undefined is no guide to the first step.
         error = results.bse[j] if results.bse[j] > 0 else math.inf
         self.unit = (

@@ -7,6 +7,9 @@ outputs followed by those outputs' lanes. Their size does not grow with the numb
 ``begin`` gives the state from a first row. ``flow`` gives, for each basis vector in turn,
 coefficients that depend only on the step; it may be absent. ``step`` gives a row's log density, the
 next state, and any extras. The driver here joins them into one ordinary kernel.
+
+If there is no state and all rows share their coefficients, rows can run side by side after all.
+``step`` is then an ordinary kernel, with slopes by the coefficients, and the chain rule follows.
 """
 
 import math
@@ -69,12 +72,29 @@ def _observe(values: Any, data: Any, stride: int, series: int, begins: int, ends
         values[2 * series + s] = 1.0 if present else 0.0
 
 
+@internal
+def _chain(
+    out: Any, results: Any, slopes: Any, coefficients: int, p: int, lanes: int, count: int
+) -> None:
+    """A block's log densities and scores, from their slopes by the coefficients."""
+    for i in range(count):
+        out[i] = results[i]
+    for j in range(p):
+        score = shift(out, (1 + j) * LINE)
+        for i in range(count):
+            score[i] = 0.0
+        for c in range(coefficients):
+            weight, line = slopes[c * lanes + j], shift(results, (1 + c) * LINE)
+            for i in range(count if weight else 0):
+                score[i] += weight * line[i]
+
+
 def _scan(params: Any, data: Any, inputs: Any, lag: int, n: int, start: int, out: Any) -> None:
     header = shift(out, int(out[BLOCK]))
     begin, flow, step = int(header[0]), int(header[1]), int(header[2])
     p, series, coefficients, state = int(header[3]), int(header[4]), int(header[5]), int(header[6])
     lines, lanes, extras = int(header[7]), int(header[8]), int(header[9])
-    irregular, grouped = int(header[10]), int(header[11])
+    irregular, grouped, abreast = int(header[10]), int(header[11]), int(header[14])
     duals = p + (series + 1) * coefficients + state
     values = shift(header, 16)
     slopes, results = shift(header, int(header[12])), shift(header, int(header[13]))
@@ -88,7 +108,7 @@ def _scan(params: Any, data: Any, inputs: Any, lag: int, n: int, start: int, out
             for lane in range(lanes):
                 slopes[j * lanes + lane] = 1.0 if j == lane else 0.0
         largest = 0.0
-        for i in range(series * (n + lag)):
+        for i in range(series * (n + lag) if state else 0):
             largest = data[i] ** 2 if data[i] ** 2 > largest else largest
         settings[0], settings[1], settings[2] = math.nan, params[p + 1], 1e6 * largest
 
@@ -102,16 +122,13 @@ def _scan(params: Any, data: Any, inputs: Any, lag: int, n: int, start: int, out
                 for j in range(series + 1):
                     basis[j] = 1.0 if j == b else 0.0
                 call(flow, values, slopes, slopes, 0, lanes, 0, results)
-                _take(
-                    results,
-                    0,
-                    coefficients,
-                    coefficients,
-                    values,
-                    slopes,
-                    p + b * coefficients,
-                    lanes,
-                )
+                slot = p + b * coefficients
+                _take(results, 0, coefficients, coefficients, values, slopes, slot, lanes)
+        if abreast:
+            call(step, values, data, inputs, lag, n, start, results)
+            count = BLOCK if start + BLOCK < n else n - start
+            _chain(out, results, shift(slopes, p * lanes), duals - p, p, lanes, count)
+            return
         if state and (i == 0 or (grouped and inputs[(irregular + lines) * n + i] > 0)):
             _observe(row_values, data, n + lag, series, i, i)
             call(begin, values, slopes, slopes, 0, lanes, 0, results)
@@ -134,15 +151,24 @@ class Scan(Kernel):
 
     @classmethod
     def join(
-        cls, parts: list[Kernel | None], layout: Layout, *, regular: bool, grouped: bool
+        cls,
+        parts: list[Kernel | None],
+        layout: Layout,
+        *,
+        regular: bool,
+        grouped: bool,
+        abreast: bool,
     ) -> "Scan":
-        """``parts`` are begin, flow and step. With ``grouped``, a last input marks first rows."""
+        """``parts`` are begin, flow and step, which takes a block of rows if ``abreast``.
+
+        With ``grouped``, a last input marks first rows.
+        """
         slopes = (16 + layout.size) // 8 * 8 + 8
         results = slopes + (layout.duals * layout.lanes + layout.parameters * 4) // 8 * 8 + 8
         width = 1 + (layout.extras or layout.parameters)
         lines = width + results // LINE + 2 + max(2 * part.lines for part in parts if part)
         addresses = [part.address if part else 0 for part in parts]
-        header = *addresses, *layout, not regular, grouped, slopes, results
+        header = *addresses, *layout, not regular, grouped, slopes, results, abreast
         return cls(compile_callback(_scan, SIGNATURE), width, lines, header)
 
     def buffer(self) -> np.ndarray:

@@ -23,7 +23,7 @@ class EvaluatingModel(BoundModel):
     def loglike(self, params: Any) -> float:
         """The log-likelihood given the first observation; -inf outside the parameters' region."""
         value = self._evaluate(Likelihood.value, params, -np.inf, ())
-        return float(value + np.sum(self.observations.log_jacobian()))
+        return float(value + self.observations.total_log_jacobian)
 
     def loglikeobs(self, params: Any) -> np.ndarray:
         """The log density of each transition."""

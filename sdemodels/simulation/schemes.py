@@ -118,8 +118,9 @@ def _bounded(z: Expr, mean: Expr, sd: Expr, x: Expr, low: float, high: float) ->
 
 
 def adaptive(sde: SDE) -> list[Expr]:
-    """The length of the next substep, and its mean, variance and skewness to second order.
+    """The next substep's length, mean and variance, and the b and s that give it its skewness.
 
+    To second order, the step is mean + s (z + b (z^2 - 1)) for a standard normal z.
     ``dt`` is the longest that it may be. The slot of the first shock holds the shortest, which
     applies near a boundary, where the coefficients change without limit.
     """
@@ -147,8 +148,9 @@ def adaptive(sde: SDE) -> list[Expr]:
     euler = sym.step("euler", x + a * h)
     halfway = sym.step("halfway", h * c.xreplace({x: (x + euler) / 2}))
     sound = sym.And(2 * variance > halfway, variance < 2 * halfway)
-    skewness = sym.where(sound, third / variance ** sym.Rational(3, 2), 0)
-    return [h, sym.where(sound, mean, euler), sym.where(sound, variance, halfway), skewness]
+    b = sym.step("b", sym.where(sound, third / variance ** sym.Rational(3, 2) / 6, 0))
+    variance = sym.step("variance", sym.where(sound, variance, halfway))
+    return [h, sym.where(sound, mean, euler), variance, b, sym.sqrt(variance / (1 + 2 * b**2))]
 
 
 def _clip(value: Expr, low: float, high: float) -> Expr:

@@ -46,7 +46,7 @@ class Simulator(NamedTuple):
             raise ValueError(f"Unknown scheme {scheme!r}. Choose from {', '.join(SCHEMES)}.")
         form = form_of(equation)
         law = form.law
-        if law == "cir":
+        if law == "cir" and scheme in ("auto", "exact"):
             terms = form.law_values(params, dict.fromkeys(equation.covariates, 0.0))
             law = law if terms["spread"] > 0 and abs(terms["power"]) > 1e-6 else None
             law = None if "_z" in form.law_terms["power"] else law

@@ -12,7 +12,7 @@ from numba import types
 
 from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import BLOCK, INT, MATRIX, VECTOR, array, call, internal
-from sdemodels.kernels.elementary import cos, log, sin
+from sdemodels.kernels.elementary import cos, emitted, log_of_normal, sin
 
 #: Nearer a boundary than this many standard deviations, an adaptive step is a gamma draw.
 NEAR = 5.0
@@ -23,13 +23,16 @@ _RNG, _PATHS = types.NumPyRandomGeneratorType("rng"), types.float64[:, :, :]
 _COMMON = INT, VECTOR, MATRIX, MATRIX, array(1), array(2), INT, INT, _RNG, _PATHS
 
 
+_log = emitted(log_of_normal)  # 1 - uniform is never zero, so it needs no edge cases
+
+
 @internal
 def _draw_normals(rng: np.random.Generator, pool: np.ndarray) -> None:
     """Box and Muller's transform of NumPy's uniforms. Unlike a ziggurat, it vectorises."""
     for i in range(2 * BLOCK):
         pool[i] = rng.random()
     for i in range(BLOCK):
-        pool[i] = math.sqrt(-2 * log(1 - pool[i]))
+        pool[i] = math.sqrt(-2 * _log(1 - pool[i]))
     for i in range(BLOCK):
         radius, angle = pool[i], 2 * math.pi * pool[BLOCK + i]
         pool[i], pool[BLOCK + i] = radius * cos(angle), radius * sin(angle)
@@ -86,7 +89,8 @@ def wander(
 ) -> None:  # fmt: skip
     """Adaptive substeps that match three moments, and stay strictly inside (low, high)."""
     last = len(steps)
-    state, inputs, rows, left = work[0], work[1], work[2], work[3]
+    state, inputs, pool, used = work[0], work[1], work[2], 2 * BLOCK
+    rows, left = work[3], work[3, BLOCK:]
     inner_low, inner_high = low + 1e-15 * abs(low) + 1e-300, high - 1e-15 * abs(high) - 1e-300
     for first in range(0, paths.shape[2] if last else 0, BLOCK):
         count = running = min(BLOCK, paths.shape[2] - first)
@@ -102,17 +106,20 @@ def wander(
                     )
                 inputs[(1 + len(lines)) * count + i] = steps[row] * SHORTEST
             call(address, arguments, state, inputs, 0, count, 0, out)
+            if used + count > 2 * BLOCK:
+                _draw_normals(rng, pool)
+                used = 0
+            normals, used = pool[used:], used + count
             for i in range(count):
                 row = int(rows[i])
                 if row == last:
                     continue
-                mean, variance, bend = out[1, i], out[2, i], out[3, i] / 6
+                mean, variance, z = out[1, i], out[2, i], normals[i]
                 side = 1.0 if mean - low < high - mean else -1.0
                 edge = low if side > 0 else high
                 gap, x = side * (mean - edge), edge
                 if gap * gap > NEAR**2 * variance and gap > 0:
-                    z = rng.standard_normal()
-                    x = mean + (z + bend * (z * z - 1)) * math.sqrt(variance / (1 + 2 * bend**2))
+                    x = mean + (z + out[3, i] * (z * z - 1)) * out[4, i]
                 if not low < x < high and math.isfinite(edge):
                     x = (state[i] + edge) / 2
                     if gap > 0 and variance > 0:
