@@ -60,16 +60,21 @@ def vanishes(equation: Equation, points: np.ndarray, paths: np.ndarray) -> np.nd
 
 
 def concrete(given: Likelihood, params: np.ndarray, path: np.ndarray, timing: Timing) -> Likelihood:
-    """What "auto" means at given parameters, without a fit. Any other strategy stays as it is."""
+    """What "auto" means at given parameters. Any other strategy stays as it is.
+
+    A route that a fit chose is held to a fit's standard. Any other must suit each row too.
+    """
     equation = given.equation
     if not isinstance(given.approx, Auto):
         return given
     points, paths = form_of(equation).working(params)[None], path[None]
-    *true, fallback = (Likelihood.coarsest(equation, approx) for approx in routes(equation))
+    first = given.approx.first
+    *true, fallback = (Likelihood.coarsest(equation, a) for a in routes(equation)[first:])
     for likelihood in true if timing.n and not vanishes(equation, points, paths)[0] else ():
         if not likelihood.approx.series:
             return likelihood
         diverges, error = series_error(likelihood, points, paths, timing)
-        if not diverges[0] and abs(error[0, 0]) < min(1e-6 * timing.n, max(0.01, 1e-7 * timing.n)):
+        by_row = first is not None or abs(error[0, 0]) < 1e-6 * timing.n
+        if by_row and not diverges[0] and negligible(error[0, 0], 0.0, timing.n):
             return likelihood
     return fallback

@@ -107,6 +107,8 @@ class ForecastingResults(ResamplingResults):
             return model.fit(
                 self.params, fixed=self._held, cov_type=self.cov_type, cov_kwds=self.cov_kwds
             )
+        if model.equation == self.model.equation:
+            model.approx = self.estimator.likelihood.approx  # which keeps the route if it can
         model._pinned = model._likelihood(self.params, *model.observations.layout)
         model.approx = model._pinned.approx
         notes = list(self.notes)

@@ -10,7 +10,12 @@ import pandas as pd
 import patsy
 
 from sdemodels.sample.dates import name_row
-from sdemodels.sample.index_state import index_from_state, index_to_state
+from sdemodels.sample.saving import (
+    array_from_state,
+    array_to_state,
+    index_from_state,
+    index_to_state,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +79,7 @@ class Design:
         return {
             "formulas": self.formulas,
             "terms": self.terms,
-            "values": self.values.tolist(),
+            "values": array_to_state(self.values),
             "source": {name: index_to_state(pd.Index(c)) for name, c in self.source.items()},
             "levels": {
                 name: (column.cat.categories.tolist(), bool(column.cat.ordered))
@@ -90,9 +95,7 @@ class Design:
         source = pd.DataFrame(columns, index=index_from_state(state["index"]))
         for name, (levels, ordered) in state["levels"].items():
             source[name] = pd.Categorical(source[name].to_numpy(), levels, ordered)
-        return cls(
-            state["formulas"], state["terms"], np.array(state["values"], dtype=float), source
-        )
+        return cls(state["formulas"], state["terms"], array_from_state(state["values"]), source)
 
 
 def read_formulas(

@@ -9,7 +9,12 @@ import pandas as pd
 
 from sdemodels.sample.dates import decimal_years, is_dated, name_row
 from sdemodels.sample.future import future_dates, future_labels
-from sdemodels.sample.index_state import index_from_state, index_to_state
+from sdemodels.sample.saving import (
+    array_from_state,
+    array_to_state,
+    index_from_state,
+    index_to_state,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,13 +136,13 @@ class Sample:
     def to_state(self) -> dict[str, Any]:
         """Reduce the sample to built-in values. Saved results hold these, so the keys are fixed."""
         return {
-            "values": self.values.tolist(),
-            "steps": np.asarray(self.steps).tolist(),
+            "values": array_to_state(self.values),
+            "steps": self.steps if isinstance(self.steps, float) else array_to_state(self.steps),
             "step": self.step,
             "index": None if self.index is None else index_to_state(self.index),
             "names": list(self.names),
             "clock": self.clock,
-            "positions": None if self.positions is None else self.positions.tolist(),
+            "positions": None if self.positions is None else array_to_state(self.positions),
             "breaks": list(self.breaks),
             "trailing": self.trailing,
         }
@@ -147,13 +152,13 @@ class Sample:
         """Rebuild a sample from `to_state`, with the clock as it was saved."""
         steps, index, positions = state["steps"], state["index"], state["positions"]
         return cls(
-            np.array(state["values"], dtype=float),
-            np.array(steps, dtype=float) if isinstance(steps, list) else float(steps),
+            array_from_state(state["values"]),
+            steps if isinstance(steps, float) else array_from_state(steps),
             float(state["step"]),
             None if index is None else index_from_state(index),
             tuple(state["names"]),
             state["clock"],
-            None if positions is None else np.array(positions),
+            None if positions is None else array_from_state(positions),
             tuple(state["breaks"]),
             state["trailing"],
         )

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import warnings
 
 import numpy as np
 import pytest
@@ -96,3 +97,24 @@ def test_a_diffusion_that_vanishes_inside_the_data():
     for method in (results.approximation_error, results.plot_transition):
         with pytest.raises(ValueError, match="diffusion vanishes"):
             method()
+
+
+@pytest.mark.parametrize(("dt", "route"), [(1 / 52, "ait-sahalia"), (1 / 12, "spectral")])
+def test_the_same_data_applied_again_keeps_the_route_and_the_likelihood(dt, route):
+    path = oracles.cir_path((2.2, 1.9, 0.4), 1.9, [dt] * 60, seed=0)
+    results = CKLS(path, dt=dt).fit()
+    again = results.apply(path)
+    assert again.approx.name == results.approx.name == route
+    assert again.llf == pytest.approx(results.llf, abs=LLF_TOLERANCE)
+
+
+def test_a_ridge_without_a_maximum_is_not_blamed_on_the_route():
+    class Twins(CKLS):
+        drift = "kappa * (mu - x) + a^3"
+        parameters = CKLS.parameters | {"a": (-np.inf, np.inf)}
+
+    path = oracles.cir_path((2.2, 1.9, 0.4), 1.9, [1 / 252] * 300, seed=0)
+    with warnings.catch_warnings(action="ignore"):
+        results = Twins(path, dt=1 / 252).fit()
+    assert results.approx.name == "ait-sahalia"
+    assert results.llf == pytest.approx(CKLS(path, dt=1 / 252).fit().llf, abs=1e-3)

@@ -76,9 +76,9 @@ def test_irregular_dates_go_on_by_their_median_gap():
 
 
 def is_builtin(value):
-    if type(value) in (list, dict):
+    if type(value) in (list, tuple, dict):
         return all(map(is_builtin, [*value, *value.values()] if type(value) is dict else value))
-    return type(value) in (str, int, float, bool, type(None))
+    return type(value) in (str, bytes, int, float, bool, type(None))
 
 
 @pytest.mark.parametrize(
@@ -122,11 +122,21 @@ def test_state_keeps_positions_and_does_not_warn_again():
 
 
 def test_the_first_format_loads_with_its_own_clock():
-    index = {"kind": "dates", "values": [0, 86400, 172800], "unit": "s", "name": "date"}
+    def saved(values, dtype):
+        """As another kind of processor would have written it."""
+        array = np.array(values, dtype)
+        return {"dtype": dtype, "shape": array.shape, "bytes": array.tobytes()}
+
+    index = {
+        "kind": "dates",
+        "values": saved([0, 86400, 172800], ">i8"),
+        "unit": "s",
+        "name": "date",
+    }
     sample = Sample.from_state(
         {
-            "values": [[1.0, 2.0, 3.0]],
-            "steps": [0.5, 4.0],
+            "values": saved([[1, 2, 3]], ">f8"),
+            "steps": saved([0.5, 4], ">f8"),
             "step": 0.5,
             "index": index | {"tz": None, "freq": {"alias": "an alias that pandas dropped"}},
             "names": ["rate"],

@@ -1,6 +1,7 @@
-"""A pandas index as built-in values, for saved results.
+"""Arrays and pandas indexes as built-in values, for saved results.
 
-Every release must read what an earlier one wrote. Each state has a ``kind`` and a ``name``, and:
+Every release must read what an earlier one wrote. An array has a dtype, a shape and bytes.
+Each index has a ``kind`` and a ``name``, and:
 
 =========  ==============================================================================
 range      ``start``, ``stop``, ``step``
@@ -8,6 +9,7 @@ dates      ``values`` (since 1970, UTC), ``unit``, ``tz`` (a name, or seconds ea
 periods    ``values`` (ordinals), ``freq``
 durations  ``values``, ``unit``
 levels     ``levels``, a state for each level of a MultiIndex
+numbers    ``values``
 labels     ``values``, ``dtype``; labels that are not built-in scalars are saved as text
 =========  ==============================================================================
 """
@@ -20,21 +22,33 @@ import numpy as np
 import pandas as pd
 
 
+def array_to_state(array: Any) -> dict[str, Any]:
+    array = np.asarray(array)
+    return {"dtype": array.dtype.str, "shape": array.shape, "bytes": array.tobytes()}
+
+
+def array_from_state(state: dict[str, Any]) -> np.ndarray:
+    array = np.frombuffer(state["bytes"], state["dtype"]).reshape(state["shape"])
+    return array.astype(array.dtype.newbyteorder("="))
+
+
 def index_to_state(index: pd.Index) -> dict[str, Any]:
     """Reduce an index to built-in values."""
     state: dict[str, Any]
     if isinstance(index, pd.RangeIndex):
         state = {"kind": "range", "start": index.start, "stop": index.stop, "step": index.step}
     elif isinstance(index, pd.DatetimeIndex):
-        state = {"kind": "dates", "values": index.asi8.tolist(), "unit": index.unit}
+        state = {"kind": "dates", "values": array_to_state(index.asi8), "unit": index.unit}
         state |= {"tz": _zone_to_state(index), "freq": _freq_to_state(index.freq)}
     elif isinstance(index, pd.PeriodIndex):
-        state = {"kind": "periods", "values": index.asi8.tolist(), "freq": index.freqstr}
+        state = {"kind": "periods", "values": array_to_state(index.asi8), "freq": index.freqstr}
     elif isinstance(index, pd.TimedeltaIndex):
-        state = {"kind": "durations", "values": index.asi8.tolist(), "unit": index.unit}
+        state = {"kind": "durations", "values": array_to_state(index.asi8), "unit": index.unit}
     elif isinstance(index, pd.MultiIndex):
         levels = [index_to_state(index.get_level_values(k)) for k in range(index.nlevels)]
         state = {"kind": "levels", "levels": levels}
+    elif isinstance(index.dtype, np.dtype) and index.dtype.kind in "iuf":
+        state = {"kind": "numbers", "values": array_to_state(index)}
     else:
         plain = index.dtype.kind in "iufb" or isinstance(index.dtype, pd.StringDtype)
         values = [_scalar(label) for label in index.tolist()]
@@ -44,16 +58,19 @@ def index_to_state(index: pd.Index) -> dict[str, Any]:
 
 def index_from_state(state: dict[str, Any]) -> pd.Index:
     """Rebuild an index from `index_to_state`."""
-    name, values = state["name"], state.get("values")
+    name, values = state["name"], state.get("values", [])
+    values = array_from_state(values) if isinstance(values, dict) else values
     match state["kind"]:
+        case "numbers":
+            return pd.Index(values, name=name)
         case "range":
             return pd.RangeIndex(state["start"], state["stop"], state["step"], name=name)
         case "dates":
-            return _dates_from_state(state)
+            return _dates_from_state(state, values)
         case "periods":
             return pd.PeriodIndex.from_ordinals(values, freq=state["freq"], name=name)
         case "durations":
-            return pd.TimedeltaIndex(np.array(values, f"m8[{state['unit']}]"), name=name)
+            return pd.TimedeltaIndex(values.view(f"m8[{state['unit']}]"), name=name)
         case "levels":
             return pd.MultiIndex.from_arrays([index_from_state(one) for one in state["levels"]])
     return pd.Index(values, dtype=state["dtype"] or object, name=name)
@@ -89,8 +106,8 @@ def _freq_to_state(freq: pd.DateOffset | None) -> dict[str, Any] | None:
     return {"alias": freq.freqstr}
 
 
-def _dates_from_state(state: dict[str, Any]) -> pd.DatetimeIndex:
-    dates = pd.DatetimeIndex(np.array(state["values"], f"M8[{state['unit']}]"), name=state["name"])
+def _dates_from_state(state: dict[str, Any], ticks: np.ndarray) -> pd.DatetimeIndex:
+    dates = pd.DatetimeIndex(ticks.view(f"M8[{state['unit']}]"), name=state["name"])
     zone, freq = state["tz"], state["freq"]
     if zone is not None:
         if not isinstance(zone, str):
