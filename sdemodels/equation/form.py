@@ -48,6 +48,13 @@ def _scaled(text: str, partner: str) -> _Map:
     return _Map(lambda v, k: v * factor(k), lambda w, k: w / factor(k), slopes)
 
 
+def _lines(points: np.ndarray) -> np.ndarray:
+    """A view by parameter. For a single point it gives scalars, which compute far quicker."""
+    if points.size == points.shape[-1]:
+        return points[(0,) * (points.ndim - 1)]
+    return np.moveaxis(points, -1, 0)
+
+
 class Form:
     """The structure of an equation, and the *working* coordinates that kernels take.
 
@@ -102,45 +109,43 @@ class Form:
             if kind != "plain"
         ]
 
+    @np.errstate(all="ignore")
     def working(self, params: np.ndarray) -> np.ndarray:
         """Natural parameters, along the last axis, in working coordinates."""
-        with np.errstate(all="ignore"):
-            point = self._unlogged(np.array(params, dtype=float))
-            for j, mapping, k in self._mapped:
-                point[..., j] = mapping.working(point[..., j], point[..., k])
+        lines = _lines(point := self._unlogged(np.array(params, dtype=float)))
+        for j, mapping, k in self._mapped:
+            lines[j] = mapping.working(lines[j], lines[k])
         return point
 
+    @np.errstate(all="ignore")
     def natural(self, point: np.ndarray) -> np.ndarray:
         """The inverse of ``working``."""
-        params = np.array(point)
-        with np.errstate(all="ignore"):
-            for j, mapping, k in self._mapped:
-                params[..., j] = mapping.natural(params[..., j], params[..., k])
-            for j in self.logs:
-                params[..., j] = np.log(params[..., j])
+        lines = _lines(params := point.copy())
+        for j, mapping, k in self._mapped:
+            lines[j] = mapping.natural(lines[j], lines[k])
+        for j in self.logs:
+            lines[j] = np.log(lines[j])
         return params
 
+    @np.errstate(all="ignore")
     def working_slopes(self, params: np.ndarray) -> np.ndarray:
         """The Jacobian of ``working``."""
-        slopes, params = self._identity(params), self._unlogged(params)
-        with np.errstate(all="ignore"):
-            for j, mapping, k in self._mapped:
-                slopes[..., j, k], slopes[..., j, j] = mapping.slopes(
-                    params[..., j], params[..., k]
-                )
+        slopes, lines = self._identity(params), _lines(params := self._unlogged(params))
+        for j, mapping, k in self._mapped:
+            slopes[..., j, k], slopes[..., j, j] = mapping.slopes(lines[j], lines[k])
         for j in self.logs:
             slopes[..., j] *= params[..., j, None]
         return slopes
 
+    @np.errstate(all="ignore")
     def natural_slopes(self, params: np.ndarray) -> np.ndarray:
         """The inverse of ``working_slopes``, written out since that can be nearly singular."""
-        slopes, params = self._identity(params), self._unlogged(params)
-        with np.errstate(all="ignore"):
-            for j, mapping, k in self._mapped:
-                by_rate, by_own = mapping.slopes(params[..., j], params[..., k])
-                slopes[..., j, k], slopes[..., j, j] = -by_rate / by_own, 1 / by_own
-            for j in self.logs:
-                slopes[..., j, :] /= params[..., j, None]
+        slopes, lines = self._identity(params), _lines(params := self._unlogged(params))
+        for j, mapping, k in self._mapped:
+            by_rate, by_own = mapping.slopes(lines[j], lines[k])
+            slopes[..., j, k], slopes[..., j, j] = -by_rate / by_own, 1 / by_own
+        for j in self.logs:
+            slopes[..., j, :] /= params[..., j, None]
         return slopes
 
     def _unlogged(self, params: np.ndarray) -> np.ndarray:

@@ -47,7 +47,8 @@ class Timing(NamedTuple):
         inputs = [*lines] if isinstance(steps, float) else [steps, *lines]
         if firsts:
             inputs.append(np.isin(np.arange(n), firsts))
-        return cls(steps, lines, n, lag, firsts, np.array(inputs, float).reshape(len(inputs), n))
+        stacked = np.array(inputs, float) if inputs else np.empty((0, n))
+        return cls(steps, lines, n, lag, firsts, stacked)
 
     @property
     def regular(self) -> bool:

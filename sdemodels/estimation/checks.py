@@ -25,10 +25,8 @@ def find_fault(owner: str, equation: Equation, sample: Sample) -> str | None:
                 f"{owner} needs prices, but this series stays near 1 and looks like gross returns. "
                 "Pass its cumulative product."
             )
-        if (low == -np.inf or values.min() > low) and (high == np.inf or values.max() < high):
-            continue
-        bad = np.flatnonzero((values <= low) | (values >= high))
-        if not len(bad):
+        beyond = values <= low if high == np.inf else (values <= low) | (values >= high)
+        if not len(bad := beyond.nonzero()[0]):
             continue
         owner += f"'s {equation.states[i]}" * (len(equation.states) > 1)
         needs = (

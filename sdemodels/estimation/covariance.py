@@ -66,8 +66,8 @@ def covariance(
     slopes = form_of(likelihood.equation).natural_slopes(params)
     for j, _ in estimator.fixed:
         slopes[:, j] = 0.0
-    if np.isnan(basis.sum()):  # a probe of the Hessian left the region where the kernel is finite
-        basis = np.nan_to_num(basis)
+    # A probe of the Hessian may have left the region where the kernel is finite.
+    basis = np.where(np.isfinite(basis), basis, 0.0)
     root = basis @ slopes.mT
     if kind == "nonrobust":
         matrices = root.mT @ root
@@ -83,8 +83,11 @@ def covariance(
         matrices = root.mT @ middle @ root
 
     loose = np.zeros(params.shape, dtype=bool)
-    lost = size - len(estimator.fixed) - basis.any(axis=2).sum(axis=1)
+    lengths, free = np.vecdot(basis, basis), size - len(estimator.fixed)
     blind = bool(likelihood.equation.uncertain) and sees_only_moments(likelihood)
+    if not blind and np.count_nonzero(lengths) == free * len(paths):
+        return matrices, loose
+    lost = free - np.count_nonzero(lengths, axis=1)
     for row in range(len(paths)) if blind else lost.nonzero()[0]:
         if np.isfinite(fits.llf[row]):
             flat = redundant_directions(estimator, fits.one(row), slopes[row], lost[row])

@@ -73,7 +73,7 @@ def findings(
             f"errors in the estimates.{advice}",
             EstimationWarning,
         )
-    if loose.any():
+    if told := any(loose.tolist()):
         remedy = "simplify the equation"
         if isinstance(approx, QML) and {*form.volatile} & {*likelihood.equation.uncertain}:
             remedy = "try approx='filter', which also learns from the size of each surprise"
@@ -85,7 +85,7 @@ def findings(
         )
     # For an affine equation the stiffness already is the rate times the step.
     if not form.affine or trends(stiffness, timing) or not stiffness < INDEPENDENT:
-        yield from _reversion(estimator, params, timing, bool(loose.any()))
+        yield from _reversion(estimator, params, timing, told)
 
 
 def reversion_per_step(estimator: Estimator, params: np.ndarray, timing: Timing) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from sdemodels.estimation.fits import Fits
 from sdemodels.estimation.likelihood import Likelihood
 from sdemodels.estimation.optimiser import POINT, TOTALS
 from sdemodels.estimation.region import Fixed, Region, region_of
-from sdemodels.estimation.routes import negligible, series_error, vanishes
+from sdemodels.estimation.routes import negligible, remainder_kernel, series_error, vanishes
 from sdemodels.estimation.starts import Starts, starts_for
 from sdemodels.estimation.survey import DOUBT
 from sdemodels.estimation.verification import verify
@@ -24,7 +25,7 @@ MAXITER = 300
 #: Newton's squared step, in standard errors, at which a climb ends. The last step is still taken.
 #: The second is for replicates, and for schemes whose own error is far larger.
 PRECISE, AMPLE = 1e-14, 1e-8
-#: With fewer transitions than this, any likelihood may have several maxima.
+#: With fewer transitions than this, even a smooth likelihood may have several maxima.
 FEW_ROWS = 100
 
 
@@ -46,11 +47,9 @@ class Estimator(NamedTuple):
 
     def holding(self, fixed: Fixed) -> Estimator:
         """With these fixed parameters. A "scaled" one can be held only in plain coordinates."""
-        likelihood = self.likelihood
-        if fixed and any(
-            form_of(likelihood.equation).coordinates[j][0] == "scaled" for j, _ in fixed
-        ):
-            likelihood = likelihood._replace(equation=likelihood.equation._replace(scaled=False))
+        likelihood, equation = self.likelihood, self.likelihood.equation
+        if any(form_of(equation).coordinates[j][0] == "scaled" for j, _ in fixed):
+            likelihood = likelihood._replace(equation=equation._replace(scaled=False))
         return Estimator(likelihood, fixed, *self[2:])
 
     def fit(self, paths: np.ndarray, timing: Timing, start: np.ndarray | None = None) -> Fits:
@@ -64,9 +63,9 @@ class Estimator(NamedTuple):
     ) -> Fits:  # fmt: skip
         """Climb from the starts, and from more wherever there may be a higher maximum."""
         finder = self.starts
-        if timing.n < FEW_ROWS:
+        if timing.n < FEW_ROWS and (finder.searched or finder.equation.uncertain):
             surveys[..., DOUBT] = 1
-        elif not (self.likelihood.approx.rugged or finder.multimodal):
+        elif not (timing.n < FEW_ROWS or self.likelihood.approx.rugged or finder.multimodal):
             surveys[..., DOUBT] = 0
         if isinstance(self.likelihood.approx, Spectral) and self.maxiter:
             starts = self._prime(starts, surveys, paths, timing)
@@ -79,7 +78,7 @@ class Estimator(NamedTuple):
         for j in finder.exponents if self.likelihood.approx.rugged else ():
             # Skewness changes sign with the exponent, and a density can have a cusp there.
             doubtful |= fits.points[:, j] ** 2 < (fits.basis[:, :, j] ** 2).sum(axis=1)
-        if self.maxiter and doubtful.any():
+        if self.maxiter and np.count_nonzero(doubtful):
             some, known = paths[doubtful], fits.records[doubtful]
             starts = finder.others(fits.points[doubtful], some, timing)
             self.climb(starts, surveys[doubtful], some, timing, known)
@@ -89,11 +88,14 @@ class Estimator(NamedTuple):
 
     def used(self, fit: Fits) -> Estimator:
         """The estimator with the route and the resolution that gave this one fit."""
-        equation, approx, _ = self.likelihood
+        equation, approx, resolution = self.likelihood
         if isinstance(approx, Auto):
             approx = routes(equation)[int(fit.route)]
-        resolution = self.likelihood.resolution if np.isnan(fit.resolution) else fit.resolution
-        return Estimator(Likelihood(equation, approx, int(resolution)), *self[1:])
+        found = float(fit.resolution)
+        if approx is self.likelihood.approx and not found > resolution:
+            return self
+        likelihood = Likelihood(equation, approx, resolution if math.isnan(found) else int(found))
+        return self._replace(likelihood=likelihood)
 
     def params(self, fits: Fits) -> np.ndarray:
         """Natural parameters, with the fixed ones exactly as they were given."""
@@ -128,8 +130,12 @@ class Estimator(NamedTuple):
             records = np.zeros((len(paths), *region.record))
             records[:, POINT : TOTALS + 1] = np.nan
         job = kernel.address, paths, timing.inputs, timing.lag, kernel.buffer()
+        veto = 0, job[-1]
+        if likelihood.approx.series:
+            check = remainder_kernel(likelihood, timing)
+            veto = check.address, check.buffer()
         space = limited, region.limits.copy(), region.padded, self.maxiter, tolerance, work
-        optimiser.maximise(*job, starts, surveys, *space, records)
+        optimiser.maximise(*job, *veto, starts, surveys, *space, records)
         return Fits(records, starts.shape[-1] - 2)
 
     def _prime(

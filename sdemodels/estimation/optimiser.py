@@ -176,17 +176,23 @@ def _climb(
             age = 2 * RENEW_EVERY
 
 
-@entry(*JOB, STACK, STACK, types.boolean, MATRIX, MATRIX, INT, types.float64, STACK, STACK)
+@entry(
+    *JOB, INT, MATRIX, STACK, STACK, types.boolean, MATRIX, MATRIX, INT, types.float64, STACK, STACK
+)
 def maximise(
     address: int, paths: np.ndarray, inputs: np.ndarray, lag: int, out: np.ndarray,
-    starts: np.ndarray, surveys: np.ndarray, limited: bool, limits: np.ndarray, free: np.ndarray,
-    maxiter: int, tolerance: float, work: np.ndarray, records: np.ndarray,
+    veto: int, veto_out: np.ndarray, starts: np.ndarray, surveys: np.ndarray, limited: bool,
+    limits: np.ndarray, free: np.ndarray, maxiter: int, tolerance: float, work: np.ndarray,
+    records: np.ndarray,
 ) -> None:  # fmt: skip
     """Climb from each start of each path, and leave each path's best in its record.
 
     If a path's first survey doubts that it has one maximum, or if the best climb stalled, there
     are further starts around the best. With ``limited``, that survey also supplies the last row of
     ``limits``. ``work`` is four zeroed records; ``free`` is as wide as they are.
+
+    Where a series diverges it has false heights. So a later climb cannot win at a point where the
+    kernel ``veto``, if there is one, is positive for any row.
     """
     compact()
     given, p, k = starts.shape[1], starts.shape[2] - 2, len(free)
@@ -214,5 +220,10 @@ def maximise(
             # Among answers of equal height, a converged one wins.
             bonus = 1e-6 * (int(status == CONVERGED) - int(known == CONVERGED))
             gain = here[TOTALS, 0] - best[TOTALS, 0] + bonus
+            if veto and known != NO_START and gain > 1e-8:
+                check = veto, paths[r], inputs, lag, n, 0, n, veto_out
+                vetoes = work[1, TOTALS, :1]
+                accumulate(check, arguments, vetoes, work[1, :0])
+                gain = 0.0 if vetoes[0] else gain
             if status != NO_START and (known == NO_START or gain > 1e-8):
                 copy(best, here)

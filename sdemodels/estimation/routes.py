@@ -11,6 +11,7 @@ from sdemodels.approx.base import TransitionApprox
 from sdemodels.equation import Equation, Timing, form_of, transition_kernel
 from sdemodels.estimation.likelihood import Likelihood
 from sdemodels.kernels import sym
+from sdemodels.kernels.driver import Kernel
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -27,12 +28,17 @@ def _remainder(sde: SDE, approx: TransitionApprox) -> list[Expr]:
     return [sym.where(ratio < 1, 0, 1), error]
 
 
+def remainder_kernel(likelihood: Likelihood, timing: Timing) -> Kernel:
+    """For each row: 1 if the series diverges, then its error, and that error's score."""
+    equation, approx, _ = likelihood
+    return transition_kernel(_remainder, equation, timing.regular, approx, slopes=True)
+
+
 def series_error(
     likelihood: Likelihood, points: np.ndarray, paths: np.ndarray, timing: Timing
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each path: whether the series diverges on any row, and the error's sum and score."""
-    equation, approx = likelihood.equation, likelihood.approx
-    kernel = transition_kernel(_remainder, equation, timing.regular, approx, slopes=True)
+    kernel = remainder_kernel(likelihood, timing)
     sums = kernel.totals(timing.arguments(points[:, None]), paths, timing.inputs, timing.lag)[:, 0]
     return sums[:, 0] > 0, sums[:, 1:]
 

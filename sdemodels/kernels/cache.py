@@ -4,6 +4,7 @@ Everything lives under ``SDEMODELS_CACHE``, by default the user's cache folder. 
 time: whatever cannot be read or written is made afresh.
 """
 
+import gc
 import hashlib
 import json
 import os
@@ -54,7 +55,7 @@ def compile_source(source: str, signature: Any) -> Any:
     # Numba finds a cached function's globals by importing its module.
     module = sys.modules[name] = ModuleType(name)
     exec(compile(source, path, "exec"), vars(module))
-    return _compile(numba.cfunc, module.kernel, signature, path.parent)
+    return _compile(numba.cfunc, module.kernel, signature, path.parent, no_rewrites=True)
 
 
 @cache
@@ -90,6 +91,8 @@ def _compile(jit: Callable, function: Callable, signature: Any, home: Path, **mo
         # Numba's own key misses changes to inlined code, so each version has its own folder.
         config: Any = numba.config
         usual, config.CACHE_DIR = config.CACHE_DIR, str(home / "compiled")
+        collecting = gc.isenabled()
+        gc.disable()  # the compiler's many objects make collections a tenth of its time
         try:
             (home / "compiled").mkdir(parents=True, exist_ok=True)
             return jit(signature, cache=True, **OPTIONS, **more)(function)
@@ -98,6 +101,8 @@ def _compile(jit: Callable, function: Callable, signature: Any, home: Path, **mo
             return jit(signature, **OPTIONS, **more)(function)
         finally:
             config.CACHE_DIR = usual
+            if collecting:
+                gc.enable()
 
 
 def _write(path: Path, text: str) -> None:

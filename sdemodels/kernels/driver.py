@@ -8,6 +8,7 @@ each other quantity that varies by row. Each output fills one line of ``out``.
 Kernels are called by address, so the code here and the optimiser compile once for all of them.
 """
 
+import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
@@ -185,7 +186,7 @@ class Kernel:
     def buffer(self) -> np.ndarray:
         """Working space, aligned so that no vector straddles two cache lines."""
         space = np.empty(self.lines * LINE + 8)
-        first = -space.__array_interface__["data"][0] // 8 % 8
+        first = -ctypes.addressof(ctypes.c_char.from_buffer(space.data)) // 8 % 8
         return space[first : first - 8].reshape(self.lines, LINE)
 
     def totals(

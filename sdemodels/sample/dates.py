@@ -7,7 +7,6 @@ from typing import TypeGuard
 import numpy as np
 import pandas as pd
 
-_NAT = np.iinfo(np.int64).min
 _TICKS_PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # Tells labels that are meant as dates, in any format, from labels such as "a" or "run 12".
@@ -36,7 +35,7 @@ def read_index(labels: pd.Index, kept: np.ndarray | None) -> pd.Index:
     Only the rows at the positions `kept` (all, if None) need a date: files end with empty lines.
     """
     index = labels if is_dated(labels) else _parse(labels)
-    if not is_dated(index) or not np.count_nonzero(index.asi8 == _NAT):
+    if not is_dated(index) or not index.hasnans:
         return index
     undated = np.flatnonzero(index.isna())
     for row in undated if kept is None else np.intersect1d(undated, kept):

@@ -46,7 +46,7 @@ def read_sample(endog: Any, dt: Any = None) -> Sample:
     index = whole = None
     if labels is not None:
         whole = read_index(labels, kept)
-        index = _copy(whole) if kept is None else whole.take(kept)
+        index = whole if kept is None else whole.take(kept)
     if is_dated(index) and (order := _time_order(index, dt)) is not None:
         index, kept = index.take(order), order if kept is None else kept[order]
         del order
@@ -60,6 +60,7 @@ def read_sample(endog: Any, dt: Any = None) -> Sample:
     else:
         steps, step, clock = undated_clock(dt, kept)
     trailing = 0 if kept is None else count - 1 - int(kept.max())
+    index = _copy(index) if index is not None and index is whole else index
     return Sample(values, steps, step, index, names, clock, kept, (), trailing)
 
 
@@ -95,10 +96,9 @@ def _observed(values: np.ndarray, labels: pd.Index | None, names: Names) -> np.n
 
 def _time_order(dates: pd.Index, dt: float | np.ndarray | None) -> np.ndarray | None:
     """Find the permutation that sorts the dates, or None if they are in order."""
-    ticks = dates.asi8
-    forward = ticks[1:] > ticks[:-1]
-    if np.count_nonzero(forward) == len(forward):
+    if dates.is_monotonic_increasing and dates.is_unique:
         return None
+    ticks = dates.asi8
     order = np.argsort(ticks, kind="stable")
     ticks = ticks[order]
     repeats = order[1:][ticks[1:] == ticks[:-1]]
@@ -108,7 +108,7 @@ def _time_order(dates: pd.Index, dt: float | np.ndarray | None) -> np.ndarray | 
             "Keep one row for each date, for example with data[~data.index.duplicated()]."
         )
     if isinstance(dt, np.ndarray):
-        row = int(forward.argmin())
+        row = int((np.diff(dates.asi8) > 0).argmin())
         raise ValueError(
             f"With an array for dt the rows must be in time order, but {name_row(dates, row + 1)} "
             f"follows {name_row(dates, row)}. Sort them with sort_index(), and dt to match."

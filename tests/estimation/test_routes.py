@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from statsmodels.datasets import macrodata
 
-from sdemodels import CIR, CKLS
+from sdemodels import CIR, CKLS, EstimationWarning
 from tests import oracles
 from tests.cases import SineVolatility
 from tests.disguises import DISGUISES, ESTIMATE_TOLERANCE, LLF_TOLERANCE, REGIMES, distance
@@ -99,7 +99,7 @@ def test_a_diffusion_that_vanishes_inside_the_data():
             method()
 
 
-@pytest.mark.parametrize(("dt", "route"), [(1 / 52, "ait-sahalia"), (1 / 12, "spectral")])
+@pytest.mark.parametrize(("dt", "route"), [(1 / 252, "ait-sahalia"), (1 / 12, "spectral")])
 def test_the_same_data_applied_again_keeps_the_route_and_the_likelihood(dt, route):
     path = oracles.cir_path((2.2, 1.9, 0.4), 1.9, [dt] * 60, seed=0)
     results = CKLS(path, dt=dt).fit()
@@ -118,3 +118,15 @@ def test_a_ridge_without_a_maximum_is_not_blamed_on_the_route():
         results = Twins(path, dt=1 / 252).fit()
     assert results.approx.name == "ait-sahalia"
     assert results.llf == pytest.approx(CKLS(path, dt=1 / 252).fit().llf, abs=1e-3)
+
+
+@pytest.mark.parametrize("rows", [30, 60])
+def test_a_short_sample_is_not_lured_to_where_the_series_diverges(rows):
+    for seed in range(5):
+        path = oracles.cir_path((2.2, 1.9, 0.4), 1.9, [1 / 252] * rows, seed)
+        model = CIR(path, dt=1 / 252)
+        with warnings.catch_warnings(action="ignore", category=EstimationWarning):
+            found = CKLS(path, dt=1 / 252).fit(approx="ait-sahalia")
+            exact = oracles.cir_bessel_logpdf(model.fit().params, path[1:], path[:-1], 1 / 252)
+        assert found.mle_retvals["converged"]
+        assert -0.2 < found.llf - exact.sum() < 6  # CKLS nests CIR, with one more parameter

@@ -1,6 +1,6 @@
 """A sample's future, and its saved state."""
 
-import json
+import ast
 import pickle
 
 import numpy as np
@@ -106,7 +106,7 @@ def test_state_and_pickle_rebuild_the_sample(index):
     sample = on(index, 2)
     state = sample.to_state()
     assert is_builtin(state)
-    saved = Sample.from_state(json.loads(json.dumps(state)))
+    saved = Sample.from_state(ast.literal_eval(repr(state)))
     for copy in (saved, pickle.loads(pickle.dumps(sample))):
         assert_index_equal(copy.index, sample.index, exact=True)
         assert getattr(copy.index, "freq", None) == getattr(sample.index, "freq", None)
