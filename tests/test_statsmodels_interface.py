@@ -133,3 +133,16 @@ def test_inherited_covariances_are_the_named_ones(rates):
     assert_allclose(results.bsejac, opg.bse, rtol=1e-5)
     assert_allclose(results.bsejhj, CIR(rates).fit().bse, rtol=1e-5)
     assert_allclose(np.linalg.inv(-results.hessv), results.cov_params(), rtol=1e-4, atol=1e-8)
+
+
+def test_statsmodels_other_names_agree_with_differences_of_scipys_density():
+    path = oracles.vasicek_path([1, 5, 1], 5, [1 / 12] * 300, seed=0)
+    results = Vasicek(path, dt=1 / 12).fit(cov_type="nonrobust")
+
+    def rows(params):
+        return oracles.vasicek_law(params, path[:-1], 1 / 12).logpdf(path[1:])
+
+    scores, inverse = oracles.jacobian(rows, results.params), results.cov_params()
+    assert_allclose(results.model.nloglikeobs(results.params), -rows(results.params), rtol=1e-10)
+    assert_allclose(results.covjac, np.linalg.inv(scores.T @ scores), rtol=1e-5)
+    assert_allclose(results.covjhj, inverse @ scores.T @ scores @ inverse, rtol=1e-5)

@@ -18,7 +18,7 @@ from sdemodels.estimation.optimiser import POINT, TOTALS
 from sdemodels.estimation.region import Fixed, Region, region_of
 from sdemodels.estimation.routes import negligible, remainder_kernel, series_error, vanishes
 from sdemodels.estimation.starts import Starts, starts_for
-from sdemodels.estimation.survey import DOUBT
+from sdemodels.estimation.survey import DOUBT, SURE
 from sdemodels.estimation.verification import verify
 
 MAXITER = 300
@@ -143,7 +143,8 @@ class Estimator(NamedTuple):
     ) -> np.ndarray:
         """Where a costly likelihood is needed, Euler's start is poor. QML's is good, and cheap."""
         quasi = Likelihood(self.likelihood.equation, QML(), resolution=2)
-        fits = Estimator(quasi, self.fixed, 50, 1e-3).climb(starts, 0 * surveys, paths, timing)
+        sure = np.full(surveys.shape, float(SURE))
+        fits = Estimator(quasi, self.fixed, 50, 1e-3).climb(starts, sure, paths, timing)
         starts[fits.converged, 0, :-2] = fits.points[fits.converged]
         return starts
 

@@ -206,7 +206,7 @@ def maximise(
         doubtful, before = survey[p + 2] > 0, best[TOTALS, 0]
         for s in range(given + len(LEAPS) * k):
             known = best[OUTCOME, 0]
-            doubtful = doubtful or (s == given and known == STALLED)
+            doubtful = doubtful or (s == given and known == STALLED and survey[p + 2] == 0)
             if s < given:
                 copy(arguments, starts[r, s])
             elif doubtful and known != NO_START and maxiter > 0 and best[TOTALS, 0] != before:

@@ -15,6 +15,8 @@ from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import INT, JOB, MATRIX, STACK, VECTOR, accumulate, compact
 
 HEIGHT, DOUBT = -2, -1
+#: In place of a doubt, this says that even a climb that stalls needs no further starts.
+SURE = -1
 
 #: Past this diffusion'^2 dt or this drift' dt, transitions are far from Euler's.
 ROUGH, STIFF = 0.01, 0.2

@@ -10,7 +10,7 @@ from sdemodels.equation import Timing, form_of
 from sdemodels.estimation import optimiser
 from sdemodels.estimation.fits import Fits
 from sdemodels.estimation.routes import series_error
-from sdemodels.estimation.survey import DOUBT
+from sdemodels.estimation.survey import DOUBT, SURE
 
 if TYPE_CHECKING:
     from sdemodels.estimation.fit import Estimator
@@ -57,6 +57,7 @@ def _refine(
         totals = finer.totals(fits.points[:, None], paths, timing)[:, 0]
         _record_error(fits, totals - fits.totals)
         coarse, shifted = ~(abs(fits.errors.T) * [[1], [4]] < likelihood.approx.tolerance)
+        shifted = np.where(fits.converged, shifted, coarse)  # a ridge has no standard errors
         better, lost = estimator._replace(likelihood=finer), np.isnan(fits.errors).any(axis=1)
         if lost.any():
             fits.records[lost] = better.fit(paths[lost], timing).records
@@ -73,7 +74,7 @@ def _refine(
 
 def _surveys(estimator: Estimator, fits: Fits, paths: np.ndarray, timing: Timing) -> np.ndarray:
     surveys = estimator.starts.profile(fits.points[:, None], paths, timing)[1]
-    surveys[..., DOUBT] = 0
+    surveys[..., DOUBT] = SURE
     return surveys
 
 

@@ -19,8 +19,10 @@ from sdemodels.simulation.paths import check_size
 from sdemodels.simulation.replicates import run_blocks
 from sdemodels.simulation.simulator import Simulator
 
-#: Observations in one block of paths, which is all that a thread holds at a time.
+#: Observations and paths in one block, which is all that a thread holds at a time.
 BLOCK_ROWS, BLOCK_PATHS = 2**16, 64
+#: Fewer paths than this are slow to simulate, so a block may be as many times larger.
+ABREAST = 16
 MAX_REPS = 10**7
 
 
@@ -83,7 +85,8 @@ class Experiment(NamedTuple):
         # Slow likelihoods go in small blocks, so that progress shows and Ctrl-C is heard.
         likelihoods = [refit.estimator.likelihood for refit in self.refits]
         cost = max([1, *(likelihood.cost for likelihood in likelihoods)])
-        block = min(max(BLOCK_ROWS // (rows * cost), 1), BLOCK_PATHS)
+        share = BLOCK_ROWS / (rows * cost)
+        block = int(np.clip(max(share, min(share, 1) * ABREAST), 1, BLOCK_PATHS))
         return run_blocks(partial(self._block, task), reps, block, **options)
 
     def _block(self, task: Callable, replicates: range, rng: np.random.Generator) -> Any:

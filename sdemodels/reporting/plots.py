@@ -115,19 +115,30 @@ def fan(
     quantile: Callable[[float], np.ndarray],
     names: Sequence[str] | np.ndarray,
     fig: Figure | None,
+    breaks: tuple[int, ...] = (),
 ) -> Figure:
-    """For each series: its ``data`` and a labelled ``mean``, each with its times, and bands."""
+    """For each series: its ``data`` and a labelled ``mean``, each with its times, and bands.
+
+    No line joins a row in ``breaks`` to the row before it.
+    """
     fig, axes = panels(fig, len(names), 1, (8, 3.4))
+
+    def apart(values: np.ndarray) -> np.ndarray:
+        return np.insert(values, breaks, np.nan, axis=0) if breaks else values
+
+    time, centre = apart(mean[0] + 0.0 if breaks else mean[0]), apart(mean[1])
     bands = {
-        share: (quantile((1 - share) / 2), quantile((1 + share) / 2)) for share in (0.5, 0.8, 0.95)
+        share: [apart(quantile((1 + side * share) / 2)) for side in (-1, 1)]
+        for share in (0.5, 0.8, 0.95)
     }
     for j, (ax, name) in enumerate(zip(axes, names, strict=True)):
-        seen = ~np.isnan(data[1][j])
-        ax.plot(data[0][seen], data[1][j][seen], color="0.1", linewidth=0.9, label="data", zorder=3)
-        ax.plot(mean[0], mean[1][:, j], color=RED, linewidth=1.2, label=mean[2])
+        for group, rows in enumerate(np.split(np.arange(len(data[0])), breaks)):
+            seen, label = rows[~np.isnan(data[1][j, rows])], None if group else "data"
+            ax.plot(data[0][seen], data[1][j, seen], "0.1", linewidth=0.9, label=label, zorder=3)
+        ax.plot(time, centre[:, j], color=RED, linewidth=1.2, label=mean[2])
         for k, (share, (lower, upper)) in enumerate(bands.items()):
             ax.fill_between(
-                mean[0], lower[:, j], upper[:, j], color=SHADES[k], zorder=-k, label=f"{share:.0%}"
+                time, lower[:, j], upper[:, j], color=SHADES[k], zorder=-k, label=f"{share:.0%}"
             )
         ax.set(ylabel=literal(name))
         tidy_dates(ax, mean[0])

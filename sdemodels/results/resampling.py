@@ -82,9 +82,9 @@ class ResamplingResults(BaseResults):
         drawn = drawn.reshape(rows, -1, repetitions)[:, list(model.equation.columns)]
         drawn.sort(axis=-1)
         time, names = plots.time_axis(sample), np.atleast_1d(model.endog_names)
-        mean = time, drawn.mean(axis=-1), "simulated mean"
+        data, mean = (time, sample.values), (time, drawn.mean(axis=-1), "simulated mean")
         return plots.fan(
-            (time, sample.values), mean, lambda q: drawn[..., int(q * repetitions)], names, fig
+            data, mean, lambda q: drawn[..., int(q * repetitions)], names, fig, sample.breaks
         )
 
     def conf_int(

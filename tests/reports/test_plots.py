@@ -63,3 +63,12 @@ def test_a_name_is_not_read_as_mathematics(rates, plot):
     drawing = io.StringIO()
     figure.savefig(drawing, format="svg")
     assert name in drawing.getvalue().replace(r"\$", "$")
+
+
+def test_no_line_joins_two_groups():
+    path = oracles.vasicek_path([1, 5, 1], 5, [1 / 12] * 99, seed=0)
+    results = Vasicek(path, dt=1 / 12, groups=[0] * 40 + [1] * 60).fit()
+    (ax,) = results.plot_simulation(repetitions=200, fig=Figure()).axes
+    times = [np.asarray(line.get_xdata(), dtype=float) for line in ax.lines]
+    assert sum(np.isfinite(time).sum() for time in times) == 2 * len(path)
+    assert not any(((time[:-1] == 39) & (time[1:] == 40)).any() for time in times)
