@@ -16,7 +16,7 @@ from sdemodels.estimation.fits import Fits
 from sdemodels.estimation.likelihood import Likelihood
 from sdemodels.estimation.optimiser import POINT, TOTALS
 from sdemodels.estimation.region import Fixed, Region, region_of
-from sdemodels.estimation.routes import negligible, remainder_kernel, series_error, vanishes
+from sdemodels.estimation.routes import negligible, remainder_kernel, vanishes
 from sdemodels.estimation.starts import Starts, starts_for
 from sdemodels.estimation.survey import DOUBT, SURE
 from sdemodels.estimation.verification import verify
@@ -78,6 +78,8 @@ class Estimator(NamedTuple):
         for j in finder.exponents if self.likelihood.approx.rugged else ():
             # Skewness changes sign with the exponent, and a density can have a cusp there.
             doubtful |= fits.points[:, j] ** 2 < (fits.basis[:, :, j] ** 2).sum(axis=1)
+        if self.likelihood.approx.series:
+            doubtful &= fits.status != optimiser.DIVERGED
         if self.maxiter and np.count_nonzero(doubtful):
             some, known = paths[doubtful], fits.records[doubtful]
             starts = finder.others(fits.points[doubtful], some, timing)
@@ -154,18 +156,15 @@ class Estimator(NamedTuple):
     ) -> Fits:  # fmt: skip
         """Give each path the first route that proves to reach its true likelihood."""
         equation, fits = self.likelihood.equation, None
-        points, rough = starts[:, 0, :-2], surveys[:, 0, DOUBT] > 0
-        waiting, usable = np.ones(len(paths), dtype=bool), ~vanishes(equation, points, paths)
+        waiting, usable = np.ones(len(paths), bool), ~vanishes(equation, starts[:, 0, :-2], paths)
         first = getattr(self.likelihood.approx, "first", None)
         for position, approx in list(enumerate(routes(equation)))[first:]:
             last = position == len(routes(equation)) - 1
-            chosen = waiting if last else waiting & usable
-            estimator = Estimator(Likelihood.coarsest(equation, approx), *self[1:])
-            if approx.series and rough.any():  # a climb on a divergent series is long, and in vain
-                chosen &= ~(rough & series_error(estimator.likelihood, points, paths, timing)[0])
-            if not len(rows := np.flatnonzero(chosen)):
+            rows = np.flatnonzero(waiting if last else waiting & usable)
+            if not len(rows):
                 continue
             some = paths if len(rows) == len(paths) else paths[rows]
+            estimator = Estimator(Likelihood.coarsest(equation, approx), *self[1:])
             found = estimator._search(starts[rows], surveys[rows], some, timing, start)
             found.route[:] = position
             if len(rows) == len(paths):

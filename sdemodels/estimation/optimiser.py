@@ -191,8 +191,8 @@ def maximise(
     are further starts around the best. With ``limited``, that survey also supplies the last row of
     ``limits``. ``work`` is four zeroed records; ``free`` is as wide as they are.
 
-    Where a series diverges it has false heights. So a later climb cannot win at a point where the
-    kernel ``veto``, if there is one, is positive for any row.
+    Where a series diverges it has false heights. Those are the points where the kernel ``veto``,
+    if there is one, is positive for any row. They beat no earlier climb, and get no further starts.
     """
     compact()
     given, p, k = starts.shape[1], starts.shape[2] - 2, len(free)
@@ -209,7 +209,12 @@ def maximise(
             doubtful = doubtful or (s == given and known == STALLED and survey[p + 2] == 0)
             if s < given:
                 copy(arguments, starts[r, s])
-            elif doubtful and known != NO_START and maxiter > 0 and best[TOTALS, 0] != before:
+            elif (
+                doubtful
+                and NO_START < known < DIVERGED
+                and maxiter > 0
+                and best[TOTALS, 0] != before
+            ):
                 direction = best[OPG + p + (s - given) % k]
                 combine(arguments, 1.0, best[POINT], LEAPS[(s - given) // k], direction)
             else:
@@ -220,10 +225,11 @@ def maximise(
             # Among answers of equal height, a converged one wins.
             bonus = 1e-6 * (int(status == CONVERGED) - int(known == CONVERGED))
             gain = here[TOTALS, 0] - best[TOTALS, 0] + bonus
-            if veto and known != NO_START and gain > 1e-8:
+            if status == NO_START or not (known == NO_START or gain > 1e-8):
+                continue
+            if veto and (doubtful or status == STALLED or known != NO_START):
                 check = veto, paths[r], inputs, lag, n, 0, n, veto_out
-                vetoes = work[1, TOTALS, :1]
-                accumulate(check, arguments, vetoes, work[1, :0])
-                gain = 0.0 if vetoes[0] else gain
-            if status != NO_START and (known == NO_START or gain > 1e-8):
+                accumulate(check, arguments, work[1, TOTALS, :1], work[1, :0])
+                here[OUTCOME, 0] = DIVERGED if work[1, TOTALS, 0] else status
+            if known == NO_START or here[OUTCOME, 0] != DIVERGED:
                 copy(best, here)
