@@ -13,8 +13,6 @@ import numpy as np
 
 import sdemodels as sde
 from sdemodels.equation import form_of
-from sdemodels.estimation.region import region_of
-from sdemodels.estimation.starts import starts_for
 
 
 class SineVolatility(sde.SDEModel):
@@ -61,7 +59,7 @@ def slow_search(results, truth, rng):
         params[:, 3] = centres[:, 3] + scatter[:, 3] / 2
         params[:, 2] *= np.median(path) ** (centres[:, 3] - params[:, 3])
     starts = timing.arguments(form_of(equation).working(params))
-    surveys = starts_for(equation, region_of(equation, ())).find(path[None], timing)[1]
+    surveys = estimator.starts.find(path[None], timing)[1]
     surveys[..., -1] = 0
     fits = estimator.climb(starts[None], surveys, path[None], timing)
     return fits.llf[0] if fits.converged[0] else -inf
@@ -89,9 +87,8 @@ def study(model, approx, count):
 def main(count=1000, *only):
     warnings.simplefilter("ignore")
     for model in REGIMES:
-        for approx in ["euler", "kessler", "sn", "gamma", "qml", "exact"]:
-            possible = approx != "exact" or form_of(model.equation).law
-            if possible and set(only) <= {model.__name__, approx}:
+        for approx in ["euler", "kessler", "sn", "gamma", "qml", "auto"]:
+            if set(only) <= {model.__name__, approx}:
                 began = time.perf_counter()
                 outcome = study(model, approx, int(count))
                 seconds = time.perf_counter() - began
