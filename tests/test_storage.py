@@ -1,14 +1,16 @@
 """Saved results are plain data, which outlive the classes that made them."""
 
+import datetime
 import io
 import pickle
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
 import sdemodels
-from sdemodels import CIR, SDEResults
+from sdemodels import CIR, SDEResults, Vasicek
 from tests.cases import StudentT4
 
 
@@ -84,3 +86,22 @@ def test_remove_data_keeps_the_estimates_and_spares_the_model(rates, tmp_path):
 def test_a_newer_format_asks_for_an_upgrade():
     with pytest.raises(ValueError, match="Upgrade"):
         sdemodels.restore_results({"format": 10**6})
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.cut(np.arange(90) % 7, 3),
+        pd.Categorical(pd.to_datetime(["2001-01-01", "2002-01-01", "2003-01-01"] * 30)),
+        [datetime.date(2000, 1, 1 + i % 3) for i in range(90)],
+        np.float16(np.arange(90) % 3),
+    ],
+)
+def test_covariates_of_any_kind_are_saved_as_built_in_values(column):
+    frame = pd.DataFrame({"x": np.sin(np.arange(90.0) ** 2), "z": column})
+    results = Vasicek.from_formula("x ~ C(z)", frame, dt=1.0).fit(fixed={"kappa": 1.0})
+    saved = pickle.dumps(results)
+    assert b"pandas" not in saved
+    assert b"numpy" not in saved
+    ahead = [r.forecast(3, frame[["z"]][:3]) for r in (results, pickle.loads(saved))]
+    pd.testing.assert_series_equal(*ahead)

@@ -50,7 +50,7 @@ def conclude(
     if automatic and not used.likelihood.approx.true:
         reason = "the coefficients change too much within a step"
         if not used.likelihood.equation.timed:
-            reason = "the diffusion vanishes, or nearly so, within the range of the data"
+            reason = "the diffusion vanishes, or is tiny beside the drift, at some of the data"
         notes.append(
             f"No route reaches the true likelihood, as {reason}. These are "
             "quasi-maximum-likelihood estimates."

@@ -16,7 +16,7 @@ from sdemodels.estimation.fits import Fits
 from sdemodels.estimation.likelihood import Likelihood
 from sdemodels.estimation.optimiser import POINT, TOTALS
 from sdemodels.estimation.region import Fixed, Region, region_of
-from sdemodels.estimation.routes import negligible, remainder_kernel, vanishes
+from sdemodels.estimation.routes import choose_route, remainder_kernel
 from sdemodels.estimation.starts import Starts, starts_for
 from sdemodels.estimation.survey import DOUBT, SURE
 from sdemodels.estimation.verification import verify
@@ -54,31 +54,40 @@ class Estimator(NamedTuple):
 
     def fit(self, paths: np.ndarray, timing: Timing, start: np.ndarray | None = None) -> Fits:
         """Fit each path from the automatic starts, and from the parameters ``start`` too."""
-        search = self._choose if isinstance(self.likelihood.approx, Auto) else self._search
-        return search(*self.starts.find(paths, timing), paths, timing, start)
+        search = choose_route if isinstance(self.likelihood.approx, Auto) else Estimator.search
+        return search(self, *self.starts.find(paths, timing), paths, timing, start)
 
-    def _search(
+    def search(
         self, starts: np.ndarray, surveys: np.ndarray, paths: np.ndarray, timing: Timing,
         start: np.ndarray | None,
     ) -> Fits:  # fmt: skip
         """Climb from the starts, and from more wherever there may be a higher maximum."""
-        finder = self.starts
-        if timing.n < FEW_ROWS and (finder.searched or finder.equation.uncertain):
+        finder, approx = self.starts, self.likelihood.approx
+        rough, few = surveys[:, 0, DOUBT] > 0, timing.n < FEW_ROWS
+        if few and (finder.searched or finder.equation.uncertain):
             surveys[..., DOUBT] = 1
-        elif not (timing.n < FEW_ROWS or self.likelihood.approx.rugged or finder.multimodal):
+        elif not (few or approx.rugged or finder.multimodal):
             surveys[..., DOUBT] = 0
-        if isinstance(self.likelihood.approx, Spectral) and self.maxiter:
-            starts = self._prime(starts, surveys, paths, timing)
+        if isinstance(approx, Spectral):
+            # It is slow, and not to be trusted at wild parameters. So QML does the exploring.
+            starts = self._likeliest(starts, paths, timing, surveys)
+            surveys[..., DOUBT] = 1 if self.far_maxima(timing) else SURE
+        elif (
+            approx.true
+            and not (approx.series or finder.equation.uncertain)
+            and np.count_nonzero(rough)
+        ):
+            starts[rough, :1] = self._likeliest(starts[rough, :1], paths[rough], timing)
         if start is not None:
             point = self.region.hold(finder.form.working(start))
             given = np.broadcast_to(timing.arguments(point), starts[:, :1].shape)
             starts = np.concatenate([given, starts], axis=1) if self.maxiter else given.copy()
         fits = self.climb(starts, surveys, paths, timing)
-        doubtful = (surveys[:, 0, DOUBT] > 0) | (fits.status == optimiser.STALLED)
-        for j in finder.exponents if self.likelihood.approx.rugged else ():
+        doubtful = surveys[:, 0, DOUBT] + (fits.status == optimiser.STALLED) > 0
+        for j in finder.exponents if approx.rugged else ():
             # Skewness changes sign with the exponent, and a density can have a cusp there.
             doubtful |= fits.points[:, j] ** 2 < (fits.basis[:, :, j] ** 2).sum(axis=1)
-        if self.likelihood.approx.series:
+        if approx.series:
             doubtful &= fits.status != optimiser.DIVERGED
         if self.maxiter and np.count_nonzero(doubtful):
             some, known = paths[doubtful], fits.records[doubtful]
@@ -87,6 +96,10 @@ class Estimator(NamedTuple):
             fits.records[doubtful] = known
         verify(self, fits, paths, timing)
         return fits
+
+    def far_maxima(self, timing: Timing) -> bool:
+        """Whether an extreme exponent may fit best, by bringing a boundary near a few rows."""
+        return timing.n < FEW_ROWS / 2 and bool(self.starts.exponents)
 
     def used(self, fit: Fits) -> Estimator:
         """The estimator with the route and the resolution that gave this one fit."""
@@ -140,45 +153,21 @@ class Estimator(NamedTuple):
         optimiser.maximise(*job, *veto, starts, surveys, *space, records)
         return Fits(records, starts.shape[-1] - 2)
 
-    def _prime(
-        self, starts: np.ndarray, surveys: np.ndarray, paths: np.ndarray, timing: Timing
-    ) -> np.ndarray:
-        """Where a costly likelihood is needed, Euler's start is poor. QML's is good, and cheap."""
-        quasi = Likelihood(self.likelihood.equation, QML(), resolution=2)
-        sure = np.full(surveys.shape, float(SURE))
-        fits = Estimator(quasi, self.fixed, 50, 1e-3).climb(starts, sure, paths, timing)
-        starts[fits.converged, 0, :-2] = fits.points[fits.converged]
-        return starts
+    def _likeliest(
+        self, starts: np.ndarray, paths: np.ndarray, timing: Timing,
+        doubts: np.ndarray | None = None,
+    ) -> np.ndarray:  # fmt: skip
+        """The best of ``starts``, and of those that ignore values at a boundary.
 
-    def _choose(
-        self, starts: np.ndarray, surveys: np.ndarray, paths: np.ndarray, timing: Timing,
-        start: np.ndarray | None,
-    ) -> Fits:  # fmt: skip
-        """Give each path the first route that proves to reach its true likelihood."""
-        equation, fits = self.likelihood.equation, None
-        waiting, usable = np.ones(len(paths), bool), ~vanishes(equation, starts[:, 0, :-2], paths)
-        first = getattr(self.likelihood.approx, "first", None)
-        for position, approx in list(enumerate(routes(equation)))[first:]:
-            last = position == len(routes(equation)) - 1
-            rows = np.flatnonzero(waiting if last else waiting & usable)
-            if not len(rows):
-                continue
-            some = paths if len(rows) == len(paths) else paths[rows]
-            estimator = Estimator(Likelihood.coarsest(equation, approx), *self[1:])
-            found = estimator._search(starts[rows], surveys[rows], some, timing, start)
-            found.route[:] = position
-            if len(rows) == len(paths):
-                fits = found
-            else:
-                fits = fits or Fits(np.empty((len(paths), *found.records.shape[1:])), found.size)
-                fits.records[rows] = found.records
-            # Running out of iterations is the user's limit, and no fault of the route.
-            ended = found.converged | (found.status == optimiser.ITERATION_LIMIT)
-            if approx.series and first is None:
-                ended &= negligible(found.errors[:, 0], found.errors[:, 1], timing.n)
-            # Nor is a ridge without a maximum, where the route is accurate on it.
-            stalled = found.status == optimiser.STALLED
-            ended |= stalled & negligible(found.errors[:, 0], 0.0, timing.n)
-            waiting[rows] = ~ended | vanishes(equation, found.points, some)
-        assert fits is not None
-        return fits
+        Given surveys with ``doubts``, QML's estimate from the latter is a candidate too.
+        """
+        inland = self.starts.inland(paths)
+        rivals = [starts, found := self.starts.find(inland, timing)[0]]
+        if doubts is not None:
+            quasi = Estimator(Likelihood(self.likelihood.equation, QML(), 2), self.fixed, 50, 1e-3)
+            best = quasi.climb(found, doubts, inland, timing).points[:, None]
+            rivals.append(timing.arguments(best))
+        starts = np.concatenate(rivals, axis=1)
+        heights = self.likelihood.totals(starts[..., :-2], paths, timing)[..., 0]
+        order = np.where(np.isnan(heights), -np.inf, heights).argmax(axis=1)
+        return starts[np.arange(len(paths)), order, None]

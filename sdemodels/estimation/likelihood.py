@@ -10,6 +10,7 @@ from sdemodels.approx.base import TransitionApprox
 from sdemodels.approx.filtering import filter_kernel, needs_filter
 from sdemodels.approx.moments import ode_steps
 from sdemodels.equation import Equation, Timing, form_of, transition_kernel
+from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.kernels.driver import Kernel
 
 if TYPE_CHECKING:
@@ -108,7 +109,18 @@ class Likelihood(NamedTuple):
             coarse, rows = rows, finer.rows(params, path, timing)
             current = finer
             if np.allclose(rows, coarse, rtol=1e-7, atol=self.approx.tolerance / 1000):
-                break
+                return current
+        if rows is not None and self.approx.true:
+            low, high = self.equation.support[0]
+            ends = path[0, timing.lag :]
+            unsettled = ~np.isclose(rows, coarse, rtol=1e-3, atol=0.1)
+            if count := np.count_nonzero(unsettled & (low < ends) & (ends < high)):
+                warn(
+                    f"The {self.approx.name} density is NaN or inaccurate for {count} of "
+                    f"{timing.n} transitions, which are far in a tail or nearly without noise. "
+                    "approx='qml' approximates them.",
+                    EstimationWarning,
+                )
         return current
 
     def moments(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:

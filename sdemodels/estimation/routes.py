@@ -1,4 +1,4 @@
-"""When a route to the likelihood can be trusted."""
+"""When a route to the likelihood can be trusted, and which one "auto" takes."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import numpy as np
 from sdemodels.approx.auto import Auto, routes
 from sdemodels.approx.base import TransitionApprox
 from sdemodels.equation import Equation, Timing, form_of, transition_kernel
+from sdemodels.estimation import optimiser
+from sdemodels.estimation.fits import Fits
 from sdemodels.estimation.likelihood import Likelihood
 from sdemodels.kernels import sym
 from sdemodels.kernels.driver import Kernel
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from sympy import Expr
 
     from sdemodels.equation.symbolic import SDE
+    from sdemodels.estimation.fit import Estimator
 
 #: An error is negligible below these: in the log-likelihood, and in standard errors. A very long
 #: sample is allowed the last figure for each transition.
@@ -84,3 +87,39 @@ def concrete(given: Likelihood, params: np.ndarray, path: np.ndarray, timing: Ti
         if by_row and not diverges[0] and negligible(error[0, 0], 0.0, timing.n):
             return likelihood
     return fallback
+
+
+def choose_route(
+    auto: Estimator, starts: np.ndarray, surveys: np.ndarray, paths: np.ndarray, timing: Timing,
+    start: np.ndarray | None,
+) -> Fits:  # fmt: skip
+    """Give each path the first route that proves to reach its true likelihood."""
+    equation, fits = auto.likelihood.equation, None
+    waiting, usable = np.ones(len(paths), bool), ~vanishes(equation, starts[:, 0, :-2], paths)
+    first = getattr(auto.likelihood.approx, "first", None)
+    for position, approx in list(enumerate(routes(equation)))[first:]:
+        last = position == len(routes(equation)) - 1
+        rows = np.flatnonzero(waiting if last else waiting & usable)
+        # A series cannot see a boundary, so it would miss the maxima that one makes.
+        blind = approx.series and not equation.timed and auto.far_maxima(timing)
+        if blind or not len(rows):
+            continue
+        some = paths if len(rows) == len(paths) else paths[rows]
+        estimator = auto._replace(likelihood=Likelihood.coarsest(equation, approx))
+        found = estimator.search(starts[rows], surveys[rows], some, timing, start)
+        found.route[:] = position
+        if len(rows) == len(paths):
+            fits = found
+        else:
+            fits = fits or Fits(np.empty((len(paths), *found.records.shape[1:])), found.size)
+            fits.records[rows] = found.records
+        # Running out of iterations is the user's limit, and no fault of the route.
+        ended = found.converged | (found.status == optimiser.ITERATION_LIMIT)
+        if approx.series and first is None:
+            ended &= negligible(found.errors[:, 0], found.errors[:, 1], timing.n)
+        # Nor is a ridge without a maximum, where the route is accurate on it.
+        stalled = found.status == optimiser.STALLED
+        ended |= stalled & negligible(found.errors[:, 0], 0.0, timing.n)
+        waiting[rows] = ~ended | vanishes(equation, found.points, some)
+    assert fits is not None
+    return fits

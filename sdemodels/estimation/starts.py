@@ -97,6 +97,15 @@ class Starts:
             points = self.profile(points, paths, timing)[0][..., :-2]
         return self.profile(points, paths, timing)
 
+    def inland(self, paths: np.ndarray) -> np.ndarray:
+        """The paths, kept a little way from the edges of the support.
+
+        Euler's variance vanishes there, so that one row can decide its estimates.
+        """
+        low, high = np.array(self.equation.support).T[..., None]
+        mean = paths.mean(axis=-1, keepdims=True)
+        return np.clip(paths, 0.98 * low + 0.02 * mean, 0.98 * high + 0.02 * mean)
+
     def others(self, best: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
         """More starts, for paths whose ``best`` points may be only local maxima.
 

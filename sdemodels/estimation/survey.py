@@ -63,6 +63,6 @@ def profile(
                 growth = math.log(factor) / (2 * degree)
                 point[scale] = point[scale] + growth if logged else point[scale] * math.exp(growth)
                 survey[HEIGHT] = -sums[0] - n * degree * growth
-            rough = math.sqrt(math.sqrt(sums[size + 1])) * factor > ROUGH
+            rough = not math.sqrt(math.sqrt(sums[size + 1])) * factor <= ROUGH
             stiff = abs(1 + survey[p] - dot(point, survey)) > STIFF
             survey[DOUBT] = rough or stiff

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 #: The most times that the tangent to a curved limit is drawn again.
 TANGENTS = 12
+#: At this resolution, a climb that stalls is not the scheme's fault.
+SMOOTH = 9
 
 
 def verify(estimator: Estimator, fits: Fits, paths: np.ndarray, timing: Timing) -> None:
@@ -57,7 +59,9 @@ def _refine(
         totals = finer.totals(fits.points[:, None], paths, timing)[:, 0]
         _record_error(fits, totals - fits.totals)
         coarse, shifted = ~(abs(fits.errors.T) * [[1], [4]] < likelihood.approx.tolerance)
-        shifted = np.where(fits.converged, shifted, coarse)  # a ridge has no standard errors
+        # A stalled fit has no standard errors. It may be on a ridge, or on a coarse grid's kink.
+        kinked = (fits.status == optimiser.STALLED) & (finer.resolution <= SMOOTH)
+        shifted = np.where(fits.converged, shifted, coarse | kinked)
         better, lost = estimator._replace(likelihood=finer), np.isnan(fits.errors).any(axis=1)
         if lost.any():
             fits.records[lost] = better.fit(paths[lost], timing).records

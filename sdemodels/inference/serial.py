@@ -36,13 +36,11 @@ def dickey_fuller(
     from statsmodels.tsa.stattools import adfuller
 
     criterion = str(autolag).lower()
-    if options or criterion not in ("aic", "bic") or len(x) < 100:
-        return adfuller(x, maxlag, regression, autolag, **{"result_object": True} | options)
     most = math.ceil(12 * (len(x) / 100) ** 0.25) if maxlag is None else maxlag
-    terms = len(regression.strip("n"))
-    if not 0 <= most < len(x) // 2 - terms:
-        raise ValueError(f"maxlag must be from 0 to {len(x) // 2 - terms - 1}, not {maxlag}.")
+    if options or criterion not in ("aic", "bic") or most not in range(len(x) // 4):
+        return adfuller(x, maxlag, regression, autolag, **{"result_object": True} | options)
 
+    most, terms = int(most), len(regression.strip("n"))
     changes, levels = sliding_window_view(np.diff(x), most + 1), x[most:-1]
     n, triangle = len(levels), np.empty((0, terms + most + 2))
     for first in range(0, n, CHUNK):

@@ -74,6 +74,9 @@ class Lowering:
         if e is sp.nan or (e.is_Atom and e.is_number and e.is_extended_real):
             return graph.number(float(e))
         if e.is_Add:
+            constant, rest = e.as_coeff_Add()
+            if constant and isinstance(growth := -rest / constant, sp.exp):
+                return self.lower(-constant * expm1(growth.args[0]))
             return self._sum(e.args)
         if e.is_Mul:
             return graph.mul(*map(self.lower, e.args))
@@ -93,6 +96,8 @@ class Lowering:
             op = "<" if head == "Max" else ">"
             nodes = map(self.lower, e.args)
             return reduce(lambda a, b: graph.where(graph.node(op, b, a), a, b), nodes)
+        if head == "log" and e.args[0].as_coeff_Add()[0] == 1:
+            return graph.node("log1p", self.lower(e.args[0] - 1))
         if head == "log":
             return graph.log(self.lower(e.args[0]))
         if head in PRIMITIVES:

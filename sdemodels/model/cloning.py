@@ -54,6 +54,11 @@ class CloningModel(EvaluatingModel):
         dated = is_dated(sample.index) and not pd.api.types.is_integer_dtype(new.index)
         skipped = 0 if dated else sample.trailing
         labels = sample.future(skipped + len(new))[0]
+        if is_dated(sample.index) and not (dated or is_dated(labels)):
+            raise ValueError(
+                "The sample's dates are irregular, so the new rows need their own. Give a Series "
+                "or DataFrame with a date for each."
+            )
         if not dated:  # the new rows follow any empty ones at the end
             new = new.set_axis(range(len(new))).reindex(range(-skipped, len(new)))
             new = new.set_axis(range(rows, rows + len(new)) if labels is None else labels)

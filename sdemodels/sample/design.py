@@ -80,9 +80,9 @@ class Design:
             "formulas": self.formulas,
             "terms": self.terms,
             "values": array_to_state(self.values),
-            "source": {name: index_to_state(pd.Index(c)) for name, c in self.source.items()},
+            "source": {name: index_to_state(_plain(c)) for name, c in self.source.items()},
             "levels": {
-                name: (column.cat.categories.tolist(), bool(column.cat.ordered))
+                name: (index_to_state(column.cat.categories), bool(column.cat.ordered))
                 for name, column in self.source.items()
                 if isinstance(column.dtype, pd.CategoricalDtype)
             },
@@ -94,8 +94,17 @@ class Design:
         columns = {name: index_from_state(column) for name, column in state["source"].items()}
         source = pd.DataFrame(columns, index=index_from_state(state["index"]))
         for name, (levels, ordered) in state["levels"].items():
-            source[name] = pd.Categorical(source[name].to_numpy(), levels, ordered)
+            source[name] = pd.Categorical.from_codes(
+                source[name], index_from_state(levels), ordered
+            )
         return cls(state["formulas"], state["terms"], array_from_state(state["values"]), source)
+
+
+def _plain(column: pd.Series) -> pd.Index:
+    """A column as an index, with a categorical's codes in place of its levels."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return pd.Index(column.cat.codes)
+    return pd.Index(column.astype(float) if column.dtype == np.float16 else column)
 
 
 def read_formulas(

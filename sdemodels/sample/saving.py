@@ -9,6 +9,8 @@ dates      ``values`` (since 1970, UTC), ``unit``, ``tz`` (a name, or seconds ea
 periods    ``values`` (ordinals), ``freq``
 durations  ``values``, ``unit``
 levels     ``levels``, a state for each level of a MultiIndex
+intervals  ``ends``, a state for the left ones and for the right; ``closed``
+days       ``values``, of ``datetime.date`` labels
 numbers    ``values``
 labels     ``values``, ``dtype``; labels that are not built-in scalars are saved as text
 =========  ==============================================================================
@@ -44,6 +46,11 @@ def index_to_state(index: pd.Index) -> dict[str, Any]:
         state = {"kind": "periods", "values": array_to_state(index.asi8), "freq": index.freqstr}
     elif isinstance(index, pd.TimedeltaIndex):
         state = {"kind": "durations", "values": array_to_state(index.asi8), "unit": index.unit}
+    elif isinstance(index, pd.IntervalIndex):
+        ends = [index_to_state(side) for side in (index.left, index.right)]
+        state = {"kind": "intervals", "ends": ends, "closed": index.closed}
+    elif index.inferred_type == "date" and not index.hasnans:
+        state = {"kind": "days", "values": array_to_state(np.array(index, "M8[D]"))}
     elif isinstance(index, pd.MultiIndex):
         levels = [index_to_state(index.get_level_values(k)) for k in range(index.nlevels)]
         state = {"kind": "levels", "levels": levels}
@@ -71,6 +78,11 @@ def index_from_state(state: dict[str, Any]) -> pd.Index:
             return pd.PeriodIndex.from_ordinals(values, freq=state["freq"], name=name)
         case "durations":
             return pd.TimedeltaIndex(values.view(f"m8[{state['unit']}]"), name=name)
+        case "intervals":
+            left, right = map(index_from_state, state["ends"])
+            return pd.IntervalIndex.from_arrays(left, right, state["closed"], name)
+        case "days":
+            return pd.Index(values.astype(object), name=name)
         case "levels":
             return pd.MultiIndex.from_arrays([index_from_state(one) for one in state["levels"]])
     return pd.Index(values, dtype=state["dtype"] or object, name=name)

@@ -1,13 +1,15 @@
 """The spectral density against the exact square-root law."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate
 
-from sdemodels import CIR, CKLS, Jacobi
+from sdemodels import CIR, CKLS, BrennanSchwartz, EstimationWarning, Jacobi, Pearson
 from tests import oracles
-from tests.disguises import REGIMES
+from tests.disguises import DISGUISES, REGIMES
 
 QUANTILES = [1e-4, 0.01, 0.3, 0.5, 0.9, 0.9999]
 
@@ -81,3 +83,31 @@ def test_both_boundaries_of_an_interval_are_alike():
     model, y = Jacobi(dt=0.1, approx="spectral"), np.array([1e-9, 1e-4, 0.02, 0.3])
     near_zero = model.logpdf([1.0, 0.1, 1.0], y, 0.01)
     assert_allclose(model.logpdf([1.0, 0.9, 1.0], 1 - y, 0.99), near_zero, atol=1e-4)
+
+
+def test_a_diffusion_that_rounds_to_zero_before_its_state_does():
+    params, y, x = (0.5, 0.04, 0.4), np.array([1e-15, 1e-12, 1e-6, 0.01]), 0.001
+    found = DISGUISES["log(1 + CIR)"].model(dt=1 / 12, approx="spectral").logpdf(params, y, x)
+    assert_allclose(found, exact(params, np.expm1(y), np.expm1(x), 1 / 12) + y, atol=1e-3)
+
+
+def test_a_drift_that_swamps_the_noise_gives_no_false_density():
+    params, model = (0.5, 0.04, 0.5), BrennanSchwartz(dt=1 / 12)
+    with pytest.warns(EstimationWarning, match="NaN or inaccurate for 2 of 3"):
+        found = model.logpdf(params, 0.002, [1e-3, 1e-4, 1e-6])
+    draws = model.simulate(params, 2, x0=1e-3, repetitions=400_000, rng=0)[1]
+    assert found[0] == pytest.approx(np.log((abs(draws - 0.002) < 2e-5).mean() / 4e-5), abs=0.1)
+    assert np.isnan(found[1:]).all()
+
+    path = model.simulate(params, 200, x0=1e-4, rng=0)
+    results = BrennanSchwartz(path, dt=1 / 12).fit()
+    assert results.approx.name == "qml"
+    assert "quasi-maximum-likelihood" in results.notes[-1]
+    assert (abs(results.params - params) < 3 * results.bse).all()
+
+
+def test_a_diffusion_that_all_but_vanishes_on_the_way_gives_no_false_height():
+    model = Pearson(dt=1 / 12, approx="spectral")
+    with warnings.catch_warnings(action="ignore", category=EstimationWarning):
+        found = model.logpdf([-1.7, 3.9, 3e-7, 3e12, 4.097], np.linspace(4.1, 4.4, 300), 4.093)
+    assert not (found > 15).any()

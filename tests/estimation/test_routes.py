@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from statsmodels.datasets import macrodata
 
-from sdemodels import CIR, CKLS, EstimationWarning
+from sdemodels import CEV, CIR, CKLS, EstimationWarning
 from tests import oracles
 from tests.cases import SineVolatility
 from tests.disguises import DISGUISES, ESTIMATE_TOLERANCE, LLF_TOLERANCE, REGIMES, distance
@@ -130,3 +130,20 @@ def test_a_short_sample_is_not_lured_to_where_the_series_diverges(rows):
             exact = oracles.cir_bessel_logpdf(model.fit().params, path[1:], path[:-1], 1 / 252)
         assert found.mle_retvals["converged"]
         assert -0.2 < found.llf - exact.sum() < 6  # CKLS nests CIR, with one more parameter
+
+
+@pytest.mark.parametrize("params", [(0.5, 0.04, 0.5), (0.2, 0.04, 0.6)])
+def test_values_that_all_but_touch_zero_do_not_decide_the_start(params):
+    paths = np.array([oracles.cir_path(params, 0.04, [1 / 12] * 300, seed) for seed in range(20)])
+    at_truth = [oracles.cir_bessel_logpdf(params, p[1:], p[:-1], 1 / 12).sum() for p in paths]
+    gains = CIR.fit_each(paths.T, dt=1 / 12).llf - at_truth
+    assert gains.between(0, 10).all()
+
+
+def test_a_very_short_sample_finds_the_maximum_at_an_extreme_exponent():
+    """CKLS with mu = 0 is CEV, whose exact likelihood has a second, higher peak here."""
+    path = CEV(dt=1 / 12).simulate([0.05, 0.3, 0.7], 25, x0=1, rng=2)
+    with warnings.catch_warnings(action="ignore", category=EstimationWarning):
+        exact, found = CEV(path, dt=1 / 12).fit(), CKLS(path, dt=1 / 12).fit(fixed={"mu": 0})
+    assert exact.params[2] < -5
+    assert found.llf == pytest.approx(exact.llf, abs=LLF_TOLERANCE)

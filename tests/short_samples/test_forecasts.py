@@ -232,3 +232,12 @@ def test_appended_steps_may_differ(rates):
 def test_bad_requests_are_explained(rates, call, message):
     with pytest.raises(ValueError, match=message):
         call(CIR(rates).fit(), rates)
+
+
+def test_rows_after_irregular_dates_need_their_own():
+    values = oracles.vasicek_path([1, 5, 1], 5, [1 / 12] * 119, seed=0)
+    series = pd.Series(values, pd.date_range("2000", periods=120, freq="h")).iloc[np.r_[:7, 9:120]]
+    results = Vasicek(series).fit(fixed={"kappa": 1000.0})
+    with pytest.raises(ValueError, match="a date for each"):
+        results.append([4.0, 4.1])
+    assert results.append(pd.Series([4.0], [pd.Timestamp("2000-01-07")])).nobs == results.nobs + 1
