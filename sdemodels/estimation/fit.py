@@ -63,21 +63,7 @@ class Estimator(NamedTuple):
     ) -> Fits:  # fmt: skip
         """Climb from the starts, and from more wherever there may be a higher maximum."""
         finder, approx = self.starts, self.likelihood.approx
-        rough, few = surveys[:, 0, DOUBT] > 0, timing.n < FEW_ROWS
-        if few and (finder.searched or finder.equation.uncertain):
-            surveys[..., DOUBT] = 1
-        elif not (few or approx.rugged or finder.multimodal):
-            surveys[..., DOUBT] = 0
-        if isinstance(approx, Spectral):
-            # It is slow, and not to be trusted at wild parameters. So QML does the exploring.
-            starts = self._likeliest(starts, paths, timing, surveys)
-            surveys[..., DOUBT] = 1 if self.far_maxima(timing) else SURE
-        elif (
-            approx.true
-            and not (approx.series or finder.equation.uncertain)
-            and np.count_nonzero(rough)
-        ):
-            starts[rough, :1] = self._likeliest(starts[rough, :1], paths[rough], timing)
+        starts = self._prepare(starts, surveys, paths, timing)
         if start is not None:
             point = self.region.hold(finder.form.working(start))
             given = np.broadcast_to(timing.arguments(point), starts[:, :1].shape)
@@ -153,6 +139,26 @@ class Estimator(NamedTuple):
         optimiser.maximise(*job, *veto, starts, surveys, *space, records)
         return Fits(records, starts.shape[-1] - 2)
 
+    def _prepare(
+        self, starts: np.ndarray, surveys: np.ndarray, paths: np.ndarray, timing: Timing
+    ) -> np.ndarray:
+        """Euler's starts, and the doubts in ``surveys``, as they should be for this likelihood."""
+        finder, approx = self.starts, self.likelihood.approx
+        rough, few = surveys[:, 0, DOUBT] > 0, timing.n < FEW_ROWS
+        if few and (finder.searched or finder.equation.uncertain):
+            surveys[..., DOUBT] = 1
+        elif not (few or approx.rugged or finder.multimodal):
+            surveys[..., DOUBT] = 0
+        if isinstance(approx, Spectral):
+            # It is slow, and not to be trusted at wild parameters. So QML does the exploring.
+            starts = self._likeliest(starts, paths, timing, surveys)
+            surveys[..., DOUBT] = 1 if self.far_maxima(timing) else SURE
+            return starts
+        exact = approx.true and not (approx.series or finder.equation.uncertain)
+        if exact and np.count_nonzero(rough):
+            starts[rough, :1] = self._likeliest(starts[rough, :1], paths[rough], timing)
+        return starts
+
     def _likeliest(
         self, starts: np.ndarray, paths: np.ndarray, timing: Timing,
         doubts: np.ndarray | None = None,
@@ -162,7 +168,7 @@ class Estimator(NamedTuple):
         Given surveys with ``doubts``, QML's estimate from the latter is a candidate too.
         """
         inland = self.starts.inland(paths)
-        rivals = [starts, found := self.starts.find(inland, timing)[0]]
+        rivals = [found := self.starts.find(inland, timing)[0], starts]
         if doubts is not None:
             quasi = Estimator(Likelihood(self.likelihood.equation, QML(), 2), self.fixed, 50, 1e-3)
             best = quasi.climb(found, doubts, inland, timing).points[:, None]
