@@ -1,0 +1,39 @@
+"""Results of every kind that a release saved give what they gave in that release.
+
+``write_fixtures.py`` wrote each folder. Never regenerate one: add a folder for a new release.
+"""
+
+from pathlib import Path
+
+import pytest
+
+from studies.release_record import describe, differences, load
+from tests.compatibility.write_fixtures import figures
+
+DATA = Path(__file__).parent / "data"
+RECORDS = {file.parent.name: load(file) for file in sorted(DATA.glob("saved_*/figures.json"))}
+
+#: Quantities that the release had wrong, as ``(folder, file, quantity): what was mended``.
+MENDED = {}
+
+
+def test_every_file_has_its_figures():
+    files = {(path.parent.name, path.stem) for path in DATA.glob("saved_*/*.pickle")}
+    assert ("saved_0_1", "array") in files
+    assert files == {(folder, name) for folder in RECORDS for name in RECORDS[folder]}
+
+
+@pytest.mark.parametrize(
+    ("folder", "name"), [(folder, name) for folder in RECORDS for name in RECORDS[folder]]
+)
+def test_saved_results_give_the_figures_of_their_release(folder, name):
+    recorded, found = RECORDS[folder][name], figures(DATA / folder / f"{name}.pickle")
+    changes = [
+        describe(difference, recorded, found)
+        for difference in differences(recorded, found)
+        if difference.matters and (folder, name, difference.quantity) not in MENDED
+    ]
+    assert not changes, "\n".join(changes)
+    if (folder, name, "summary") not in MENDED:
+        # The summary shows saved numbers, so here they are compared too.
+        assert found["summary"] == recorded["summary"]
