@@ -97,9 +97,7 @@ class Subject:
     def fresh(self):
         """The results, without what earlier calls left in them."""
         results = self.fit._results
-        return type(results)(
-            results.model, results._estimate, results.fixed_params, None
-        )._wrapped()
+        return results._holding(results._fit)
 
 
 def _of_model(name):

@@ -1,27 +1,9 @@
 """Maximum-likelihood estimation of stochastic differential equations, for statsmodels users."""
 
-from sdemodels.approx.ait_sahalia import AitSahalia
-from sdemodels.approx.base import TransitionApprox
-from sdemodels.approx.euler import Euler
-from sdemodels.approx.exact_cir import ExactCIR
-from sdemodels.approx.exact_gaussian import ExactGaussian, ExactLognormal
-from sdemodels.approx.gamma import Gamma
-from sdemodels.approx.kessler import Kessler
-from sdemodels.approx.qml import QML
-from sdemodels.approx.quadrature_filter import QuadratureFilter
-from sdemodels.approx.shoji_ozaki import ShojiOzaki
-from sdemodels.approx.skew_normal import SkewNormal
-from sdemodels.approx.spectral import Spectral
-from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
-from sdemodels.inference.batches import BatchResults
-from sdemodels.inference.bootstrap import Bootstrap
-from sdemodels.inference.comparison import BootstrapComparison
-from sdemodels.inference.monte_carlo import MonteCarlo
-from sdemodels.inference.prediction import Prediction
-from sdemodels.inference.ranking import Comparison, compare
-from sdemodels.inference.specification import SpecificationTest
-from sdemodels.model import SDEModel
-from sdemodels.models import (
+from sdemodels.api.compare import compare
+from sdemodels.api.model import SDEModel
+from sdemodels.api.results import SDEResults
+from sdemodels.catalogue import (
     CEV,
     CIR,
     CKLS,
@@ -44,8 +26,27 @@ from sdemodels.models import (
     TwoFactorVasicek,
     Vasicek,
 )
-from sdemodels.results import SDEResults
+from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
+from sdemodels.inference.batches import BatchResults
+from sdemodels.inference.bootstrap import Bootstrap
+from sdemodels.inference.comparison import BootstrapComparison
+from sdemodels.inference.monte_carlo import MonteCarlo
+from sdemodels.inference.ranking import Comparison
+from sdemodels.inference.specification import SpecificationTest
+from sdemodels.prediction.labelled import Prediction
 from sdemodels.storage import restore_results
+from sdemodels.transitions.ait_sahalia import AitSahalia
+from sdemodels.transitions.base import TransitionApprox
+from sdemodels.transitions.euler import Euler
+from sdemodels.transitions.exact_cir import ExactCIR
+from sdemodels.transitions.exact_gaussian import ExactGaussian, ExactLognormal
+from sdemodels.transitions.gamma import Gamma
+from sdemodels.transitions.kessler import Kessler
+from sdemodels.transitions.qml import QML
+from sdemodels.transitions.quadrature_filter import QuadratureFilter
+from sdemodels.transitions.shoji_ozaki import ShojiOzaki
+from sdemodels.transitions.skew_normal import SkewNormal
+from sdemodels.transitions.spectral import Spectral
 
 __version__ = "0.1.0.dev0"
 

@@ -5,109 +5,144 @@ may change freely. A change to the state needs a new ``FORMAT``, a migration her
 """
 
 import copyreg
-import dataclasses
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, cast
 
 import numpy as np
 
-from sdemodels import models
-from sdemodels.approx.choice import BUILT_IN
-from sdemodels.equation.variants import linked, observed_as, on_calendar
-from sdemodels.estimation.estimate import Estimate
-from sdemodels.estimation.likelihood import Likelihood
-from sdemodels.model import SDEModel
-from sdemodels.results import SDEResults, SDEResultsWrapper
+from sdemodels import catalogue
+from sdemodels.api.model import SDEModel
+from sdemodels.api.results import SDEResults, SDEResultsWrapper
+from sdemodels.estimation.covariance import CovarianceType, NeweyWest
+from sdemodels.estimation.record import Estimate, Fit
+from sdemodels.likelihood.dataset import Dataset, SampleFacts
+from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.sample import Sample
 from sdemodels.sample.design import Design
+from sdemodels.specification.covariates import with_covariates
+from sdemodels.specification.spec import observed_as
+from sdemodels.transitions.registry import BUILT_IN
 
 FORMAT = 1
 
+#: Built-in values under fixed keys.
+State = dict[str, Any]
 
-def results_state(results: Any) -> dict[str, Any]:
-    """All that results hold, as built-in values."""
-    results = getattr(results, "_results", results)
-    model, estimate = results.model, results._estimate
-    approx, sample = model._pinned.approx, model.data.sample
-    equation, design = model.equation, None if sample is None else model.observations.design
+
+def results_state(results: SDEResults | SDEResultsWrapper) -> State:
+    """Reduce all that results hold to built-in values."""
+    fit: Fit = results._fit
+    spec, estimate, approx = fit.spec, fit.estimate, fit.likelihood.approx
+    data = fit.source if isinstance(fit.source, Dataset) else None
     return {
         "format": FORMAT,
-        "name": type(model).__name__,
-        "declarations": _declarations(type(model)),
-        "sample": None if sample is None else sample.to_state(),
-        "design": design.to_state() if design else None,
-        "given_dt": model._given_dt,
-        "terms": model.terms,
-        "columns": equation.columns,
-        "time_unit": equation.time_unit,
-        "gaps": equation.gaps,
-        "noise": equation.noisy,
-        "about_sample": model.data.describe(),
-        "approx": {"class": type(approx).__name__, "options": dataclasses.asdict(approx)},
-        "resolution": model._pinned.resolution,
-        "fixed": results.fixed_params,
-        "optimizer": results.mle_settings["optimizer"],
+        "name": fit.name,
+        "declarations": _declarations(type(cast(SDEModel, results.model))),
+        "sample": data.sample.to_state() if data else None,
+        "design": data.design.to_state() if data and data.design else None,
+        "given_dt": data.given_step if data else None,
+        "terms": dict(spec.parameters.predictors),
+        "columns": tuple(spec.observation.states),
+        "time_unit": spec.dynamics.time_unit,
+        "gaps": tuple(spec.observation.with_gaps),
+        "noise": spec.observation.is_noisy,
+        "about_sample": _facts_to_state(fit.facts),
+        "approx": {"class": type(approx).__name__, "options": dict(vars(approx))},
+        "resolution": fit.likelihood.resolution,
+        "fixed": dict(estimate.fixed),
+        "optimizer": estimate.optimizer,
         "params": estimate.params.tolist(),
         "cov": estimate.cov.tolist(),
         "llf": float(estimate.llf),
         "nobs": estimate.nobs,
-        "cov_type": estimate.cov_type,
-        "cov_kwds": estimate.cov_kwds,
+        "cov_type": estimate.cov_type.name,
+        "cov_kwds": estimate.cov_type.keywords,
         "converged": estimate.converged,
         "iterations": estimate.iterations,
-        "automatic": estimate.automatic,
-        "maximised": estimate.maximised,
+        "automatic": estimate.is_automatic,
+        "maximised": estimate.is_maximum,
         "notes": list(estimate.notes),
     }
 
 
-def restore_results(state: dict[str, Any]) -> SDEResultsWrapper:
-    """Rebuild saved results. ``pickle`` calls this, so its name and meaning never change."""
+def restore_results(state: State) -> SDEResultsWrapper:
+    """Rebuild saved results.
+
+    ``pickle`` calls this, so its name and meaning never change. Use ``SDEResults.load`` yourself.
+
+    Parameters
+    ----------
+    state : dict
+        What a pickle of results holds, in any format up to this version's.
+
+    Returns
+    -------
+    SDEResults
+        The results, whole. A model of your own gets a class that is rebuilt from its declarations.
+    """
     if state["format"] > FORMAT:
         raise ValueError(
             f"These results are in format {state['format']}, and this version of sdemodels reads "
             f"up to format {FORMAT}. Upgrade it."
         )
     name, declarations = state["name"], state["declarations"]
-    kind: Any = getattr(models, name) if name in models.__all__ else None
+    kind: type[SDEModel] | None = getattr(catalogue, name) if name in catalogue.__all__ else None
     if kind is None or _declarations(kind) != declarations:
-        kind = type(name, (SDEModel,), declarations)
+        kind = cast(type[SDEModel], type(name, (SDEModel,), declarations))
+    spec = with_covariates(kind.spec, state["terms"]).on_calendar(state["time_unit"])
+    spec = observed_as(spec, state["columns"], state["gaps"], state["noise"])
 
+    source: Dataset | SampleFacts = _facts_from_state(state["about_sample"])
+    if state["sample"] is not None:
+        design = Design.from_state(state["design"]) if state["design"] else None
+        source = Dataset(name, spec, Sample.from_state(state["sample"]), design, state["given_dt"])
     approx = BUILT_IN[state["approx"]["class"]](**state["approx"]["options"])
-    sample = None if state["sample"] is None else Sample.from_state(state["sample"])
-    model = object.__new__(kind)
-    equation = on_calendar(linked(kind.equation, state["terms"]), state["time_unit"])
-    equation = observed_as(equation, state["columns"], state["gaps"], state["noise"])
-    design = Design.from_state(state["design"]) if state["design"] else None
-    model._attach(equation, sample, state["about_sample"]["step"], approx, design)
-    model.terms, model._pinned = state["terms"], Likelihood(equation, approx, state["resolution"])
-    model._given_dt = state["given_dt"]
-    if sample is None:
-        model.data.forget(state["about_sample"])
-
-    fields = {field: state[field] for field in Estimate._fields}
-    fields |= {"params": np.array(state["params"]), "cov": np.array(state["cov"])}
-    estimate = Estimate(**fields)._replace(notes=tuple(state["notes"]))
-    return SDEResultsWrapper(SDEResults(model, estimate, dict(state["fixed"]), state["optimizer"]))
-
-
-def _declarations(kind: type[SDEModel]) -> dict[str, Any]:
-    equation = kind.equation
-    states = equation.states
-    supports = (
-        kind.support if isinstance(kind.support, dict) else dict.fromkeys(states, kind.support)
+    options = NeweyWest(**state["cov_kwds"]) if state["cov_kwds"] else None
+    estimate = Estimate(
+        params=np.array(state["params"]),
+        cov=np.array(state["cov"]),
+        llf=state["llf"],
+        nobs=state["nobs"],
+        fixed=dict(state["fixed"]),
+        cov_type=CovarianceType(state["cov_type"], options),
+        converged=state["converged"],
+        iterations=state["iterations"],
+        optimizer=state["optimizer"],
+        notes=tuple(state["notes"]),
+        is_automatic=state["automatic"],
+        is_maximum=state["maximised"],
     )
+    fit = Fit(name, spec, source, Likelihood(spec, approx, state["resolution"]), approx, estimate)
+    return SDEResultsWrapper(SDEResults(kind._blank(), fit))
+
+
+def _facts_to_state(facts: SampleFacts) -> State:
+    names = facts.names if len(facts.names) > 1 else facts.names[0]
+    clock = {"period": facts.period, "clock": facts.clock, "step": facts.step, "span": facts.span}
+    return clock | {"ynames": names, "labelled": facts.is_labelled}
+
+
+def _facts_from_state(state: State) -> SampleFacts:
+    names = [state["ynames"]] if isinstance(state["ynames"], str) else state["ynames"]
+    clock = {key: state[key] for key in ("period", "clock", "step", "span")}
+    return SampleFacts(**clock, names=names, is_labelled=state["labelled"])
+
+
+def _declarations(kind: type[SDEModel]) -> State:
+    spec, support = kind.spec, kind.support
+    supports = support if isinstance(support, Mapping) else dict.fromkeys(spec.states, support)
     return {
-        "states": states,
-        "drift": equation.drift,
-        "diffusion": equation.diffusion,
-        "parameters": dict(zip(equation.names, equation.bounds, strict=True)),
+        "states": spec.states,
+        "drift": spec.dynamics.drift.texts,
+        "diffusion": spec.dynamics.diffusion.rows,
+        "parameters": {entry.name: tuple(entry.bounds) for entry in spec.parameters.entries},
         "support": {state: tuple(map(float, ends)) for state, ends in supports.items()},
         "transforms": dict(kind.transforms),
         "fixed": {name: float(value) for name, value in kind.fixed.items() if value is not None},
     }
 
 
-def _reduce(results: Any) -> tuple:
+def _reduce(results: SDEResults | SDEResultsWrapper) -> tuple:
     return restore_results, (results_state(results),)
 
 

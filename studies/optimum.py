@@ -12,7 +12,8 @@ from math import inf
 import numpy as np
 
 import sdemodels as sde
-from sdemodels.equation import form_of
+from sdemodels.estimation.restarts import Restart
+from sdemodels.estimation.starts.automatic import euler_starts
 
 
 class SineVolatility(sde.SDEModel):
@@ -47,22 +48,19 @@ STARTS, SHORTFALL = 60, 1e-3
 
 def slow_search(results, truth, rng):
     """The highest log-likelihood that the optimiser reaches from many random starts."""
-    estimator, (path, timing) = (
-        results.estimator._replace(likelihood=results.model._pinned),
-        results.model.observations.layout,
-    )
-    equation = estimator.likelihood.equation
+    fit = results._fit
+    paths, timing, spec = fit.data.path[None], fit.data.timing, fit.spec
     centres = np.where(rng.random((STARTS, 1)) < 0.5, np.where(truth, truth, 0.5), results.params)
     scatter = rng.choice([0.3, 1.0, 2.0], (STARTS, 1)) * rng.standard_normal(centres.shape)
     params = centres * np.exp(scatter)
-    if equation.names[-1] == "gamma":
+    if spec.names[-1] == "gamma":
         params[:, 3] = centres[:, 3] + scatter[:, 3] / 2
-        params[:, 2] *= np.median(path) ** (centres[:, 3] - params[:, 3])
-    starts = timing.arguments(form_of(equation).working(params))
-    surveys = estimator.starts.find(path[None], timing)[1]
-    surveys[..., -1] = 0
-    fits = estimator.climb(starts[None], surveys, path[None], timing)
-    return fits.llf[0] if fits.converged[0] else -inf
+        params[:, 2] *= np.median(paths) ** (centres[:, 3] - params[:, 3])
+    points = spec.structure.coordinates.working(params)[None]
+    climber = fit.plan.routes[0].at(fit.likelihood.resolution).climber
+    limits = euler_starts(climber.profile, paths, timing).limits
+    optima = climber.climb(points, limits, np.array([Restart.IF_STALLED]), paths, timing)
+    return optima.llf[0] if optima.converged[0] else -inf
 
 
 def study(model, approx, count):

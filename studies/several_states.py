@@ -11,7 +11,7 @@ import numpy as np
 from arch.data import sp500, vix
 
 from sdemodels import BivariateFeller, Heston
-from tests.several.oracles import heston_particles, heston_path
+from tests.oracles_several_states import heston_particles, heston_path
 
 DT = 1 / 252
 HESTON = np.array([3, 0.1, 0.25, -0.8, 4, 0.0])

@@ -1,1 +1,1 @@
-"""Starts, the optimiser and covariances. Arrays in, arrays out."""
+"""From a likelihood to a fit: starts, restarts, checks and covariances."""

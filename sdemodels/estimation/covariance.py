@@ -4,18 +4,21 @@ They are formed in the optimiser's basis, where the Hessian is the identity, and
 natural parameters. So nothing ill-conditioned is inverted, whatever the data's units.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from sdemodels.equation import Timing, form_of
-from sdemodels.estimation.fit import Estimator, Fits
 from sdemodels.estimation.identification import (
     redundant_directions,
     sees_only_moments,
     unseen_directions,
 )
+from sdemodels.estimation.plan import FitPlan
+from sdemodels.optimiser.records import Optima
+from sdemodels.sample import Timing
 
 DESCRIPTIONS = {
     "robust": "robust (sandwich)",
@@ -26,91 +29,109 @@ DESCRIPTIONS = {
 _SPELLINGS = {name.lower(): name for name in DESCRIPTIONS} | {"hc0": "robust"}
 
 
-def read_options(cov_type: str, cov_kwds: Mapping | None, nobs: int) -> tuple[str, dict[str, Any]]:
-    """The covariance type and all its options, checked."""
-    kind = _SPELLINGS.get(str(cov_type).lower())
-    if kind is None:
-        raise ValueError(f"Unknown cov_type {cov_type!r}. Choose from {', '.join(DESCRIPTIONS)}.")
-    options: dict[str, Any] = {}
-    if kind == "HAC":
-        newey_west = int(4 * (nobs / 100) ** (2 / 9))
-        options = {"maxlags": newey_west, "kernel": "bartlett", "use_correction": False}
-    for key, value in (cov_kwds or {}).items():
-        if key not in options:
-            raise ValueError(
-                f"cov_kwds has {key!r}, which cov_type={kind!r} does not take. Only 'HAC' has "
-                "options: maxlags, kernel and use_correction."
-            )
-        options[key] = options[key] if value is None else value
-    if options:
-        lags = options["maxlags"]
+class NeweyWest(NamedTuple):
+    """The options of the "HAC" covariance, under statsmodels' names."""
+
+    maxlags: int
+    kernel: str = "bartlett"
+    use_correction: bool = False
+
+    def long_run(self, scores: np.ndarray) -> np.ndarray:
+        """Give the long-run covariance of scores of shape (free parameters, transitions)."""
+        from statsmodels.stats.sandwich_covariance import S_hac_simple, kernel_dict
+
+        free, n = scores.shape
+        correction = n / (n - free) if self.use_correction else 1.0
+        return correction * S_hac_simple(scores.T, self.maxlags, kernel_dict[self.kernel])
+
+
+class CovarianceType(NamedTuple):
+    """A user's ``cov_type`` and ``cov_kwds``, checked."""
+
+    name: str
+    options: NeweyWest | None = None
+
+    @classmethod
+    def read(cls, cov_type: str, cov_kwds: Mapping | None, nobs: int) -> CovarianceType:
+        name = _SPELLINGS.get(str(cov_type).lower())
+        if name is None:
+            known = ", ".join(DESCRIPTIONS)
+            raise ValueError(f"Unknown cov_type {cov_type!r}. Choose from {known}.")
+        for key in cov_kwds or ():
+            if name != "HAC" or key not in NeweyWest._fields:
+                raise ValueError(
+                    f"cov_kwds has {key!r}, which cov_type={name!r} does not take. Only 'HAC' has "
+                    "options: maxlags, kernel and use_correction."
+                )
+        if name != "HAC":
+            return cls(name)
+        given = {key: value for key, value in (cov_kwds or {}).items() if value is not None}
+        lags, kernel, use_correction = NeweyWest(int(4 * (nobs / 100) ** (2 / 9)))._replace(**given)
         if not isinstance(lags, int | np.integer) or not 0 <= lags < nobs:
             raise ValueError(f"maxlags must be a whole number from 0 to {nobs - 1}, not {lags!r}.")
-        if options["kernel"] not in ("bartlett", "uniform"):
-            raise ValueError(f"kernel must be 'bartlett' or 'uniform', not {options['kernel']!r}.")
-        options |= {"maxlags": int(lags), "use_correction": bool(options["use_correction"])}
-    return kind, options
+        if kernel not in ("bartlett", "uniform"):
+            raise ValueError(f"kernel must be 'bartlett' or 'uniform', not {kernel!r}.")
+        return cls(name, NeweyWest(int(lags), kernel, bool(use_correction)))
+
+    @property
+    def keywords(self) -> dict[str, object]:
+        """The ``cov_kwds``, with every default filled in."""
+        return {} if self.options is None else self.options._asdict()
+
+    def __str__(self) -> str:
+        lags = "" if self.options is None else f" ({self.options.maxlags} lags)"
+        return DESCRIPTIONS[self.name] + lags
 
 
 def covariance(
-    estimator: Estimator,
-    fits: Fits,
+    plan: FitPlan,
+    optima: Optima,
     params: np.ndarray,
     paths: np.ndarray,
     timing: Timing,
-    kind: str,
-    options: Mapping[str, Any],
+    cov_type: CovarianceType,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each fit, its covariance and which of its parameters are not identified."""
-    likelihood, basis, size = estimator.likelihood, fits.basis, fits.size
-    slopes = form_of(likelihood.equation).natural_slopes(params)
-    for j, _ in estimator.fixed:
-        slopes[:, j] = 0.0
+    """Give each fit's covariance, and mark those of its parameters that are not identified."""
+    coordinates = plan.spec.structure.coordinates
+    jacobians = coordinates.natural_jacobian(params)
+    for j, _ in plan.fixed:
+        jacobians[:, j] = 0.0
     # A probe of the Hessian may have left the region where the kernel is finite.
-    basis = np.where(np.isfinite(basis), basis, 0.0)
-    root = basis @ slopes.mT
-    if kind == "nonrobust":
+    basis = np.where(np.isfinite(optima.basis), optima.basis, 0.0)
+    root = basis @ jacobians.mT
+    if cov_type.name == "nonrobust":
         matrices = root.mT @ root
     else:
-        middle = basis @ fits.opg @ basis.mT
-        if kind == "opg":
+        middle = basis @ optima.opg @ basis.mT
+        if cov_type.name == "opg":
             middle = np.linalg.pinv(np.nan_to_num(middle), hermitian=True)
-        elif kind == "HAC":
+        elif cov_type.options:
             for row, path in enumerate(paths):
-                at = estimator.used(fits.one(row)).likelihood
-                scores = basis[row] @ at.working_rows(fits.points[row], path, timing)[1:]
-                middle[row] = _long_run(scores, size - len(estimator.fixed), **options)
+                rows = plan.likelihood_of(optima, row).working_rows(
+                    optima.points[row], path, timing
+                )
+                middle[row] = cov_type.options.long_run(basis[row] @ rows[1:])
         matrices = root.mT @ middle @ root
 
-    loose = np.zeros(params.shape, dtype=bool)
-    lengths, free = np.vecdot(basis, basis), size - len(estimator.fixed)
-    blind = bool(likelihood.equation.uncertain) and sees_only_moments(likelihood)
-    if not blind and np.count_nonzero(lengths) == free * len(paths):
-        return matrices, loose
-    lost = free - np.count_nonzero(lengths, axis=1)
-    for row in range(len(paths)) if blind else lost.nonzero()[0]:
-        if np.isfinite(fits.llf[row]):
-            flat = redundant_directions(estimator, fits.one(row), slopes[row], lost[row])
-            flat *= (flat**2).sum(axis=0) > 100 * matrices[row].diagonal()
-            if blind:
-                inner = form_of(likelihood.equation).working_slopes(params[row])
-                units = ((inner.T @ fits.opg[row] @ inner).diagonal() + 1e-300) ** -0.5
-                unseen = unseen_directions(estimator, params[row], units, paths[row], timing)
-                flat = np.vstack([flat, unseen])
-            loose[row] = flat.any(axis=0)
-            matrices[row] += flat.T @ flat
-    return matrices, loose
+    unidentified, lengths = np.zeros(params.shape, dtype=bool), np.vecdot(basis, basis)
+    is_blind = sees_only_moments(plan.routes[0].likelihood)
+    if not is_blind and np.count_nonzero(lengths) == lengths.size:
+        return matrices, unidentified
+    redundant = np.count_nonzero(lengths == 0, axis=1)
+    for row in np.flatnonzero((is_blind | (redundant > 0)) & np.isfinite(optima.llf)).tolist():
+        point, opg = optima.points[row], optima.opg[row]
+        flat = redundant_directions(plan.region, point, opg, jacobians[row], redundant[row])
+        flat *= (flat**2).sum(axis=0) > 100 * matrices[row].diagonal()
+        if is_blind:
+            inner = coordinates.working_jacobian(params[row])
+            units = ((inner.T @ opg @ inner).diagonal() + 1e-300) ** -0.5
+            unseen = unseen_directions(plan, params[row], units, paths[row], timing)
+            flat = np.vstack([flat, unseen])
+        unidentified[row] = flat.any(axis=0)
+        matrices[row] += flat.T @ flat
+    return matrices, unidentified
 
 
 def standard_errors(matrices: np.ndarray) -> np.ndarray:
+    """Give the roots of the covariances' diagonals."""
     return np.sqrt(np.maximum(matrices.diagonal(0, -2, -1), 0))
-
-
-def _long_run(
-    scores: np.ndarray, free: int, maxlags: int, kernel: str, use_correction: bool
-) -> np.ndarray:
-    from statsmodels.stats.sandwich_covariance import S_hac_simple, kernel_dict
-
-    n = scores.shape[1]
-    correction = n / (n - free) if use_correction else 1.0
-    return correction * S_hac_simple(scores.T, maxlags, kernel_dict[kernel])

@@ -2,33 +2,34 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from statsmodels.base.model import GenericLikelihoodModel, LikelihoodModel
 
-from sdemodels.equation import Timing, form_of
-from sdemodels.estimation.fit import Estimator
+from sdemodels.estimation.plan import FitPlan
+from sdemodels.estimation.search import maximise
+from sdemodels.sample import Timing
 
 METHODS = ("newton", "nm", "bfgs", "lbfgs", "powell", "cg", "ncg", "minimize", "basinhopping")
 
 
 def external_start(
-    estimator: Estimator,
+    plan: FitPlan,
     path: np.ndarray,
     timing: Timing,
     start: np.ndarray | None,
     method: str,
     callback: Callable | None,
 ) -> np.ndarray | None:
-    """The parameters where ``method`` stops, or ``start`` if it ends up nowhere sensible."""
+    """Give the parameters where ``method`` stops, or ``start`` if it ends up nowhere sensible."""
     if method not in METHODS:
         raise ValueError(f"Unknown method {method!r}. Leave it out, or use {', '.join(METHODS)}.")
-    first = estimator._replace(maxiter=0).fit(path[None], timing, start).one(0)
-    likelihood, form = estimator.used(first).likelihood, form_of(estimator.likelihood.equation)
+    first = maximise(plan.changed(maxiter=0), path[None], timing, start)
+    likelihood, coordinates = plan.likelihood_of(first, 0), plan.spec.structure.coordinates
     # In these coordinates the problem is well scaled, as these optimisers need it to be.
-    origin, basis = first.points, first.basis[first.basis.any(axis=1)] * np.sqrt(timing.n)
-    limits = estimator.region.limits
+    origin, basis = first.points[0], first.basis[0]
+    basis = basis[basis.any(axis=1)] * np.sqrt(timing.n)
+    normals, floors = plan.region.constraints
     if not len(basis):
         return start
 
@@ -36,23 +37,27 @@ def external_start(
         return likelihood.totals((origin + v @ basis)[None, None], path[None], timing)[0, 0]
 
     def loglike(v: np.ndarray) -> float:
-        inside = (limits[:, :-1] @ (origin + v @ basis) >= limits[:, -1]).all()
+        inside = (normals @ (origin + v @ basis) >= floors).all()
         return np.nan_to_num(totals(v)[0], nan=-1e100) if inside else -1e100
 
-    def report(v: np.ndarray, *_: Any) -> None:
+    def report(v: np.ndarray, *_: object) -> None:
         if callback:
-            callback(form.natural(origin + v @ basis))
+            callback(coordinates.natural(origin + v @ basis))
 
     rows = np.zeros(timing.n)
     problem = GenericLikelihoodModel(rows, loglike=loglike, score=lambda v: basis @ totals(v)[1:])
-    options: dict[str, Any] = {"maxiter": estimator.maxiter, "disp": False, "skip_hessian": True}
+    options: dict[str, object] = {
+        "maxiter": plan.settings.maxiter,
+        "disp": False,
+        "skip_hessian": True,
+    }
     if method == "basinhopping":
         options["rng"] = np.random.default_rng(0)
-    with warnings.catch_warnings(action="ignore"):  # the verdict is ours to give
+    with warnings.catch_warnings(action="ignore"):  # The verdict is ours to give.
         try:
             v = LikelihoodModel.fit(
                 problem, np.zeros(len(basis)), method, callback=report, **options
             ).params
         except np.linalg.LinAlgError:
             return start
-    return form.natural(origin + v @ basis) if loglike(v) > -1e100 else start
+    return coordinates.natural(origin + v @ basis) if loglike(v) > -1e100 else start

@@ -2,123 +2,147 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from sdemodels.approx.qml import QML
-from sdemodels.equation import Timing, form_of
-from sdemodels.equation.text import parse
-from sdemodels.estimation import optimiser
-from sdemodels.estimation.fit import Estimator, Fits
+from sdemodels.estimation.plan import FitPlan
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning
-
-Finding = tuple[str, type[Warning]]
+from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.optimiser.records import Optima, Outcome, Status
+from sdemodels.sample import Timing
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.text import parse
+from sdemodels.transitions.base import TransitionApprox
 
 #: kappa dt from which expansions bias sigma by 3%, and from which rows are nearly independent.
 COARSE, INDEPENDENT = 0.25, 5.0
 
 
 def findings(
-    estimator: Estimator, fit: Fits, params: np.ndarray, loose: np.ndarray, timing: Timing
-) -> Iterator[Finding]:
-    likelihood = estimator.likelihood
-    form, approx, names = form_of(likelihood.equation), likelihood.approx, likelihood.equation.names
-    status, iterations, stiffness, llf_error, estimate_error, _ = fit.outcome
-    if status == optimiser.DIVERGED:
-        yield (
-            f"The optimisation failed: the {approx.name} expansion diverges on this sample, whose "
-            "steps are too long or too near a boundary. These are not maximum-likelihood "
-            "estimates. Use approx='auto'.",
-            ConvergenceWarning,
-        )
-    elif status != optimiser.CONVERGED:
-        cause = "it could climb no further, yet the point is not a clear maximum"
-        remedy = "Try other start_params, another approx, or fixing a parameter."
-        if status == optimiser.ITERATION_LIMIT:
-            cause, remedy = f"it stopped after {iterations:.0f} iterations", "Raise maxiter."
-        yield (
-            f"The optimisation failed: {cause}. These are not maximum-likelihood estimates. "
-            + remedy,
-            ConvergenceWarning,
-        )
+    plan: FitPlan,
+    likelihood: Likelihood,
+    optima: Optima,
+    params: np.ndarray,
+    unidentified: np.ndarray,
+    timing: Timing,
+) -> Iterator[tuple[str, type[Warning]]]:
+    """Give each finding about a batch of one fit, with the category of its warning."""
+    spec, approx, outcome = likelihood.spec, likelihood.approx, optima.outcome(0)
+    if outcome.status != Status.CONVERGED:
+        yield _failure(outcome, approx), ConvergenceWarning
 
-    forces = fit.forces.tolist()
-    for rule, force in zip(form.rules, forces, strict=False):
-        if force > 0:
-            yield (
-                f"The estimate lies on the bound {rule}. Standard errors and tests are not valid "
-                "on a bound.",
-                EstimationWarning,
+    notes = []
+    *multipliers, limit_multiplier = optima.multipliers[0].tolist()
+    for rule, multiplier in zip(spec.structure.rules, multipliers, strict=True):
+        if multiplier > 0:
+            notes.append(
+                f"The estimate lies on the bound {rule.words}. Standard errors and tests are not "
+                "valid on a bound."
             )
-    if approx.short_steps and (forces[len(form.rules)] > 0 or stiffness > 1 - 1e-6):
-        yield (
-            f"The estimate lies on a bound of the {approx.name} approximation: mean reversion "
-            "is too fast for it to measure at this step. Use approx='auto'.",
-            EstimationWarning,
-        )
-    if approx.short_steps and stiffness > COARSE:
-        yield (
-            f"The steps are coarse (mean reversion times dt is {stiffness:.2g}), so the "
-            f"{approx.name} approximation is biased. Use approx='auto'.",
-            EstimationWarning,
-        )
-    if status == optimiser.CONVERGED and not (
-        abs(llf_error) < max(0.5, 1e-6 * timing.n) and estimate_error < 0.1
-    ):
-        advice = " Use approx='auto'." if approx.series else ""
-        yield (
-            f"The {approx.name} approximation is inaccurate on this sample. Its own error estimate "
-            f"is {abs(llf_error):.2g} in the log-likelihood and {estimate_error:.2g} standard "
-            f"errors in the estimates.{advice}",
-            EstimationWarning,
-        )
-    if told := any(loose.tolist()):
-        remedy = "simplify the equation"
-        if isinstance(approx, QML) and {*form.volatile} & {*likelihood.equation.uncertain}:
-            remedy = "try approx='filter', which also learns from the size of each surprise"
-        listed = ", ".join(name for name, flag in zip(names, loose, strict=True) if flag)
-        yield (
-            f"Not identified: {listed}. Other values fit the data equally well, so these estimates "
-            f"are arbitrary. Fix one with fixed=, or {remedy}.",
-            EstimationWarning,
-        )
+    if approx.short_steps:
+        notes += _coarse_steps(approx, outcome.stiffness, is_held=limit_multiplier > 0)
+    is_accurate = (
+        abs(outcome.llf_error) < max(0.5, 1e-6 * timing.n) and outcome.estimate_error < 0.1
+    )
+    if outcome.status == Status.CONVERGED and not is_accurate:
+        notes.append(_inaccuracy(outcome, approx))
+    if is_unidentified := any(unidentified.tolist()):
+        notes.append(_not_identified(likelihood, unidentified))
     # For an affine equation the stiffness already is the rate times the step.
-    if not form.affine or trends(stiffness, timing) or not stiffness < INDEPENDENT:
-        yield from _reversion(estimator, params, timing, told)
+    reverts_plainly = not trends(outcome.stiffness, timing) and outcome.stiffness < INDEPENDENT
+    if not (spec.structure.is_affine and reverts_plainly):
+        notes += _reversion(plan, params, timing, is_unidentified)
+    for note in notes:
+        yield note, EstimationWarning
 
 
-def reversion_per_step(estimator: Estimator, params: np.ndarray, timing: Timing) -> Any:
-    """The rate of mean reversion times the mean step; NaN unless there is one to estimate."""
-    equation = estimator.likelihood.equation
-    form, held = form_of(equation), {equation.symbols[j] for j, _ in estimator.fixed}
-    text = form.figures.get("mean reversion")
-    if text is None or parse(text).names <= held:
+def fallback_note(spec: ModelSpec) -> str:
+    """Say why "auto" has fallen back on a quasi-likelihood."""
+    reason = "the diffusion vanishes, or is tiny beside the drift, at some of the data"
+    if spec.dynamics.depends_on_time:
+        reason = "the coefficients change too much within a step"
+    return (
+        f"No route reaches the true likelihood, as {reason}. These are "
+        "quasi-maximum-likelihood estimates."
+    )
+
+
+def reversion_per_step(plan: FitPlan, params: np.ndarray, timing: Timing) -> np.ndarray | float:
+    """Give the rate of mean reversion times the mean step, or NaN unless one is estimated."""
+    spec = plan.spec
+    text = spec.structure.reversion_rates.get(0) if len(spec.states) == 1 else None
+    if text is None or parse(text).names <= {spec.parameters.symbols[j] for j, _ in plan.fixed}:
         return math.nan
-    return form.evaluate(text, params) * np.mean(timing.steps)
+    return spec.structure.evaluate(text, params) * np.mean(timing.steps)
 
 
-def trends(reversion: Any, timing: Timing) -> Any:
-    """Whether the half-life is longer than the sample."""
+def trends(reversion: np.ndarray | float, timing: Timing) -> np.ndarray | bool:
+    """Say whether this reversion in one step gives a half-life longer than the sample."""
     return reversion * timing.n < math.log(2)
 
 
+def _failure(outcome: Outcome, approx: TransitionApprox) -> str:
+    cause = "it could climb no further, yet the point is not a clear maximum"
+    remedy = "Try other start_params, another approx, or fixing a parameter."
+    if outcome.status == Status.ITERATION_LIMIT:
+        cause, remedy = f"it stopped after {outcome.iterations} iterations", "Raise maxiter."
+    elif outcome.status == Status.DIVERGED:
+        cause = (
+            f"the {approx.name} expansion diverges on this sample, whose steps are too long or "
+            "too near a boundary"
+        )
+        remedy = "Use approx='auto'."
+    return f"The optimisation failed: {cause}. These are not maximum-likelihood estimates. {remedy}"
+
+
+def _coarse_steps(approx: TransitionApprox, stiffness: float, is_held: bool) -> Iterator[str]:
+    if is_held or stiffness > 1 - 1e-6:
+        yield (
+            f"The estimate lies on a bound of the {approx.name} approximation: mean reversion "
+            "is too fast for it to measure at this step. Use approx='auto'."
+        )
+    if stiffness > COARSE:
+        yield (
+            f"The steps are coarse (mean reversion times dt is {stiffness:.2g}), so the "
+            f"{approx.name} approximation is biased. Use approx='auto'."
+        )
+
+
+def _inaccuracy(outcome: Outcome, approx: TransitionApprox) -> str:
+    advice = " Use approx='auto'." if approx.is_series else ""
+    return (
+        f"The {approx.name} approximation is inaccurate on this sample. Its own error estimate is "
+        f"{abs(outcome.llf_error):.2g} in the log-likelihood and {outcome.estimate_error:.2g} "
+        f"standard errors in the estimates.{advice}"
+    )
+
+
+def _not_identified(likelihood: Likelihood, unidentified: np.ndarray) -> str:
+    spec, method, remedy = likelihood.spec, likelihood.approx.filter, "simplify the equation"
+    has_hidden_volatility = {*spec.structure.volatile} & {*spec.uncertain}
+    if has_hidden_volatility and method is not None and not method.learns_from_surprises:
+        remedy = "try approx='filter', which also learns from the size of each surprise"
+    listed = ", ".join(name for name, flag in zip(spec.names, unidentified, strict=True) if flag)
+    return (
+        f"Not identified: {listed}. Other values fit the data equally well, so these estimates "
+        f"are arbitrary. Fix one with fixed=, or {remedy}."
+    )
+
+
 def _reversion(
-    estimator: Estimator, params: np.ndarray, timing: Timing, told: bool
-) -> Iterator[Finding]:
-    text = form_of(estimator.likelihood.equation).figures.get("mean reversion")
-    reversion = reversion_per_step(estimator, params, timing)
+    plan: FitPlan, params: np.ndarray, timing: Timing, is_unidentified: bool
+) -> Iterator[str]:
+    text = plan.spec.structure.reversion_rates.get(0)
+    reversion = reversion_per_step(plan, params, timing)
     if trends(reversion, timing):
         rate = reversion / np.mean(timing.steps)
         evidence = "is not positive" if rate <= 0 else "gives a half-life longer than the sample"
         yield (
             f"The sample trends: it shows no mean reversion ({text} = {rate:.3g} {evidence}). "
-            "The long-run mean is not a level that the series returns to.",
-            EstimationWarning,
+            "The long-run mean is not a level that the series returns to."
         )
-    elif reversion > INDEPENDENT and not told:
+    elif reversion > INDEPENDENT and not is_unidentified:
         yield (
             f"Not identified: {text} and the volatility. The rows are nearly independent, so the "
-            "data determine only their ratio. Use more frequent observations.",
-            EstimationWarning,
+            "data determine only their ratio. Use more frequent observations."
         )

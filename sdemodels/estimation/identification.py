@@ -4,117 +4,122 @@ Each check returns directions, in natural parameters, along which the fit is no 
 makes a huge variance; an infinite one would spoil tests of the other parameters.
 """
 
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
-from sdemodels.approx.quadrature_filter import QuadratureFilter
-from sdemodels.equation import Equation, Timing, form_of
-from sdemodels.equation.form import complex_step
-from sdemodels.equation.text import parse
-from sdemodels.estimation.fit import Estimator
-from sdemodels.estimation.fits import Fits
-from sdemodels.estimation.likelihood import Likelihood
-from sdemodels.estimation.vectors import REDUNDANT
+from sdemodels.estimation.plan import FitPlan
+from sdemodels.estimation.region import Region
+from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.optimiser.vectors import REDUNDANT
+from sdemodels.sample import Timing
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.numeric import complex_step
+from sdemodels.specification.parameters import Role
+from sdemodels.specification.text import parse
 
 
 def redundant_directions(
-    estimator: Estimator, fit: Fits, slopes: np.ndarray, count: int
+    region: Region, point: np.ndarray, opg: np.ndarray, jacobian: np.ndarray, count: int
 ) -> np.ndarray:
-    """The ``count`` directions in which no transition's density changes."""
-    free = estimator.region.free
-    information = free @ fit.opg @ free.T
+    """Find the ``count`` directions in which no transition's density changes."""
+    information = region.free @ opg @ region.free.T
     scale = np.sqrt(information.diagonal())
-    scale = np.where(scale > 0, scale, 1 / np.maximum(abs(free @ fit.points), 1))
-    flat = np.linalg.eigh(information / np.outer(scale, scale))[1][:, :count].T
-    return (flat / scale) @ free @ slopes.T / np.sqrt(REDUNDANT)
+    scale = np.where(scale > 0, scale, 1 / np.maximum(abs(region.free @ point), 1))
+    _, axes = np.linalg.eigh(information / np.outer(scale, scale))
+    return (axes[:, :count].T / scale) @ region.free @ jacobian.T / np.sqrt(REDUNDANT)
 
 
 def sees_only_moments(likelihood: Likelihood) -> bool:
-    """Whether all that is known of the hidden states comes from means and autocovariances.
+    """Say whether all that is known of the hidden states comes from means and autocovariances.
 
-    That is so unless a quadrature filter finds them in the size of the observed states' surprises.
+    That is so unless a filter finds them in the size of the observed states' surprises. For a
+    Gaussian model there is nothing else to know, and the scores themselves show what is redundant.
     """
-    equation = likelihood.equation
-    hidden = {name for i, name in enumerate(equation.states) if i not in equation.columns}
-    texts = [text for i in equation.columns for text in equation.diffusion[i]]
-    felt = any(parse(text).names & hidden for text in texts)
-    exact = form_of(equation).gaussian  # then the scores themselves show it
-    return (
-        bool(hidden)
-        and not exact
-        and not (felt and isinstance(likelihood.approx, QuadratureFilter))
-    )
+    spec = likelihood.spec
+    if not spec.hidden or spec.structure.is_gaussian:
+        return False
+    hidden, method = {spec.states[i] for i in spec.hidden}, likelihood.approx.filter
+    texts = [text for i in spec.observation.states for text in spec.dynamics.diffusion.rows[i]]
+    are_felt = any(parse(text).names & hidden for text in texts)
+    return not (are_felt and method is not None and method.learns_from_surprises)
 
 
 def unseen_directions(
-    estimator: Estimator, params: np.ndarray, units: np.ndarray, path: np.ndarray, timing: Timing
+    plan: FitPlan, params: np.ndarray, units: np.ndarray, path: np.ndarray, timing: Timing
 ) -> np.ndarray:
-    """Directions that leave the observed states' mean and spectrum as they are.
+    """Find directions that leave the observed states' mean and spectrum as they are.
 
     A Gaussian filter's likelihood is not quite flat along them, since the filtered state enters its
     variances. That trace is enough to stop an optimiser, and far too little to trust.
     ``units`` are each parameter's standard error if the others were known.
     """
-    equation = estimator.likelihood.equation
-    estimated = estimator.region.estimated
+    estimated = plan.region.estimated
     # What is unseen is unseen everywhere, and an estimate on a bound would hide some of it.
-    low, high = np.array(equation.public_bounds).T
+    low, high = np.array(plan.spec.parameters.public_bounds).T
     room = np.minimum(high - params, params - low)
     inward = np.where(high - params < params - low, -1, 1)
-    tiny = (abs(params) < units / 100) | (room < units / 100)
+    is_special = (abs(params) < units / 100) | (room < units / 100)
     units = np.minimum(np.maximum(abs(params), units), (high - low) / 2)
-    params = params + inward * tiny * units * np.isin(np.arange(len(params)), estimated) / 3
-    units = np.diag(units)[estimated]
-    trials = np.vstack([params + 1e-5 * units, params - 1e-5 * units])
+    params = params + inward * is_special * units * np.isin(np.arange(len(params)), estimated) / 3
+
+    moves = np.diag(units)[estimated]
+    trials = np.vstack([params + 1e-5 * moves, params - 1e-5 * moves])
     with np.errstate(all="ignore"):
-        up, down = np.split(_features(equation, trials, path, timing), 2)
-        slopes = np.nan_to_num((up - down) / np.linalg.norm(up - down, axis=0), posinf=0, neginf=0)
-        slopes[:, ~(np.linalg.norm(up - down, axis=0) > 1e-10 * abs(up).max(axis=0))] = 0
+        up, down = np.split(_visible_features(plan.spec, trials, path, timing), 2)
+        changes = np.linalg.norm(up - down, axis=0)
+        slopes = np.nan_to_num((up - down) / changes, posinf=0, neginf=0)
+        slopes[:, ~(changes > 1e-10 * abs(up).max(axis=0))] = 0
     lengths = np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
     axes, sizes, _ = np.linalg.svd(slopes / lengths)
     flat = axes.T[sizes < 1e-6]
     flat = np.where(abs(flat) > 1e-4, flat, 0) / lengths.T
     flat /= abs(flat).max(axis=1, keepdims=True)
-    return 1e3 * np.sign(flat) * np.sqrt(abs(flat)) @ units
+    return 1e3 * np.sign(flat) * np.sqrt(abs(flat)) @ moves
 
 
-def _features(
-    equation: Equation, trials: np.ndarray, path: np.ndarray, timing: Timing
+def _visible_features(
+    spec: ModelSpec, trials: np.ndarray, path: np.ndarray, timing: Timing
 ) -> np.ndarray:
-    """For each trial: the observed states' mean drift, and their spectrum near a few rows."""
-    form, size, seen = form_of(equation), len(equation.states), list(equation.columns)
-    hidden = [i for i in range(size) if i not in seen]
-    rows = np.linspace(0, timing.n - 1, 12).astype(int)
-    known = np.nanmean(path[seen], axis=1, keepdims=True)
-    point = np.ones((size, len(trials), len(rows) + 1))
-    point[seen] = np.hstack(
-        [known, np.where(np.isnan(path[seen][:, rows]), known, path[seen][:, rows])]
-    )[:, None]
-    names = ["t"] * equation.timed + list(equation.covariates)
-    inputs = {
-        n: np.r_[line.mean(), line[rows]] for n, line in zip(names, timing.lines, strict=True)
+    """Give for each trial the observed states' mean drift, and their spectrum near a few rows."""
+    dynamics, size, seen, hidden = (
+        spec.dynamics,
+        len(spec.states),
+        spec.observation.states,
+        spec.hidden,
+    )
+    # The first place is the sample's mean, and the others are rows of it.
+    rows, mean = np.linspace(0, timing.n - 1, 12).astype(int), np.nanmean(path, 1, keepdims=True)
+    places = np.ones((size, len(trials), len(rows) + 1))
+    places[seen] = np.hstack([mean, np.where(np.isnan(path[:, rows]), mean, path[:, rows])])[
+        :, None
+    ]
+    exogenous = {
+        name: np.append(values.mean(), values[rows])
+        for name, values in zip(dynamics.exogenous, timing.exogenous, strict=True)
     }
 
-    def evaluate(texts: tuple[str, ...], at: np.ndarray) -> np.ndarray:
-        values = inputs | dict(zip(equation.states, at, strict=True))
-        parts = [form.evaluate(text, trials.T[..., None], values) + 0 * at[0] for text in texts]
-        return np.stack(parts, axis=-1)
+    def evaluate(texts: Sequence[str], at: np.ndarray) -> np.ndarray:
+        values = exogenous | dict(zip(spec.states, at, strict=True))
+        parts = [spec.structure.evaluate(text, trials.T[..., None], values) for text in texts]
+        return np.stack([part + 0 * at[0] for part in parts], axis=-1)
+
+    def drift(at: np.ndarray) -> np.ndarray:
+        return evaluate(dynamics.drift.texts, at)
 
     def jacobian() -> np.ndarray:
-        drift, directions = partial(evaluate, equation.drift), np.eye(size)[..., None, None]
-        return np.stack([complex_step(drift, point, each) for each in directions], axis=-1)
+        directions = np.eye(size)[..., None, None]
+        return np.nan_to_num(np.stack([complex_step(drift, places, d) for d in directions], -1))
 
-    for _ in range(1 if form.affine else 20):  # hidden states rest, given the observed ones' mean
-        turn = jacobian()[:, 0][:, hidden][:, :, hidden]
-        pull = evaluate(equation.drift, point)[:, 0, hidden]
-        point[hidden] -= (np.linalg.pinv(np.nan_to_num(turn)) @ pull[..., None]).transpose(1, 0, 2)
-    loadings = np.stack([evaluate(row, point + 0j) for row in equation.diffusion], axis=-2)
-    turn, step = np.nan_to_num(jacobian()), np.mean(timing.steps)
-    features = [evaluate(equation.drift, point)[:, 0, seen]]
-    for frequency in np.geomspace(1 / timing.n, 2, 8) / step:
-        response = np.linalg.inv(1j * frequency * np.eye(size) - turn)[..., seen, :]
+    # Newton's method brings the hidden states to rest, given the observed ones' mean.
+    for _ in range(1 if spec.structure.is_affine else 20):
+        inverse = np.linalg.pinv(jacobian()[:, 0][:, hidden][:, :, hidden])
+        places[hidden] -= (inverse @ drift(places)[:, 0, hidden, None]).transpose(1, 0, 2)
+    loadings = np.stack([evaluate(row, places + 0j) for row in dynamics.diffusion.rows], axis=-2)
+    slopes, features = jacobian(), [drift(places)[:, 0, seen]]
+    for frequency in np.geomspace(1 / timing.n, 2, 8) / np.mean(timing.steps):
+        response = np.linalg.inv(1j * frequency * np.eye(size) - slopes)[..., seen, :]
         spectrum = response @ loadings @ loadings.mT @ response.conj().mT
         features += [spectrum.real, np.triu(spectrum.imag, 1)]
-    features.append(trials[:, len(trials.T) - len(seen) * equation.noisy :])
+    features.append(trials[:, spec.parameters.with_role(Role.NOISE)])
     return np.hstack([feature.reshape(len(trials), -1) for feature in features])

@@ -4,10 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from sdemodels.equation import Equation, form_of
-from sdemodels.estimation.optimiser import OPG
+from sdemodels.optimiser.records import Constraints
+from sdemodels.specification import ModelSpec
 
-#: Pairs of a parameter's index and its value.
+#: Pairs of a parameter's position and the value at which it is held.
 Fixed = tuple[tuple[int, float], ...]
 
 
@@ -17,50 +17,49 @@ class Region:
     Attributes
     ----------
     estimated
-        The indices of the free parameters.
+        The positions of the free parameters.
     free
         A direction in working coordinates for each. Holding mu ties kappa * mu to kappa.
-    limits
-        A row for each constraint: its normal, then its floor. The last is left for a strategy.
-    record, padded
-        The shape of the optimiser's record, and ``free`` at that width.
+    constraints
+        The equation's rules, and a last row of zeros that a strategy's own limit may fill.
     """
 
-    def __init__(self, equation: Equation, fixed: Fixed) -> None:
-        form, size = form_of(equation), len(equation.names)
+    def __init__(self, spec: ModelSpec, fixed: Fixed) -> None:
+        structure, size = spec.structure, len(spec.parameters)
         self.fixed = dict(fixed)
         self.estimated = [j for j in range(size) if j not in self.fixed]
-        self.limits = np.vstack([np.column_stack([form.rows, form.floors]), np.zeros(size + 1)])
+        self.constraints = Constraints(
+            np.vstack([structure.normals, np.zeros(size)]), np.append(structure.floors, 0.0)
+        )
 
+        # With every free parameter at 1, a tied coordinate shows its ratio to its rate.
         values = np.ones(size)
-        values[list(equation.logs)] = 0.0
+        values[spec.parameters.logged] = 0.0
         values[list(self.fixed)] = list(self.fixed.values())
-        point, directions = form.working(values), np.eye(size)
+        point, directions = structure.coordinates.working(values), np.eye(size)
         self._base = np.zeros(size)
-        for j, (kind, k) in enumerate(form.coordinates):
-            tied = kind in ("product", "ratio")
-            if j in self.fixed and tied and k not in self.fixed:
-                directions[k, j] = point[j]
+        for j, coordinate in enumerate(structure.coordinates.entries):
+            rate, is_tied = coordinate.partner, coordinate.is_tied_to_rate
+            if j in self.fixed and is_tied and rate not in self.fixed:
+                directions[rate, j] = point[j]
             elif j in self.fixed:
                 self._base[j] = point[j]
-            elif tied and k in self.fixed and point[k] == 0:
+            elif is_tied and rate in self.fixed and point[rate] == 0:
                 raise ValueError(
-                    f"With {equation.names[k]} fixed at 0, {equation.names[j]} has no effect. Fix "
+                    f"With {spec.names[rate]} fixed at 0, {spec.names[j]} has no effect. Fix "
                     "it too, at any value."
                 )
         self.free = directions[self.estimated]
-        self.record = max(OPG + 2 * size, len(self.limits)), max(size + 2, len(self.limits), 6)
-        self.padded = np.pad(self.free, ((0, 0), (0, self.record[1] - size)))
 
-        held = ~(form.rows @ self.free.T).any(axis=1)
         with np.errstate(invalid="ignore"):
-            broken = held & (form.rows @ self._base < form.floors)
+            is_decided = ~(structure.normals @ self.free.T).any(axis=1)
+            broken = is_decided & (structure.normals @ self._base < structure.floors)
         if broken.any():
-            rule = form.rules[int(np.argmax(broken))]
+            rule = structure.rules[int(np.argmax(broken))].words
             raise ValueError(f"The fixed values break the model's rule {rule}. Change them.")
 
     def hold(self, points: np.ndarray) -> np.ndarray:
-        """The points with their fixed coordinates put right."""
+        """Put the fixed coordinates of the points right."""
         return self._base + points[..., self.estimated] @ self.free if self.fixed else points
 
 

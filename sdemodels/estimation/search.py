@@ -1,132 +1,90 @@
-"""Starts for the parameters that least squares cannot give, from grids that suit any units."""
-
-from __future__ import annotations
-
-import math
-from typing import TYPE_CHECKING
+"""Carries out a plan on a batch of paths. One fit is a batch of one."""
 
 import numpy as np
 
-from sdemodels.equation import Timing
-from sdemodels.estimation.survey import HEIGHT
-
-if TYPE_CHECKING:
-    from sdemodels.estimation.starts import Starts
-
-#: A search on a longer path looks at this many of its transitions.
-SEARCH_ROWS = 2000
-RUNNERS_UP = 3
-_MAGNITUDES = np.logspace(-14, 14, 57)
-EXPONENTS = np.linspace(-1, 3, 9)
-_FRACTIONS = (np.arange(24) + 0.5) / 24
+from sdemodels.estimation.plan import FitPlan, Route
+from sdemodels.estimation.starts.automatic import euler_starts
+from sdemodels.estimation.starts.profile import Starts
+from sdemodels.likelihood.routes import diffusion_vanishes, is_negligible
+from sdemodels.optimiser.records import Optima, Status
+from sdemodels.sample import Timing
 
 
-class Search:
-    """A search of the Euler likelihood, with the other parameters profiled out."""
+def maximise(
+    plan: FitPlan, paths: np.ndarray, timing: Timing, start: np.ndarray | None = None
+) -> Optima:
+    """Fit each path from the automatic starts, and from the parameters ``start`` too.
 
-    def __init__(self, starts: Starts, paths: np.ndarray, timing: Timing) -> None:
-        if timing.n > SEARCH_ROWS:
-            timing, paths = timing.select(paths, np.arange(SEARCH_ROWS) * timing.n // SEARCH_ROWS)
-        self.starts, self.form, self.paths, self.timing = starts, starts.form, paths, timing
+    Each path gets the first route that proves to reach its true likelihood, or else the last.
+    """
+    starts = euler_starts(plan.profile, paths, timing)
+    if len(plan.routes) == 1:
+        return _follow(plan.routes[0], starts, paths, timing, start)
 
-    def candidates(self, first: np.ndarray) -> np.ndarray:
-        """For each path: the best point, and then lesser peaks."""
-        searched = self.starts.searched
-        found = np.split(self._scatter(), [1], axis=1) if len(searched) > 1 else [first]
-        kept = len(found)
-        for _ in range(min(len(searched), 3)):
-            del found[kept:]
-            for j in searched:
-                peaks = self._peaks(j, found[0])
-                found[0] = peaks[:, :1]
-                found.append(peaks[:, 1:])
-        return np.concatenate(found, axis=1)
+    sizes = len(plan.spec.parameters), len(plan.region.free), len(plan.region.constraints.floors)
+    optima, is_waiting = Optima.empty(len(paths), *sizes), np.ones(len(paths), dtype=bool)
+    is_barred = diffusion_vanishes(plan.spec, starts.points[:, 0], paths)
+    for position, route in enumerate(plan.routes):
+        is_last = route is plan.routes[-1]
+        (rows,) = np.nonzero(is_waiting if is_last else is_waiting & ~is_barred)
+        if not len(rows) or _misses_boundaries(route, timing):
+            continue
+        if len(rows) == len(paths):
+            optima = found = _follow(route, starts, some := paths, timing, start)
+        else:
+            found = _follow(route, starts.take(rows), some := paths[rows], timing, start)
+            optima.put(rows, found)
+        optima.outcomes["route"][rows] = position
+        is_waiting[rows] = ~_is_trusted(plan, route, found, some, timing)
+    return optima
 
-    def _heights(self, points: np.ndarray) -> np.ndarray:
-        heights = self.starts.profile(points, self.paths, self.timing)[1][..., HEIGHT]
-        return np.where(np.isfinite(heights), heights, -np.inf)
 
-    def _working(self, j: int, values: np.ndarray) -> np.ndarray:
-        return np.log(values) if self.form.coordinates[j][0] == "log" else values
-
-    def _scatter(self) -> np.ndarray:
-        """The best of many points spread over all searched parameters, at the data's own scale.
-
-        Searching one parameter at a time misses those that matter only together.
-        """
-        from scipy.stats import qmc
-
-        shares = qmc.Halton(len(self.starts.searched), scramble=False).random(
-            200 * len(self.starts.searched)
+def _follow(
+    route: Route, starts: Starts, paths: np.ndarray, timing: Timing, start: np.ndarray | None
+) -> Optima:
+    """Improve the starts, climb from them, and check the answers."""
+    climber, given = route.climber, starts
+    for generator in route.start_generators:
+        starts = generator(climber, starts, paths, timing)
+    if start is not None:
+        point = climber.profile.region.hold(
+            route.likelihood.spec.structure.coordinates.working(start)
         )
-        points = np.tile(self.starts.first, (len(self.paths), len(shares), 1))
-        spread = self.paths[:, 0].std(axis=-1, keepdims=True) ** np.arange(-2, 3)
-        spread = np.kron(spread, [0.2, 2])
-        levels = np.quantile(self.paths[:, 0], _FRACTIONS[::2], axis=-1).T
-        for j, share in zip(self.starts.searched, shares.T, strict=True):
-            low, high = self.starts.bounds(j)
-            values = np.hstack([spread, levels] if low >= 0 else [spread, -spread, levels, levels])
-            if j in self.starts.exponents or math.isfinite(low + high):
-                values = np.tile(self._grid(j), (len(self.paths), 1))
-            values = values[:, (share * values.shape[1]).astype(int)]
-            values = np.where((low < values) & (values < high), values, np.nan)
-            points[..., j] = self._working(j, values)
-        heights = self._heights(points)
-        best = np.argsort(-heights, axis=1, kind="stable")[:, [0, *range(RUNNERS_UP)], None]
-        best = np.take_along_axis(points, best, axis=1)
-        return np.where(np.isnan(best), self.starts.first, best)
+        points = np.tile(point, (len(paths), 1, 1))
+        if climber.settings.maxiter:
+            points = np.concatenate([points, starts.points], axis=1)
+        starts = starts._replace(points=points)
+    optima = climber.search(route.restarts, starts, paths, timing)
+    if not route.checks:
+        return optima
+    for check in route.checks:
+        check(climber, optima, paths, timing)
 
-    def _peaks(self, j: int, best: np.ndarray) -> np.ndarray:
-        """The highest peaks of the profile likelihood along parameter j."""
+    # A fit that a finer scheme has lost begins again there.
+    resolutions = np.where(optima.ended_as(Status.NO_START), optima.outcomes["resolution"], 0)
+    for resolution in {*resolutions[resolutions > route.likelihood.resolution].tolist()}:
+        rows = resolutions == resolution
+        finer = route.at(resolution)
+        optima.put(rows, _follow(finer, given.take(rows), paths[rows], timing, None))
+    return optima
 
-        def scan(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            points = np.repeat(best, grid.shape[-1], axis=1)
-            points[..., j] = self._working(j, grid)
-            return points, self._heights(points)
 
-        rows = np.arange(len(self.paths))[:, None]
-        grid = self._grid(j)
-        points, heights = scan(grid)
-        if not self.starts.multimodal:
-            # The profile is concave, so a parabola through the top three points finds its peak.
-            top = np.clip(heights.argmax(axis=1)[:, None], 1, len(grid) - 2)
-            left, middle, right = (heights[rows, top + k] for k in (-1, 0, 1))
-            with np.errstate(all="ignore"):
-                shift = np.fmax(
-                    np.fmin((right - left) / (4 * middle - 2 * left - 2 * right), 1), -1
-                )
-            points = points[rows, top]
-            points[..., j] += shift * (grid[1] - grid[0])
-            return points
+def _misses_boundaries(route: Route, timing: Timing) -> bool:
+    """Say whether to skip a series, which cannot see the maxima that a boundary makes."""
+    spec, approx, _ = route.likelihood
+    has_true_successor = approx.is_series and not spec.dynamics.depends_on_time
+    return has_true_successor and route.restarts.expects_far_maxima(timing.n)
 
-        around = np.clip(heights.argmax(axis=1)[:, None] + [-1, 1], 0, grid.shape[-1] - 1)
-        ends = np.broadcast_to(grid, heights.shape)[rows, around]
-        closer, closer_heights = scan(ends[:, :1] + np.diff(ends) * _FRACTIONS)
-        points, heights = np.hstack([points, closer]), np.hstack([heights, closer_heights])
-        order = np.argsort(points[..., j], axis=1)
-        points, heights = points[rows, order], heights[rows, order]
 
-        padded = np.pad(heights, ((0, 0), (1, 1)), constant_values=-np.inf)
-        peaks = np.where((heights > padded[:, :-2]) & (heights >= padded[:, 2:]), heights, -np.inf)
-        top = np.argsort(-peaks, axis=1, kind="stable")[:, : 1 + RUNNERS_UP]
-        found = points[rows, top]
-        found[:, 1:][np.isinf(peaks[rows, top[:, 1:]])] = np.nan
-        return found
-
-    def _grid(self, j: int) -> np.ndarray:
-        low, high = self.starts.bounds(j)
-        if j in self.form.exponents:
-            grid = EXPONENTS[(low < EXPONENTS) & (high > EXPONENTS)]
-            if len(grid) > 2:
-                return grid
-            if math.isinf(low + high):
-                return (low if math.isfinite(low) else high - 4) + 4 * _FRACTIONS
-        if math.isfinite(low) and math.isfinite(high):
-            return low + (high - low) * _FRACTIONS
-        edge = low if math.isfinite(low) else high if math.isfinite(high) else 0.0
-        grid = edge + np.concatenate([-_MAGNITUDES, _MAGNITUDES])
-        grid = grid[(low < grid) & (grid < high)]
-        # The parameter may be a location, such as a threshold, far from zero.
-        levels = np.quantile(self.paths[:, 0], _FRACTIONS[1::3], axis=-1).T
-        levels = np.where((low < levels) & (levels < high), levels, grid[0])
-        return np.sort(np.hstack([np.tile(grid, (len(self.paths), 1)), levels]))
+def _is_trusted(
+    plan: FitPlan, route: Route, found: Optima, paths: np.ndarray, timing: Timing
+) -> np.ndarray:
+    """Say for each path whether this route has reached its true likelihood."""
+    llf_error, estimate_error = found.outcomes["llf_error"], found.outcomes["estimate_error"]
+    # Running out of iterations is the user's limit, and no fault of the route.
+    has_ended = found.converged | found.ended_as(Status.ITERATION_LIMIT)
+    if route.likelihood.approx.is_series and not plan.choice.keeps_first:
+        has_ended &= is_negligible(llf_error, estimate_error, timing.n)
+    # Nor is a ridge without a maximum, where the route is accurate on it.
+    has_ended |= found.ended_as(Status.STALLED) & is_negligible(llf_error, 0.0, timing.n)
+    return has_ended & ~diffusion_vanishes(plan.spec, found.points, paths)

@@ -1,19 +1,14 @@
-"""Checks at the estimates what was taken on trust while climbing, and climbs again if needed."""
+"""Checks at the estimates of what was taken on trust while climbing.
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+Each check changes the optima in place, and climbs on from them where it must.
+"""
 
 import numpy as np
 
-from sdemodels.equation import Timing, form_of
-from sdemodels.estimation import optimiser
-from sdemodels.estimation.fits import Fits
-from sdemodels.estimation.routes import series_error
-from sdemodels.estimation.survey import DOUBT, SURE
-
-if TYPE_CHECKING:
-    from sdemodels.estimation.fit import Estimator
+from sdemodels.estimation.restarts import Climber, Restart
+from sdemodels.likelihood.routes import series_error
+from sdemodels.optimiser.records import Constraints, Optima, Status
+from sdemodels.sample import Timing
 
 #: The most times that the tangent to a curved limit is drawn again.
 TANGENTS = 12
@@ -21,77 +16,87 @@ TANGENTS = 12
 SMOOTH = 9
 
 
-def verify(estimator: Estimator, fits: Fits, paths: np.ndarray, timing: Timing) -> None:
-    """A series' convergence, a curved limit on stiffness, and a numerical scheme's resolution."""
-    likelihood = estimator.likelihood
-    if likelihood.approx.series:
-        diverges, error = series_error(likelihood, fits.points, paths, timing)
-        _record_error(fits, error)
-        fits.status[diverges & (fits.status != optimiser.NO_START)] = optimiser.DIVERGED
-    if likelihood.approx.short_steps and not form_of(likelihood.equation).linear_drift:
-        _follow_limit(estimator, fits, paths, timing)
-    if likelihood.finer():
-        _refine(estimator, fits, paths, timing, np.zeros(len(paths), dtype=bool))
+def check_series(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
+    """Record the error of a series, and mark the fits at which it diverges."""
+    diverges, error = series_error(climber.likelihood, optima.points, paths, timing)
+    _record_error(optima, error)
+    optima.outcomes["status"][diverges & ~optima.ended_as(Status.NO_START)] = Status.DIVERGED
 
 
-def _follow_limit(estimator: Estimator, fits: Fits, paths: np.ndarray, timing: Timing) -> None:
-    """The climb saw only the limit's tangent at its start."""
-    held = len(form_of(estimator.likelihood.equation).rules)
+def follow_curved_limit(
+    climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing
+) -> None:
+    """Respect a strategy's limit on stiffness, of which the climb saw only one tangent."""
     for remaining in range(TANGENTS, -1, -1):
-        surveys = _surveys(estimator, fits, paths, timing)
-        slack = np.vecdot(surveys[:, 0, : fits.size], fits.points) - surveys[:, 0, fits.size]
-        moved = (slack < -1e-7) | ((fits.forces[:, held] > 0) & (slack > 1e-7))
-        if not (remaining and moved.any()):
+        normals, floors = _limits(climber, optima, paths, timing)
+        slack, is_held = np.vecdot(normals, optima.points) - floors, optima.multipliers[:, -1] > 0
+        is_wrong = (slack < -1e-7) | (is_held & (slack > 1e-7))
+        if not (remaining and is_wrong.any()):
             break
-        fits.records[moved] = _resume(estimator, fits.some(moved), paths[moved], timing).records
-    fits.status[moved] = optimiser.ITERATION_LIMIT
+        optima.put(is_wrong, _resume(climber, optima.take(is_wrong), paths[is_wrong], timing))
+    optima.outcomes["status"][is_wrong] = Status.ITERATION_LIMIT
+
+
+def refine(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
+    """Raise a numerical scheme's resolution until a finer one changes nothing.
+
+    Where a finer scheme is not finite at the estimate, the fit is left with no start at that
+    resolution, so that it is searched for afresh.
+    """
+    _refine(climber, optima, paths, timing, is_stale=np.zeros(len(paths), dtype=bool))
 
 
 def _refine(
-    estimator: Estimator, fits: Fits, paths: np.ndarray, timing: Timing, stale: np.ndarray
-) -> Fits:
-    """Raise the resolution, at the same points, until a finer one changes nothing.
+    climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing, is_stale: np.ndarray
+) -> Optima:
+    """Refine at the same points first, and only then climb on from those that are stale.
 
-    Only then are the ``stale`` points, which a finer score showed not to be maxima, climbed again.
+    A point is stale if a finer score has shown that it is not a maximum.
     """
-    likelihood = estimator.likelihood
+    likelihood, outcomes = climber.likelihood, optima.outcomes
     if finer := likelihood.finer():
-        totals = finer.totals(fits.points[:, None], paths, timing)[:, 0]
-        _record_error(fits, totals - fits.totals)
-        coarse, shifted = ~(abs(fits.errors.T) * [[1], [4]] < likelihood.approx.tolerance)
+        totals = finer.totals(optima.points[:, None], paths, timing)[:, 0]
+        _record_error(optima, totals - optima.totals)
+        llf_error, estimate_error = outcomes["llf_error"], outcomes["estimate_error"]
+        is_coarse = ~(abs(llf_error) < likelihood.approx.tolerance)
+        is_shifted = ~(4 * estimate_error < likelihood.approx.tolerance)
         # A stalled fit has no standard errors. It may be on a ridge, or on a coarse grid's kink.
-        kinked = (fits.status == optimiser.STALLED) & (finer.resolution <= SMOOTH)
-        shifted = np.where(fits.converged, shifted, coarse | kinked)
-        better, lost = estimator._replace(likelihood=finer), np.isnan(fits.errors).any(axis=1)
-        if lost.any():
-            fits.records[lost] = better.fit(paths[lost], timing).records
-        if (rows := (coarse | shifted) & ~lost).any():
-            fits.totals[rows], fits.resolution[rows] = totals[rows], finer.resolution
-            refined = _refine(better, fits.some(rows), paths[rows], timing, (stale | shifted)[rows])
-            fits.records[rows] = refined.records
-        stale = stale & ~(coarse | shifted)
-    if stale.any():
-        again = _resume(estimator, fits.some(stale), paths[stale], timing)
-        fits.records[stale] = _refine(estimator, again, paths[stale], timing, ~stale[stale]).records
-    return fits
+        is_kinked = optima.ended_as(Status.STALLED) & (finer.resolution <= SMOOTH)
+        is_shifted = np.where(optima.converged, is_shifted, is_coarse | is_kinked)
+        is_lost, needs_finer = np.isnan(llf_error + estimate_error), is_coarse | is_shifted
+
+        outcomes["resolution"][needs_finer | is_lost] = finer.resolution
+        outcomes["status"][is_lost] = Status.NO_START
+        if (rows := needs_finer & ~is_lost).any():
+            optima.totals[rows] = totals[rows]
+            some, stale = optima.take(rows), (is_stale | is_shifted)[rows]
+            better = climber._replace(likelihood=finer)
+            optima.put(rows, _refine(better, some, paths[rows], timing, stale))
+        is_stale = is_stale & ~needs_finer & ~is_lost
+    if is_stale.any():
+        again = _resume(climber, optima.take(is_stale), paths[is_stale], timing)
+        refine(climber, again, paths[is_stale], timing)
+        optima.put(is_stale, again)
+    return optima
 
 
-def _surveys(estimator: Estimator, fits: Fits, paths: np.ndarray, timing: Timing) -> np.ndarray:
-    surveys = estimator.starts.profile(fits.points[:, None], paths, timing)[1]
-    surveys[..., DOUBT] = SURE
-    return surveys
+def _limits(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> Constraints:
+    profile = climber.profile
+    return profile.solve(optima.points[:, None], profile.by_state(paths), timing).limits
 
 
-def _resume(estimator: Estimator, fits: Fits, paths: np.ndarray, timing: Timing) -> Fits:
-    """Climb on from these fits' points."""
-    starts = timing.arguments(fits.points[:, None])
-    again = estimator.climb(starts, _surveys(estimator, fits, paths, timing), paths, timing)
-    again.errors[:] = fits.errors
+def _resume(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> Optima:
+    """Climb on from these points, and keep what is known of the approximation's errors."""
+    limits, restarts = _limits(climber, optima, paths, timing), np.full(len(paths), Restart.NEVER)
+    again = climber.climb(optima.points[:, None].copy(), limits, restarts, paths, timing)
+    for field in ("llf_error", "estimate_error"):
+        again.outcomes[field] = optima.outcomes[field]
     return again
 
 
-def _record_error(fits: Fits, in_totals: np.ndarray) -> None:
-    """An error in the score moves the estimates by Newton's step."""
+def _record_error(optima: Optima, in_totals: np.ndarray) -> None:
+    """Record an error in the log-likelihood and its score. The latter moves Newton's step."""
     with np.errstate(all="ignore"):
-        steps = np.vecdot(fits.basis, in_totals[:, None, 1:])
-        fits.errors[:, 0], fits.errors[:, 1] = in_totals[:, 0], np.sqrt(np.vecdot(steps, steps))
+        steps = np.vecdot(optima.basis, in_totals[:, None, 1:])
+        optima.outcomes["llf_error"] = in_totals[:, 0]
+        optima.outcomes["estimate_error"] = np.sqrt(np.vecdot(steps, steps))

@@ -1,1 +1,1 @@
-"""Bootstraps, intervals, forecasts, tests, comparisons and batches of fits."""
+"""Bootstraps, intervals, tests, comparisons and batches of fits."""

@@ -2,80 +2,87 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sdemodels.approx.auto import Auto, routes
-from sdemodels.equation import Timing, form_of
-from sdemodels.estimation.likelihood import Likelihood
-from sdemodels.estimation.routes import concrete, vanishes
+from sdemodels.estimation.fitting import at_maximum, refit
+from sdemodels.estimation.record import Fit
+from sdemodels.likelihood.densities import transition_logpdf
+from sdemodels.likelihood.routes import Routes, diffusion_vanishes
 from sdemodels.reporting import plots
-from sdemodels.reporting.summary import describe
-from sdemodels.sample import read_step
-from sdemodels.simulation.origins import Origin, read_start
-from sdemodels.simulation.paths import simulate
+from sdemodels.sample import Timing, read_step
+from sdemodels.simulation.origins import Origin
+from sdemodels.simulation.paths import PathOptions, simulate
+from sdemodels.simulation.replicates import RunOptions
+from sdemodels.transitions.base import TransitionApprox, describe
+from sdemodels.transitions.registry import Approx
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+#: The approximations that ``plot_transition`` draws by default, beside the fit's own.
+USUAL = ("euler", "kessler", "sn")
 
-def true_density(results: Any) -> Any:
-    """The strategy that gives the true density of this fit's equation, on its sample."""
-    equation, (path, timing) = results.model.equation, results.model.observations.layout
-    form, candidates = form_of(equation), routes(equation)
-    automatic = Likelihood(equation, Auto(), 0)
-    if form.law == "gaussian" or (form.law and not equation.uncertain):
-        return "exact"
-    if form.gaussian:
-        return "qml"
-    if len(equation.states) > 1 or equation.uncertain:
+
+def true_density(fit: Fit) -> TransitionApprox:
+    """Find the strategy that gives the true density of this fit's equation, on its sample."""
+    spec, path, timing = fit.spec, fit.data.path, fit.data.timing
+    routes = Routes.of("auto", spec)
+    exact = [approx for approx in routes.strategies if approx.is_exact]
+    if not routes.is_automatic and (exact or spec.structure.is_gaussian):
+        return routes.strategies[0]
+    if not exact:
         reason = "it has several states, or noise"
-    elif vanishes(equation, form.working(results.params)[None], path[None])[0]:
+    elif diffusion_vanishes(spec, spec.structure.coordinates.working(fit.params)[None], path[None]):
         reason = "its diffusion vanishes within the range of the data"
-    elif not equation.timed or concrete(automatic, results.params, path, timing).approx.series:
-        return candidates[-2]
+    elif not exact[-1].is_series or routes.resolve(spec, fit.params, path, timing).approx.is_exact:
+        return exact[-1]
     else:
         reason = "its coefficients change too much within a step"
     raise ValueError(
-        f"The true likelihood of {type(results.model).__name__} is out of reach, as {reason}. "
+        f"The true likelihood of {fit.name} is out of reach, as {reason}. "
         "Use bootstrap() to measure the estimator's bias instead."
     )
 
 
+def approximation_error(fit: Fit) -> np.ndarray:
+    """Measure each estimate's distance from the true likelihood's, in its standard errors."""
+    truth = refit(fit, Routes((true_density(fit),)))
+    return abs(at_maximum(fit).params - truth.params) / np.where(truth.bse > 0, truth.bse, np.inf)
+
+
 def plot_transition(
-    results: Any,
-    approx: Any,
+    fit: Fit,
+    approx: Approx | Sequence[Approx] | None,
     x: float | None,
     dt: float | None,
     t: float | None,
     fig: Figure | None,
 ) -> Figure:
-    model, sample, params = results.model, results.model.sample, results.params
-    equation = model.equation
-    if len(equation.states) > 1 or equation.uncertain or equation.covariates:
+    """Draw approximations over the true density of one transition, at the estimates."""
+    spec, sample, params = fit.spec, fit.data.sample, fit.params
+    if not spec.is_one_exact_state or spec.dynamics.covariates:
         raise ValueError("plot_transition is for one state, without noise or covariates.")
-    x = float(np.median(sample.values)) if x is None else x
-    dt, t = (
-        sample.step if dt is None else float(read_step(dt)),
-        sample.times[-1] if t is None else t,
-    )
-    timing = Timing.of(dt, [np.array([t / equation.time_unit])] * equation.timed, 1)
-    origin = Origin(read_start(equation, x, what="x")[None])
-    draws = simulate(equation, params, timing, origin, repetitions=20_000, rng=0)[1]
-    grid = np.linspace(np.quantile(draws, 2e-4), np.quantile(draws, 1 - 2e-4), 400)
+    start = float(np.median(sample.values)) if x is None else x
+    step = sample.step if dt is None else float(read_step(dt))
+    time = sample.times[-1] if t is None else t
 
-    def curve(choice: Any) -> np.ndarray:
-        other = object.__new__(type(model))
-        other._attach(equation, None, dt, choice, None)
-        return other.logpdf(params, grid, x, t=t)
+    # Simulated ends show where the density lies.
+    exogenous = (
+        [np.array([time / spec.dynamics.time_unit])] if spec.dynamics.depends_on_time else []
+    )
+    timing, origin = Timing.of(step, exogenous, 1), Origin.given(spec, start, what="x")
+    _, ends = simulate(spec, params, timing, origin, PathOptions(20_000), RunOptions(rng=0))
+    grid = np.linspace(np.quantile(ends, 2e-4), np.quantile(ends, 1 - 2e-4), 400)
+
+    def curve(choice: Approx) -> np.ndarray:
+        return transition_logpdf(spec, Routes.of(choice, spec), params, grid, start, time, step)
 
     if approx is None:
-        own = [] if results.approx.name in ("exact", "euler", "kessler", "sn") else [results.approx]
-        approx = ["euler", "kessler", "sn", *own]
-    choices = approx if isinstance(approx, list | tuple) else [approx]
-    others = {a if isinstance(a, str) else describe(a): curve(a) for a in choices}
-    title = f"{type(model).__name__}: from {x:.4g}, after a time of {dt:.4g}"
-    return plots.densities(
-        grid, curve(true_density(results)), others, title, model.endog_names, fig
-    )
+        approx = USUAL if fit.approx.name in ("exact", *USUAL) else [*USUAL, fit.approx]
+    choices = [approx] if isinstance(approx, str | TransitionApprox) else approx
+    others = {c if isinstance(c, str) else describe(c): curve(c) for c in choices}
+    title = f"{fit.name}: from {start:.4g}, after a time of {step:.4g}"
+    return plots.densities(grid, curve(true_density(fit)), others, title, fit.data.names[0], fig)

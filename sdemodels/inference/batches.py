@@ -1,26 +1,28 @@
-"""Many separate fits: of rolling windows, or of the columns of a table."""
+"""Many separate fits, and the table of their results."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import compress
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
-from sdemodels.equation import Timing
-from sdemodels.estimation import optimiser
-from sdemodels.estimation.covariance import covariance, standard_errors
+from sdemodels.estimation.covariance import CovarianceType, covariance, standard_errors
 from sdemodels.estimation.findings import reversion_per_step, trends
-from sdemodels.estimation.fit import Estimator
-from sdemodels.exceptions import EstimationWarning, read_alpha, warn
+from sdemodels.estimation.plan import FitPlan
+from sdemodels.estimation.search import maximise
+from sdemodels.exceptions import EstimationWarning, warn
+from sdemodels.optimiser.records import Status
+from sdemodels.options import read_alpha
 from sdemodels.reporting import plots
+from sdemodels.sample import Timing
 from sdemodels.sample.dates import name_row
-from sdemodels.simulation.replicates import run_tasks
+from sdemodels.simulation.replicates import RunOptions, run_tasks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,12 +30,79 @@ if TYPE_CHECKING:
 #: Observations in one task.
 BLOCK_ROWS = 2**17
 REASONS = {
-    optimiser.NO_START: "the likelihood is not finite: the series may be constant or have no noise",
-    optimiser.ITERATION_LIMIT: "the optimisation reached maxiter",
-    optimiser.STALLED: "the optimisation found no maximum",
-    optimiser.DIVERGED: "the expansion diverges; use approx='auto'",
+    Status.NO_START: "the likelihood is not finite: the series may be constant or have no noise",
+    Status.CONVERGED: "",
+    Status.ITERATION_LIMIT: "the optimisation reached maxiter",
+    Status.STALLED: "the optimisation found no maximum",
+    Status.DIVERGED: "the expansion diverges; use approx='auto'",
 }
 NOTES = ("on a bound", "not identified", "no mean reversion")
+# Text is looked up by status, and by a bit for each note, as batches may have a million rows.
+_REASON_TEXTS = np.array([REASONS[status] for status in Status], dtype=object)
+_NOTE_BITS = np.array([1, 2, 4])
+_NOTE_TEXTS = np.array([", ".join(compress(NOTES, bits & _NOTE_BITS)) for bits in range(8)], object)
+
+
+@dataclass(frozen=True, repr=False)
+class BatchResults:
+    """Separate fits, one a row.
+
+    ``SDEModel.fit_rolling`` and ``SDEModel.fit_each`` return one.
+
+    Attributes
+    ----------
+    params, bse : DataFrame
+        The estimates and their standard errors, or NaN where a fit could not be made.
+    llf : Series
+        The log-likelihoods.
+    reason : Series
+        Why a fit could not be made, or empty where it could.
+    notes : Series
+        What a single fit would have warned of.
+    """
+
+    params: pd.DataFrame
+    bse: pd.DataFrame
+    llf: pd.Series
+    reason: pd.Series
+    notes: pd.Series
+
+    @property
+    def converged(self) -> pd.Series:
+        """Whether each fit was made."""
+        return (self.reason == "").rename("converged")
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Everything, side by side."""
+        errors = self.bse.rename(columns="se({})".format)
+        return pd.concat([self.params, errors, self.llf, self.reason, self.notes], axis=1)
+
+    def plot(self, alpha: float = 0.05, fig: Figure | None = None) -> Figure:
+        """Draw each free parameter's estimates, with Wald bands.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            The bands cover with probability 1 - alpha.
+        fig : matplotlib.figure.Figure, optional
+            A figure to draw on, in place of a new one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        free = [name for name in self.params if (self.bse[name] > 0).any()] or list(self.params)
+        margin = special.ndtri(1 - read_alpha(alpha) / 2) * self.bse
+        series = {name: (self.params[name].to_numpy(), margin[name].to_numpy()) for name in free}
+        return plots.estimates(plots.positions(self.params.index), series, alpha, fig)
+
+    def __repr__(self) -> str:
+        return repr(self.table)
+
+    def _repr_html_(self) -> str:
+        return self.table._repr_html_()
 
 
 class Job(NamedTuple):
@@ -49,121 +118,58 @@ class Job(NamedTuple):
     stride: int = 1
 
 
-@dataclass(frozen=True, repr=False)
-class BatchResults:
-    """Separate fits, one a row.
+class Batch(NamedTuple):
+    """How every sample of a batch is fitted."""
 
-    Attributes
-    ----------
-    params, bse, llf
-        NaN where a fit could not be made.
-    reason
-        Why it could not; empty where it could.
-    notes
-        What a single fit would have warned of.
-    """
+    plan: FitPlan
+    cov_type: CovarianceType
 
-    params: pd.DataFrame
-    bse: pd.DataFrame
-    llf: pd.Series
-    reason: pd.Series
-    notes: pd.Series
+    def block_size(self, rows: int) -> int:
+        """Count the samples of this length that make one task."""
+        return max(BLOCK_ROWS // (rows * self.plan.cost), 1)
 
-    @property
-    def converged(self) -> pd.Series:
-        return (self.reason == "").rename("converged")
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """Everything, side by side."""
-        errors = self.bse.rename(columns="se({})".format)
-        return pd.concat([self.params, errors, self.llf, self.reason, self.notes], axis=1)
-
-    def plot(self, alpha: float = 0.05, fig: Figure | None = None) -> Figure:
-        """Each free parameter's estimates, with Wald bands."""
-        free = [name for name in self.params if (self.bse[name] > 0).any()] or list(self.params)
-        margin = special.ndtri(1 - read_alpha(alpha) / 2) * self.bse
-        lines = {name: (self.params[name].to_numpy(), margin[name].to_numpy()) for name in free}
-        return plots.estimates(plots.positions(self.params.index), lines, alpha, fig)
-
-    def __repr__(self) -> str:
-        return repr(self.table)
-
-    def _repr_html_(self) -> str:
-        return self.table._repr_html_()
-
-
-def fit_all(
-    estimator: Estimator,
-    cov_options: tuple[str, dict],
-    jobs: Iterable[Job],
-    index: pd.Index,
-    refused: dict[int, str],
-    **options: Any,
-) -> BatchResults:
-    """Run the jobs. ``refused`` has the reason for each place that has none, or gets none."""
-    names, count = estimator.likelihood.equation.names, len(index)
-    params, bse = np.full((2, count, len(names)), np.nan)
-    llf, (reason, notes) = np.full(count, np.nan), np.full((2, count), "", dtype=object)
-    sized = ((len(job.places), job) for job in jobs)
-    task = partial(_fit_job, estimator, cov_options)
-    for places, *parts in run_tasks(task, sized, count, **options):
-        params[places], bse[places], llf[places], reason[places], notes[places] = parts
-    for place, why in refused.items():
-        params[place] = bse[place] = llf[place] = np.nan
-        reason[place], notes[place] = why, ""
-    if len(failed := np.flatnonzero(reason != "")):
-        warn(
-            f"{len(failed)} of {count} fits could not be made, and are NaN. See `reason`. The "
-            f"first is {name_row(index, failed[0]).removeprefix('row ')}: {reason[failed[0]]}",
-            EstimationWarning,
+    def run(
+        self, jobs: Iterable[Job], index: pd.Index, refused: Mapping[int, str], options: RunOptions
+    ) -> BatchResults:
+        """Run the jobs. ``refused`` has the reason for each place that gets no fit."""
+        names, count = self.plan.spec.names, len(index)
+        params, bse = np.full((2, count, len(names)), np.nan)
+        llf, (reason, notes) = np.full(count, np.nan), np.full((2, count), "", dtype=object)
+        sized = ((len(job.places), job) for job in jobs)
+        for places, *parts in run_tasks(self._fit, sized, count, options):
+            params[places], bse[places], llf[places], reason[places], notes[places] = parts
+        for place, why in refused.items():
+            params[place] = bse[place] = llf[place] = np.nan
+            reason[place], notes[place] = why, ""
+        if len(failed := np.flatnonzero(reason != "")):
+            warn(
+                f"{len(failed)} of {count} fits could not be made, and are NaN. See `reason`. The "
+                f"first is {name_row(index, failed[0]).removeprefix('row ')}: {reason[failed[0]]}",
+                EstimationWarning,
+            )
+        return BatchResults(
+            pd.DataFrame(params, index, names),
+            pd.DataFrame(bse, index, names),
+            pd.Series(llf, index, name="llf"),
+            pd.Series(reason, index, name="reason"),
+            pd.Series(notes, index, name="notes"),
         )
-    tables = [pd.DataFrame(values, index, names) for values in (params, bse)]
-    lines = [
-        pd.Series(v, index, name=n)
-        for n, v in {"llf": llf, "reason": reason, "notes": notes}.items()
-    ]
-    return BatchResults(*tables, *lines)
 
-
-def block_size(estimator: Estimator, rows: int) -> int:
-    return max(BLOCK_ROWS // (rows * estimator.likelihood.cost), 1)
-
-
-def window_jobs(
-    values: np.ndarray, timing: Timing, window: int, stride: int, block: int
-) -> Iterator[Job]:
-    """Runs of windows whose steps are all the same go together. Any other has its own timing."""
-    starts = np.arange(0, values.shape[1] - window + 1, stride)
-    steps = np.broadcast_to(timing.steps, timing.n)
-    changes = np.concatenate([[0], np.cumsum(steps[1:] != steps[:-1])])
-    even = (changes[starts] == changes[starts + window - 2]) & (not timing.lines)
-    labels = np.where(even, changes[starts], -1 - np.arange(len(starts)))
-    for run in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(labels)) + 1):
-        for places in np.split(run, range(block, len(run), block)):
-            first, last = starts[places[0]], starts[places[-1]] + window
-            own = timing.part(slice(first, first + window - 1), window - 1, 1)
-            if even[places[0]]:
-                own = Timing.of(float(steps[first]), [], window - 1)
-            yield Job(places, values[:, first:last], own, window, stride)
-
-
-def _fit_job(estimator: Estimator, cov_options: tuple[str, dict], job: Job) -> tuple:
-    equation, timing, data = estimator.likelihood.equation, job.timing, job.data
-    if job.window:
-        data = sliding_window_view(data, job.window, axis=1)[:, :: job.stride].transpose(1, 0, 2)
-    with np.errstate(all="ignore"):
-        paths = np.ascontiguousarray(equation.embed(data))
-        fits = estimator.fit(paths, timing)
-        params = estimator.params(fits)
-        matrices, loose = covariance(estimator, fits, params, paths, timing, *cov_options)
-        bse = standard_errors(matrices)
-        llf = estimator.llf(fits, paths, timing)
-        trending = trends(reversion_per_step(estimator, params.T, timing), timing)
-    failed = ~fits.converged
-    params[failed] = bse[failed] = llf[failed] = np.nan
-    reasons = np.array([REASONS.get(status, "") for status in range(5)], dtype=object)
-    phrases = [", ".join(n for k, n in enumerate(NOTES) if code >> k & 1) for code in range(8)]
-    codes = ((fits.forces > 0).any(axis=1) + 2 * loose.any(axis=1) + 4 * trending) * ~failed
-    words = reasons[fits.status.astype(int)], np.array(phrases, object)[codes]
-    return job.places, params, bse, llf, *words
+    def _fit(self, job: Job) -> tuple[np.ndarray, ...]:
+        """Give the job's places, and for each its estimates, errors, llf, reason and notes."""
+        plan, timing, data = self.plan, job.timing, job.data
+        if job.window:
+            data = sliding_window_view(data, job.window, axis=1)[:, :: job.stride].swapaxes(0, 1)
+        with np.errstate(all="ignore"):
+            paths = np.ascontiguousarray(plan.spec.from_levels(data))
+            optima = maximise(plan, paths, timing)
+            params, llf = plan.params(optima), plan.llf(optima, paths, timing)
+            matrices, unidentified = covariance(plan, optima, params, paths, timing, self.cov_type)
+            bse = standard_errors(matrices)
+            is_trending = trends(reversion_per_step(plan, params.T, timing), timing)
+        failed = ~optima.converged
+        params[failed] = bse[failed] = llf[failed] = np.nan
+        is_on_bound = (optima.multipliers > 0).any(axis=1)
+        flags = np.broadcast_arrays(is_on_bound, unidentified.any(axis=1), is_trending)
+        notes = _NOTE_TEXTS[np.where(failed, 0, _NOTE_BITS @ flags)]
+        return job.places, params, bse, llf, _REASON_TEXTS[optima.outcomes["status"]], notes

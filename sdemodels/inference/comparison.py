@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sdemodels.exceptions import read_alpha
-from sdemodels.inference.bootstrap import experiment_from
-from sdemodels.inference.refits import exceedances, monte_carlo_pvalue, report_lost
+from sdemodels.estimation.record import Fit
+from sdemodels.inference.refits import Experiment, exceedances, monte_carlo_pvalue, report_lost
+from sdemodels.options import read_alpha
 from sdemodels.reporting import plots
 from sdemodels.reporting.report import Report
-from sdemodels.reporting.summary import describe
-from sdemodels.simulation.replicates import Seed
+from sdemodels.simulation.replicates import RunOptions
+from sdemodels.transitions.base import describe
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,15 +63,13 @@ class Direction(NamedTuple):
 class BootstrapComparison:
     """Each of two models, tested against the other by simulation.
 
+    ``SDEResults.bootstrap_compare`` returns one.
+
     Attributes
     ----------
-    statistic
-        The other model's log-likelihood less ours.
-    pvalue, reverse_pvalue
-        For the null that our model is true, and for the null that the other is.
-    forward, reverse
-        Those two tests, each with its ``simulated`` statistics, the number of refits that
-        ``failed``, and the number of paths ``outside`` the rival's support.
+    forward, reverse : Direction
+        The tests of our model and of the other, each with its ``simulated`` statistics, the number
+        of refits that ``failed``, and the number of paths ``outside`` the rival's support.
     """
 
     forward: Direction
@@ -81,18 +79,32 @@ class BootstrapComparison:
 
     @property
     def statistic(self) -> float:
+        """The other model's log-likelihood less ours."""
         return self.forward.observed
 
     @property
     def pvalue(self) -> float:
+        """The p-value of the null that our model is true."""
         return self.forward.pvalue
 
     @property
     def reverse_pvalue(self) -> float:
+        """The p-value of the null that the other model is true."""
         return self.reverse.pvalue
 
     def summary(self, alpha: float = 0.05) -> Report:
-        """Both tests, and what they say together at the level ``alpha``."""
+        """Report both tests, and what they say together.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            The level of the conclusion.
+
+        Returns
+        -------
+        statsmodels.iolib.summary.Summary
+            A report to print, which also has ``as_latex()``, ``as_html()`` and ``as_csv()``.
+        """
         tests, alpha = (self.forward, self.reverse), read_alpha(alpha)
         table = [["Null model", "statistic", "as large", "outside", "failed", "p-value"]]
         notes = []
@@ -109,9 +121,20 @@ class BootstrapComparison:
         return Report("Bootstrap Model Comparison", facts, [table], [*notes, *self._notes])
 
     def plot(self, fig: Figure | None = None) -> Figure:
-        """The statistic's distribution under each null, with the observed value marked."""
+        """Draw the statistic's distribution under each null, with the observed value.
+
+        Parameters
+        ----------
+        fig : matplotlib.figure.Figure, optional
+            A figure to draw on, in place of a new one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
         tests = [
-            (f"Null: {test.null}", test.simulated, test.observed, test.pvalue)
+            plots.NullDistribution(f"Null: {test.null}", test.simulated, test.observed, test.pvalue)
             for test in (self.forward, self.reverse)
         ]
         return plots.null_distributions(tests, "Rival's log-likelihood less the null's", fig)
@@ -120,31 +143,32 @@ class BootstrapComparison:
         return str(self.summary())
 
 
-def bootstrap_compare(
-    ours: Any, other: Any, reps: int, rng: Seed, **options: Any
-) -> BootstrapComparison:
+def bootstrap_compare(ours: Fit, other: Fit, reps: int, options: RunOptions) -> BootstrapComparison:
+    """Take each fit in turn as the null, and refit both to ``reps`` paths from it."""
     require_same_sample(ours, other)
-    names, generator = distinct_names([ours, other]), np.random.default_rng(rng)
-    tests, notes = [], []
-    for (null, rival), labels in (((ours, other), names), ((other, ours), names[::-1])):
-        experiment = experiment_from(null, null, rival)
-        own, rivals = experiment.run(reps, rng=generator, **options)
+    named = list(zip(distinct_names([ours, other]), (ours, other), strict=True))
+    options, tests = options.in_sequence(), []
+    for (null_name, null), (rival_name, rival) in (named, named[::-1]):
+        own, rivals = Experiment.under(null, [null, rival]).run(reps, options)
         simulated = rivals.llf - np.where(own.outside, np.nan, own.llf)
-        tests.append(Direction(labels[0], labels[1], rival.llf - null.llf, simulated))
-        report_lost(tests[-1].failed, reps, f"refits under {labels[0]}")
+        tests.append(Direction(null_name, rival_name, rival.llf - null.llf, simulated))
+        report_lost(tests[-1].failed, reps, f"refits under {null_name}")
+
     facts: list[tuple[str, ...]] = []
-    for name, results in zip(names, (ours, other), strict=True):
-        approx = describe(results.approx)
-        facts.append(("" if facts else "Models:", f"{name}, {approx}: llf {results.llf:.3f}"))
-        if not results.mle_retvals["converged"]:
+    notes = []
+    for name, fit in named:
+        label = "" if facts else "Models:"
+        facts.append((label, f"{name}, {describe(fit.approx)}: llf {fit.llf:.3f}"))
+        if not fit.estimate.converged:
             notes.append(f"The fit of {name} did not converge, so the statistic is not reliable.")
     facts.append(("Statistic:", "the rival's log-likelihood less the null model's"))
     facts.append(("Replicates:", f"{reps} under each null"))
     return BootstrapComparison(tests[0], tests[1], tuple(facts), tuple(notes))
 
 
-def require_same_sample(ours: Any, other: Any) -> None:
-    a, b = ours.model.sample, other.model.sample
+def require_same_sample(ours: Fit, other: Fit) -> None:
+    """Refuse two fits whose data or clocks differ."""
+    a, b = ours.data.sample, other.data.sample
     if a.values.shape != b.values.shape:
         difference = f"they have {a.values.shape[1]} and {b.values.shape[1]} rows"
         if len(a.values) != len(b.values):
@@ -161,13 +185,13 @@ def require_same_sample(ours: Any, other: Any) -> None:
     )
 
 
-def distinct_names(results: Sequence[Any]) -> list[str]:
-    """Class names, made longer where they repeat: by what is fixed, the strategy, or a number."""
-    names = [type(r.model).__name__ for r in results]
+def distinct_names(fits: Sequence[Fit]) -> list[str]:
+    """Give the models' names, and where they repeat add what is fixed, the strategy or a number."""
+    names = [fit.name for fit in fits]
     details = (
-        [", ".join(f"{name} = {v:g}" for name, v in r.fixed_params.items()) for r in results],
-        [r.approx.name for r in results],
-        [str(i + 1) for i in range(len(results))],
+        [", ".join(f"{name} = {v:g}" for name, v in fit.estimate.fixed.items()) for fit in fits],
+        [fit.approx.name for fit in fits],
+        [str(i + 1) for i in range(len(fits))],
     )
     for detail in details:
         pairs = list(zip(names, detail, strict=True))

@@ -2,24 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from sdemodels.inference.refits import Experiment, Refits, report_lost
+from sdemodels.simulation.replicates import RunOptions
 
 
 @dataclass(frozen=True, repr=False)
 class MonteCarlo:
-    """Estimates from simulated paths. Given a list of approximations, each is a level of labels.
+    """Estimates from simulated paths.
+
+    ``SDEModel.monte_carlo`` returns one. Given a list of approximations, each is a level of labels.
 
     Attributes
     ----------
-    estimates, bse
+    estimates, bse : DataFrame
         One row a replicate and one column a parameter. A failed refit is NaN.
-    table
+    table : DataFrame
         For each parameter: the true value, mean, median, bias, sd, rmse, median absolute error
         (``mae``), the coverage of Wald intervals, and the number of refits that failed.
     """
@@ -36,11 +38,15 @@ class MonteCarlo:
 
 
 def monte_carlo(
-    experiment: Experiment, labels: Sequence[str] | None, reps: int, alpha: float, **options: Any
+    experiment: Experiment,
+    labels: Sequence[str] | None,
+    reps: int,
+    alpha: float,
+    options: RunOptions,
 ) -> MonteCarlo:
-    """Run the experiment. ``labels`` name its estimators, or are None if there is just one."""
-    truth = pd.Series(experiment.simulator.params, index=experiment.simulator.equation.names)
-    studies = [_study(refits, truth, alpha) for refits in experiment.run(reps, **options)]
+    """Run the experiment. ``labels`` name its refits, or are None if there is just one."""
+    truth = pd.Series(experiment.simulator.params, index=experiment.simulator.spec.names)
+    studies = [_study(refits, truth, alpha) for refits in experiment.run(reps, options)]
     for study, label in zip(studies, labels or [""], strict=True):
         report_lost(study.table["failed"].iloc[0], reps, f"{label} refits".strip())
     if labels is None:

@@ -4,30 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from sdemodels.equation import Timing
-from sdemodels.estimation.checks import outside
-from sdemodels.estimation.covariance import covariance, standard_errors
-from sdemodels.estimation.fit import AMPLE, Estimator
-from sdemodels.estimation.optimiser import STALLED
-from sdemodels.exceptions import ConvergenceWarning, read_count, warn
+from sdemodels.estimation.covariance import CovarianceType, covariance, standard_errors
+from sdemodels.estimation.plan import AMPLE, FitPlan
+from sdemodels.estimation.record import Fit
+from sdemodels.estimation.search import maximise
+from sdemodels.exceptions import ConvergenceWarning, warn
+from sdemodels.likelihood.data_checks import outside
+from sdemodels.optimiser.records import Status
+from sdemodels.options import read_count
+from sdemodels.sample import Timing
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.paths import check_size
-from sdemodels.simulation.replicates import run_blocks
+from sdemodels.simulation.replicates import RunOptions, run_blocks
 from sdemodels.simulation.simulator import Simulator
 
 #: Observations and paths in one block, which is all that a thread holds at a time.
 BLOCK_ROWS, BLOCK_PATHS = 2**16, 64
 #: Fewer paths than this are slow to simulate, so a block may be as many times larger.
-ABREAST = 16
+VECTORISED_PATHS = 16
 MAX_REPS = 10**7
+
+Result = TypeVar("Result")
 
 
 class Refits(NamedTuple):
-    """One estimator's results, a row a replicate.
+    """One plan's results, with a row for each replicate.
 
     A path ``outside`` the model's support has an ``llf`` of -inf. A refit that failed has NaN.
     One that stalled on a flat ridge, as a model does on paths of a simpler one that it nests, has
@@ -48,17 +53,39 @@ class Refits(NamedTuple):
 
 
 class Refit(NamedTuple):
-    """An estimator, and the timing of the sample as its own equation sees it."""
+    """A plan, the timing of the sample as its own model sees it, and any covariance to compute."""
 
-    estimator: Estimator
+    plan: FitPlan
     timing: Timing
+    cov_type: CovarianceType | None = None
+
+    def run(self, data: np.ndarray) -> Refits:
+        """Fit each of some samples, which are levels of shape (samples, columns, rows)."""
+        plan, timing, spec = self.plan.changed(tolerance=AMPLE), self.timing, self.plan.spec
+        inside = ~outside(spec, data).any(axis=(1, 2))
+        params, bse = np.full((2, len(data), len(spec.parameters)), np.nan)
+        llf = np.where(np.isfinite(data[:, :, -1]).any(axis=1), -np.inf, np.nan)
+        if not inside.any():
+            return Refits(params, bse, llf)
+
+        paths = timing.gather(spec.from_levels(data if inside.all() else data[inside]))
+        optima = maximise(plan, paths, timing)
+        found, converged = plan.params(optima), optima.converged
+        params[inside] = np.where(converged[:, None], found, np.nan)
+        has_ended = converged | optima.ended_as(Status.STALLED)
+        llf[inside] = np.where(has_ended, plan.llf(optima, paths, timing), np.nan)
+        if self.cov_type:
+            with np.errstate(all="ignore"):
+                matrices, _ = covariance(plan, optima, found, paths, timing, self.cov_type)
+                bse[inside] = np.where(converged[:, None], standard_errors(matrices), np.nan)
+        return Refits(params, bse, llf)
 
 
 class Experiment(NamedTuple):
     """All that a worker needs: specifications, and no kernels.
 
-    The simulated data has the columns that the simulator's equation observes, with the entries that
-    are ``missing`` taken out. With ``covariance``, a type and its options, refits have a ``bse``.
+    The simulated data have the columns that the simulator's model observes, with the entries that
+    are ``missing`` taken out.
     """
 
     simulator: Simulator
@@ -66,77 +93,64 @@ class Experiment(NamedTuple):
     timing: Timing
     refits: Sequence[Refit]
     missing: np.ndarray | None = None
-    covariance: tuple[str, dict[str, Any]] | None = None
 
-    def run(self, reps: int, **options: Any) -> list[Refits]:
-        """Each estimator's refits. ``options`` are ``rng``, ``n_jobs`` and ``progress``."""
-        blocks = self.map(self._refit_all, reps, **options)
+    @classmethod
+    def under(cls, null: Fit, fits: Sequence[Fit], params: np.ndarray | None = None) -> Experiment:
+        """Refit the ``fits`` to paths from ``null``, or from it at other ``params``.
+
+        The paths start from the first observation, on the sample's own clock.
+        """
+        data, params = null.data, null.params if params is None else params
+        refits = [Refit(fit.plan, fit.data.timing) for fit in fits]
+        origin = Origin.in_data(data, null.likelihood, params)
+        return cls(Simulator.choose(null.spec, params), origin, data.timing, refits, data.missing)
+
+    def run(self, reps: int, options: RunOptions) -> list[Refits]:
+        """Give the results of each refit on ``reps`` paths."""
+        blocks = self.map(self._refit_all, reps, options)
         return [
             Refits(*map(np.concatenate, zip(*parts, strict=True)))
             for parts in zip(*blocks, strict=True)
         ]
 
-    def map(self, task: Callable[[np.ndarray], Any], reps: int, **options: Any) -> list:
+    def map(
+        self, task: Callable[[np.ndarray], Result], reps: int, options: RunOptions
+    ) -> list[Result]:
         """Apply ``task`` to each block of samples, which has shape (samples, columns, rows)."""
-        reps, rows, size = read_count("reps", reps), self.timing.rows, self.origin.levels.shape[1]
+        reps, rows = read_count("reps", reps), self.timing.rows
         if reps > MAX_REPS:
             raise ValueError(f"reps is {reps:,}, and the limit is {MAX_REPS:,}. Use several calls.")
-        check_size(rows, size, 1, self.simulator.substeps * reps)
+        check_size(rows, len(self.simulator.spec.states), 1, self.simulator.least_substeps * reps)
         # Slow likelihoods go in small blocks, so that progress shows and Ctrl-C is heard.
-        likelihoods = [refit.estimator.likelihood for refit in self.refits]
-        cost = max([1, *(likelihood.cost for likelihood in likelihoods)])
-        share = BLOCK_ROWS / (rows * cost)
-        block = int(np.clip(max(share, min(share, 1) * ABREAST), 1, BLOCK_PATHS))
-        return run_blocks(partial(self._block, task), reps, block, **options)
+        share = BLOCK_ROWS / (rows * max(refit.plan.cost for refit in self.refits))
+        block = int(np.clip(max(share, min(share, 1) * VECTORISED_PATHS), 1, BLOCK_PATHS))
+        return run_blocks(partial(self._block, task), reps, block, options)
 
-    def _block(self, task: Callable, replicates: range, rng: np.random.Generator) -> Any:
-        equation = self.simulator.equation
-        paths = np.empty((len(replicates), len(equation.states), self.timing.rows))
+    def _block(
+        self, task: Callable[[np.ndarray], Result], replicates: range, rng: np.random.Generator
+    ) -> Result:
+        spec = self.simulator.spec
+        paths = np.empty((len(replicates), len(spec.states), self.timing.rows))
         self.simulator.draw(paths.T, self.timing, self.origin, replicates, rng)
-        data = equation.to_levels(paths)
-        data = data.take(equation.columns, axis=1) if paths.shape[1] > 1 else data
+        data = spec.dynamics.to_levels(paths)
+        if len(spec.states) > 1:
+            data = data.take(spec.observation.states, axis=1)
         if self.missing is not None:
             data[:, self.missing] = np.nan
         return task(data)
 
     def _refit_all(self, data: np.ndarray) -> list[Refits]:
-        return [refit_block(refit, data, self.covariance) for refit in self.refits]
-
-
-def refit_block(
-    refit: Refit, data: np.ndarray, cov_options: tuple[str, dict[str, Any]] | None = None
-) -> Refits:
-    estimator, timing = refit
-    equation = estimator.likelihood.equation
-    inside = ~outside(equation, data).any(axis=(1, 2))
-    params, bse = np.full((2, len(data), len(equation.names)), np.nan)
-    llf = np.where(np.isfinite(data[:, :, -1]).any(axis=1), -np.inf, np.nan)
-    if not inside.any():
-        return Refits(params, bse, llf)
-
-    paths = timing.gather(equation.embed(data if inside.all() else data[inside]))
-    fits = estimator._replace(tolerance=AMPLE).fit(paths, timing)
-    params[inside] = found = estimator.params(fits)
-    ended = fits.converged | (fits.status == STALLED)
-    llf[inside] = np.where(ended, estimator.llf(fits, paths, timing), np.nan)
-    found_maximum = np.zeros(len(data), dtype=bool)
-    found_maximum[inside] = fits.converged
-    if cov_options:
-        with np.errstate(all="ignore"):
-            matrices = covariance(estimator, fits, found, paths, timing, *cov_options)[0]
-            bse[inside] = standard_errors(matrices)
-    params[~found_maximum] = bse[~found_maximum] = np.nan
-    return Refits(params, bse, llf)
+        return [refit.run(data) for refit in self.refits]
 
 
 def monte_carlo_pvalue(observed: float, simulated: np.ndarray) -> float:
-    """(1 + exceedances) / (1 + replicates), over those that did not fail."""
+    """Give (1 + exceedances) / (1 + replicates), over those that did not fail."""
     valid = np.count_nonzero(~np.isnan(simulated))
     return (1 + exceedances(observed, simulated)) / (valid + 1) if valid else np.nan
 
 
 def exceedances(observed: float, simulated: np.ndarray) -> int:
-    # Equivalent models tie up to rounding, and a tie is no evidence.
+    """Count the statistics that are as large. Equivalent models tie up to rounding."""
     return int((simulated >= observed - 1e-6).sum())
 
 

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sdemodels.estimation.distribution import pit
-from sdemodels.estimation.likelihood import Likelihood
-from sdemodels.inference.bootstrap import experiment_from
-from sdemodels.inference.refits import Refit, monte_carlo_pvalue, refit_block, report_lost
+from sdemodels.estimation.record import Fit
+from sdemodels.inference.refits import Experiment, Refit, monte_carlo_pvalue, report_lost
+from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.prediction.predictive import Predictive
 from sdemodels.reporting import plots
 from sdemodels.reporting.report import Report
+from sdemodels.sample import Timing
+from sdemodels.simulation.replicates import RunOptions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,11 +31,15 @@ NODES = 12
 class SpecificationTest:
     """Neyman's smooth test, with autocorrelations, calibrated by the parametric bootstrap.
 
+    ``SDEResults.test_specification`` returns one.
+
     Attributes
     ----------
-    uniformity, independence
+    name : str
+        The name of the model.
+    uniformity, independence : float
         The two parts of the statistic.
-    simulated
+    simulated : ndarray
         The statistic of each replicate, after a refit. It is NaN where that failed.
     """
 
@@ -44,13 +50,22 @@ class SpecificationTest:
 
     @property
     def statistic(self) -> float:
+        """The sum of the two parts."""
         return self.uniformity + self.independence
 
     @property
     def pvalue(self) -> float:
+        """The p-value of the null that the model is true."""
         return monte_carlo_pvalue(self.statistic, self.simulated)
 
     def summary(self) -> Report:
+        """Report the statistic, its parts and its p-value.
+
+        Returns
+        -------
+        statsmodels.iolib.summary.Summary
+            A report to print, which also has ``as_latex()``, ``as_html()`` and ``as_csv()``.
+        """
         failed = int(np.isnan(self.simulated).sum())
         facts = [
             ("Model:", self.name, "Replicates:", str(len(self.simulated))),
@@ -64,46 +79,64 @@ class SpecificationTest:
         return Report("Specification Test", facts, [table])
 
     def plot(self, fig: Figure | None = None) -> Figure:
-        """The statistic's distribution under the model, with the observed value marked."""
-        test = f"Null: {self.name}", self.simulated, self.statistic, self.pvalue
+        """Draw the statistic's distribution under the model, with the observed value.
+
+        Parameters
+        ----------
+        fig : matplotlib.figure.Figure, optional
+            A figure to draw on, in place of a new one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        test = plots.NullDistribution(
+            f"Null: {self.name}", self.simulated, self.statistic, self.pvalue
+        )
         return plots.null_distributions([test], "Specification statistic", fig)
 
     def __repr__(self) -> str:
         return str(self.summary())
 
 
-def judge(
-    null: Any, name: str, rivals: Sequence[Any], reps: int, **options: Any
+def specification_test(
+    null: Fit, name: str, rivals: Sequence[Fit], reps: int, options: RunOptions
 ) -> tuple[SpecificationTest, list[np.ndarray]]:
-    """The test of ``null``; and on the same paths, each rival's log-likelihood less its own."""
-    experiment, likelihood = experiment_from(null, null, *rivals), null.model._pinned
-    blocks = experiment.map(partial(_replicate, likelihood, experiment.refits), reps, **options)
+    """Test ``null``, and give on the same paths each rival's log-likelihood less its own."""
+    experiment = Experiment.under(null, [null, *rivals])
+    blocks = experiment.map(partial(_replicate, null.likelihood, experiment.refits), reps, options)
     simulated, own, *others = np.hstack(blocks)
     report_lost(int(np.isnan(simulated).sum()), reps, f"refits under {name}")
-    path, timing = null.model.observations.layout
-    shape, memory = _statistics(pit(likelihood, null.params, path, timing, NODES)).tolist()
-    return SpecificationTest(name, shape, memory, simulated), [llf - own for llf in others]
+    pit = _pit(null.likelihood, null.params, null.data.sample.values, null.data.timing)
+    uniformity, independence = _statistics(pit).tolist()
+    return SpecificationTest(name, uniformity, independence, simulated), [
+        llf - own for llf in others
+    ]
 
 
 def _replicate(likelihood: Likelihood, refits: Sequence[Refit], data: np.ndarray) -> np.ndarray:
-    """Lines of the statistic, and of each model's log-likelihood."""
-    own, *others = (refit_block(refit, data) for refit in refits)
-    timing, good = refits[0].timing, own.estimated
-    paths = timing.gather(likelihood.equation.embed(data[good]))
+    """Give the statistic of each sample, and then each model's log-likelihood of it."""
+    own, *others = (refit.run(data) for refit in refits)
     statistics = np.full(len(data), np.nan)
-    if good.any():
-        pits = [
-            pit(likelihood, params, path, timing, NODES)
-            for params, path in zip(own.params[good], paths, strict=True)
-        ]
+    if (good := own.estimated).any():
+        samples = zip(own.params[good], data[good], strict=True)
+        pits = [_pit(likelihood, params, levels, refits[0].timing) for params, levels in samples]
         statistics[good] = _statistics(np.array(pits)).sum(axis=0)
-    return np.array(
-        [statistics, np.where(own.outside, np.nan, own.llf), *(other.llf for other in others)]
-    )
+    own_llf = np.where(own.outside, np.nan, own.llf)
+    return np.array([statistics, own_llf, *(other.llf for other in others)])
+
+
+def _pit(
+    likelihood: Likelihood, params: np.ndarray, levels: np.ndarray, timing: Timing
+) -> np.ndarray:
+    levels = timing.gather(levels)
+    path = likelihood.spec.from_levels(levels)
+    return Predictive.one_step(likelihood, params, path, timing, NODES).cdf(levels[:, timing.lag :])
 
 
 def _statistics(pits: np.ndarray) -> np.ndarray:
-    """The two parts, summed over the states. Each term is about chi-square with one degree."""
+    """Give the two parts, summed over the columns. Each term is about chi-square(1)."""
     seen = ~np.isnan(pits)
     count, x = np.maximum(seen.sum(axis=-1), 1), np.where(seen, 2 * pits - 1, 0)
     uniformity = independence = 0.0

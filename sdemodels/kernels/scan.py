@@ -1,106 +1,186 @@
-"""Kernels that carry a state from row to row, as filters do.
+"""Kernels that carry a belief from row to row, as filters do.
 
 Rows cannot run side by side, so the derivatives do instead. Three generated *dual* kernels read
 values from their ``params`` and one lane for each direction from their ``data``, and write their
 outputs followed by those outputs' lanes. Their size does not grow with the number of parameters.
 
-``begin`` gives the state from a first row. ``flow`` gives, for each basis vector in turn,
-coefficients that depend only on the step; it may be absent. ``step`` gives a row's log density, the
-next state, and any extras. The driver here joins them into one ordinary kernel.
+``prepare`` gives coefficients that depend only on the step, in several rounds; it may be absent.
+``start`` gives the belief from a first row. ``step`` gives a row's log density, the next belief,
+and any reports. The driver here joins them into one ordinary kernel.
 
-If there is no state and all rows share their coefficients, rows can run side by side after all.
+If there is no belief and all rows share their coefficients, rows can run side by side after all.
 ``step`` is then an ordinary kernel, with slopes by the coefficients, and the chain rule follows.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
+import numba
 import numpy as np
 
 from sdemodels.kernels.cache import compile_callback
-from sdemodels.kernels.driver import BLOCK, LINE, SIGNATURE, Kernel, call, compact, internal, shift
+from sdemodels.kernels.driver import (
+    BLOCK,
+    LINE,
+    SIGNATURE,
+    Kernel,
+    call,
+    compact,
+    internal,
+    intrinsic,
+    shift,
+)
+
+T = TypeVar("T")
+#: A pointer to floats, which exists only in compiled code.
+Pointer: TypeAlias = Any
+
+
+class Segments(NamedTuple, Generic[T]):
+    """The parts of a dual kernel's ``params``, in order. The first three have derivatives.
+
+    This is the only statement of that order. It holds the parts' sizes, offsets or symbols.
+    """
+
+    parameters: T
+    #: The outputs of every round of ``prepare``.
+    prepared: T
+    belief: T
+    dt: T
+    resolution: T
+    #: A variance far beyond the size of the data.
+    vague: T
+    #: For each column: its value in the row before and in this row, and whether this row has it.
+    previous: T
+    observed: T
+    present: T
+    #: For each round of ``prepare``, 1 if it is the current one and else 0.
+    rounds: T
+    exogenous: T
+    #: For each column, a value at which to report its predictive distribution function.
+    probes: T
 
 
 class Layout(NamedTuple):
-    """Sizes that fix the order of a dual kernel's ``params``.
-
-    Those with derivatives come first: parameters, coefficients by basis vector, and the state. Then
-    follow dt, the resolution, a diffuse variance; the row's beginning, its end, and which ends are
-    present; the basis vector; and the row's other ``inputs``.
-    """
+    """The sizes of one scan. It gives ``reports`` for each row, or else the score."""
 
     parameters: int
-    series: int
-    coefficients: int
-    state: int
-    inputs: int
-    lanes: int
-    extras: int
+    rounds: int
+    per_round: int
+    belief: int
+    columns: int
+    exogenous: int
+    reports: int
+
+    @property
+    def sizes(self) -> Segments[int]:
+        return Segments(
+            parameters=self.parameters,
+            prepared=self.rounds * self.per_round,
+            belief=self.belief,
+            dt=1,
+            resolution=1,
+            vague=1,
+            previous=self.columns,
+            observed=self.columns,
+            present=self.columns,
+            rounds=self.rounds,
+            exogenous=self.exogenous,
+            probes=self.columns if self.reports else 0,
+        )
 
     @property
     def duals(self) -> int:
-        return self.parameters + (self.series + 1) * self.coefficients + self.state
+        """The number of ``params`` that have derivatives."""
+        return self.parameters + self.rounds * self.per_round + self.belief
 
     @property
-    def size(self) -> int:
-        return self.duals + 4 + 4 * self.series + self.inputs
+    def lanes(self) -> int:
+        """The directions of derivatives, rounded up to fill vectors of four."""
+        return 1 if self.reports else -(-self.parameters // 4) * 4
+
+
+def _integers(*names: str) -> list[tuple[str, type]]:
+    return [(name, np.int64) for name in names]
+
+
+#: What the driver must know of one scan. It lies in the buffer, after the outputs.
+HEADER = np.dtype(
+    _integers("prepare", "start", "step", "lanes", "irregular", "grouped", "vectorised")
+    + _integers("values_at", "slopes_at", "results_at")
+    + _integers(*Layout._fields)
+    + _integers(*(f"{name}_at" for name in Segments._fields))
+)
+_HEADER_LENGTH = HEADER.itemsize // 8
+_HEADER_TYPE = numba.from_dtype(HEADER)
+
+
+@intrinsic
+def _as_header(typing: Any, pointer: Any) -> Any:
+    """Read the memory at a pointer as a ``HEADER`` record."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(_HEADER_TYPE))
+
+    return _HEADER_TYPE(pointer), emit
 
 
 @internal
-def _take(
-    results: Any, first: int, count: int, outputs: int, values: Any, slopes: Any, slot: int,
-    lanes: int,
-) -> None:  # fmt: skip
+def _keep(header: Any, space: Pointer, first: int, count: int, outputs: int, slot: int) -> None:
     """Move ``count`` of a dual kernel's ``outputs``, with their lanes, to a slot of its inputs."""
     compact()
+    results = shift(space, header.results_at)
     for j in range(count):
-        values[slot + j] = results[(first + j) * LINE]
+        space[header.values_at + slot + j] = results[(first + j) * LINE]
         source = shift(results, (outputs + first + j) * LINE)
-        target = shift(slopes, (slot + j) * lanes)
-        for lane in range(lanes):
+        target = shift(space, header.slopes_at + (slot + j) * header.lanes)
+        for lane in range(header.lanes):
             target[lane] = source[lane]
 
 
 @internal
-def _observe(values: Any, data: Any, stride: int, series: int, begins: int, ends: int) -> None:
+def _load_row(
+    header: Any, values: Pointer, data: Pointer, length: int, previous: int, row: int
+) -> None:
     compact()
-    for s in range(series):
-        end = data[s * stride + ends]
-        present = not math.isnan(end)
-        values[s], values[series + s] = data[s * stride + begins], end if present else 0.0
-        values[2 * series + s] = 1.0 if present else 0.0
+    for c in range(header.columns):
+        observed = data[c * length + row]
+        present = not math.isnan(observed)
+        values[header.previous_at + c] = data[c * length + previous]
+        values[header.observed_at + c] = observed if present else 0.0
+        values[header.present_at + c] = 1.0 if present else 0.0
 
 
 @internal
-def _chain(
-    out: Any, results: Any, slopes: Any, coefficients: int, p: int, lanes: int, count: int
-) -> None:
-    """A block's log densities and scores, from their slopes by the coefficients."""
+def _chain_rule(header: Any, out: Pointer, results: Pointer, slopes: Pointer, count: int) -> None:
+    """Turn a block's slopes by the prepared coefficients into its scores."""
     for i in range(count):
         out[i] = results[i]
-    for j in range(p):
+    for j in range(header.parameters):
         score = shift(out, (1 + j) * LINE)
         for i in range(count):
             score[i] = 0.0
-        for c in range(coefficients):
-            weight, line = slopes[c * lanes + j], shift(results, (1 + c) * LINE)
+        for c in range(header.rounds * header.per_round):
+            weight = slopes[(header.prepared_at + c) * header.lanes + j]
+            by_coefficient = shift(results, (1 + c) * LINE)
             for i in range(count if weight else 0):
-                score[i] += weight * line[i]
+                score[i] += weight * by_coefficient[i]
 
 
-def _scan(params: Any, data: Any, inputs: Any, lag: int, n: int, start: int, out: Any) -> None:
-    header = shift(out, int(out[BLOCK]))
-    begin, flow, step = int(header[0]), int(header[1]), int(header[2])
-    p, series, coefficients, state = int(header[3]), int(header[4]), int(header[5]), int(header[6])
-    lines, lanes, extras = int(header[7]), int(header[8]), int(header[9])
-    irregular, grouped, abreast = int(header[10]), int(header[11]), int(header[14])
-    duals = p + (series + 1) * coefficients + state
-    values = shift(header, 16)
-    slopes, results = shift(header, int(header[12])), shift(header, int(header[13]))
-    settings, row_values = shift(values, duals), shift(values, duals + 3)
-    basis, others = shift(row_values, 3 * series), shift(row_values, 4 * series + 1)
-    outputs = 1 + state + extras
+def _scan(
+    params: Pointer, data: Pointer, inputs: Pointer, lag: int, n: int, start: int, out: Pointer
+) -> None:
+    space = shift(out, int(out[BLOCK]))
+    header = _as_header(space)
+    values, slopes = shift(space, header.values_at), shift(space, header.slopes_at)
+    results = shift(space, header.results_at)
+    p, lanes, belief, reports = header.parameters, header.lanes, header.belief, header.reports
+    exogenous = shift(inputs, header.irregular * n)
+    firsts = shift(exogenous, header.exogenous * n)
+    probes = shift(firsts, header.grouped * n)
+    outputs, stop = 1 + belief + reports, start + BLOCK if start + BLOCK < n else n
 
     if start == 0:
         for j in range(p):
@@ -108,72 +188,99 @@ def _scan(params: Any, data: Any, inputs: Any, lag: int, n: int, start: int, out
             for lane in range(lanes):
                 slopes[j * lanes + lane] = 1.0 if j == lane else 0.0
         largest = 0.0
-        for i in range(series * (n + lag) if state else 0):
+        for i in range(header.columns * (n + lag) if belief else 0):
             largest = data[i] ** 2 if data[i] ** 2 > largest else largest
-        settings[0], settings[1], settings[2] = math.nan, params[p + 1], 1e6 * largest
+        values[header.dt_at], values[header.resolution_at] = math.nan, params[p + 1]
+        values[header.vague_at] = 1e6 * largest
 
-    for i in range(start, start + BLOCK if start + BLOCK < n else n):
-        for j in range(lines):
-            others[j] = inputs[(irregular + j) * n + i]
-        dt = inputs[i] if irregular else params[p]
-        if dt != settings[0] or lines:  # other inputs change the coefficients too
-            settings[0] = dt
-            for b in range(series + 1 if flow else 0):
-                for j in range(series + 1):
-                    basis[j] = 1.0 if j == b else 0.0
-                call(flow, values, slopes, slopes, 0, lanes, 0, results)
-                slot = p + b * coefficients
-                _take(results, 0, coefficients, coefficients, values, slopes, slot, lanes)
-        if abreast:
-            call(step, values, data, inputs, lag, n, start, results)
-            count = BLOCK if start + BLOCK < n else n - start
-            _chain(out, results, shift(slopes, p * lanes), duals - p, p, lanes, count)
+    for i in range(start, stop):
+        for j in range(header.exogenous):
+            values[header.exogenous_at + j] = exogenous[j * n + i]
+        for c in range(header.columns if reports else 0):
+            values[header.probes_at + c] = probes[c * n + i]
+
+        # The coefficients change with the step, and with anything exogenous.
+        dt = inputs[i] if header.irregular else params[p]
+        if dt != values[header.dt_at] or header.exogenous:
+            values[header.dt_at] = dt
+            for current in range(header.rounds):
+                for j in range(header.rounds):
+                    values[header.rounds_at + j] = 1.0 if j == current else 0.0
+                call(header.prepare, values, slopes, slopes, 0, lanes, 0, results)
+                slot = header.prepared_at + current * header.per_round
+                _keep(header, space, 0, header.per_round, header.per_round, slot)
+        if header.vectorised:
+            call(header.step, values, data, inputs, lag, n, start, results)
+            _chain_rule(header, out, results, slopes, stop - start)
             return
-        if state and (i == 0 or (grouped and inputs[(irregular + lines) * n + i] > 0)):
-            _observe(row_values, data, n + lag, series, i, i)
-            call(begin, values, slopes, slopes, 0, lanes, 0, results)
-            _take(results, 0, state, state, values, slopes, duals - state, lanes)
-        _observe(row_values, data, n + lag, series, i, i + lag)
-        call(step, values, slopes, slopes, 0, lanes, 0, results)
-        _take(results, 1, state, outputs, values, slopes, duals - state, lanes)
+
+        if belief and (i == 0 or (header.grouped and firsts[i] > 0)):
+            _load_row(header, values, data, n + lag, i, i)
+            call(header.start, values, slopes, slopes, 0, lanes, 0, results)
+            _keep(header, space, 0, belief, belief, header.belief_at)
+        _load_row(header, values, data, n + lag, i, i + lag)
+        call(header.step, values, slopes, slopes, 0, lanes, 0, results)
+        _keep(header, space, 1, belief, outputs, header.belief_at)
         out[i - start] = results[0]
-        for j in range(extras if extras else p):
-            source = (1 + state + j) * LINE if extras else outputs * LINE + j
+        for j in range(reports if reports else p):
+            source = (1 + belief + j) * LINE if reports else outputs * LINE + j
             out[(1 + j) * LINE + i - start] = results[source]
 
 
 @dataclass(frozen=True)
 class Scan(Kernel):
-    """A kernel whose outputs are the log density and then its score, or else the extras."""
+    """A kernel whose outputs are the log density and then its score, or else the reports."""
 
-    header: tuple[int, ...] = ()
+    header: bytes = b""
     sequential = True
 
     @classmethod
     def join(
         cls,
-        parts: list[Kernel | None],
         layout: Layout,
+        prepare: Kernel | None,
+        start: Kernel | None,
+        step: Kernel,
         *,
         regular: bool,
         grouped: bool,
-        abreast: bool,
+        vectorised: bool,
     ) -> "Scan":
-        """``parts`` are begin, flow and step, which takes a block of rows if ``abreast``.
+        """Join the three kernels. ``step`` takes a block of rows if it is ``vectorised``.
 
-        With ``grouped``, a last input marks first rows.
+        The inputs are any irregular steps, the exogenous values, a mark on first rows if
+        ``grouped``, and the probes if there are reports.
         """
-        slopes = (16 + layout.size) // 8 * 8 + 8
-        results = slopes + (layout.duals * layout.lanes + layout.parameters * 4) // 8 * 8 + 8
-        width = 1 + (layout.extras or layout.parameters)
-        lines = width + results // LINE + 2 + max(2 * part.lines for part in parts if part)
-        addresses = [part.address if part else 0 for part in parts]
-        header = *addresses, *layout, not regular, grouped, slopes, results, abreast
-        return cls(compile_callback(_scan, SIGNATURE), width, lines, header)
+        values_at = _HEADER_LENGTH
+        slopes_at = _aligned(values_at + sum(layout.sizes))
+        results_at = _aligned(slopes_at + layout.duals * layout.lanes + layout.parameters * 4)
+        fields = layout._asdict() | {
+            "lanes": layout.lanes,
+            "irregular": not regular,
+            "grouped": grouped,
+            "vectorised": vectorised,
+            "values_at": values_at,
+            "slopes_at": slopes_at,
+            "results_at": results_at,
+        }
+        parts = {"prepare": prepare, "start": start, "step": step}
+        fields |= {name: part.address if part else 0 for name, part in parts.items()}
+        offsets = accumulate(layout.sizes, initial=0)
+        fields |= {f"{name}_at": next(offsets) for name in Segments._fields}
+        header = np.array(tuple(fields[name] for name in HEADER.names or ()), HEADER)
+
+        width = 1 + (layout.reports or layout.parameters)
+        lines = width + results_at // LINE + 2 + max(2 * p.lines for p in parts.values() if p)
+        return cls(compile_callback(_scan, SIGNATURE), width, lines, header.tobytes())
 
     def buffer(self) -> np.ndarray:
-        """The header and the working space follow the outputs. Line 0's padding says where."""
+        """Put the header and the working space after the outputs. Line 0's padding says where."""
         buffer = super().buffer()
         buffer[0, BLOCK] = self.width * LINE
-        buffer[self.width, : len(self.header)] = self.header
+        buffer[self.width, :_HEADER_LENGTH] = np.frombuffer(self.header)
         return buffer
+
+
+def _aligned(offset: int) -> int:
+    """Give the next offset at which a vector starts a cache line."""
+    return offset // 8 * 8 + 8

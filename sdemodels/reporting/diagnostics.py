@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
@@ -10,11 +10,12 @@ from scipy import special
 from sdemodels.reporting.plots import BLUE, RED, literal, panels, tidy_dates
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-def draw_pit(ax: Any, pit: np.ndarray, title: str) -> None:
-    """A histogram, with the band that holds 95% of the bars of a uniform sample."""
+def draw_pit(ax: Axes, pit: np.ndarray, title: str) -> None:
+    """Draw a histogram, with the band that holds 95% of the bars of a uniform sample."""
     values = pit[~np.isnan(pit)]
     bins = int(np.clip(len(values) // 25, 5, 20))
     margin = 1.96 * np.sqrt((bins - 1) / len(values))
@@ -33,6 +34,7 @@ def diagnostics(
     title: str,
     fig: Figure | None,
 ) -> Figure:
+    """Draw the residuals, and the PIT's histogram, quantiles and autocorrelations."""
     from statsmodels.tsa.stattools import acf
 
     fig, (series, histogram, quantiles, memory) = panels(fig, 2, 2, (4.6, 3.0))

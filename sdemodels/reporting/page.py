@@ -34,7 +34,7 @@ def page(report: Report, figures: Mapping[str, Callable]) -> str:
     ]
     for caption, draw in figures.items():
         figure, image = Figure(layout="constrained"), io.BytesIO()
-        figure.set_label("sdemodels")  # which lets the plot choose its size
+        figure.set_label("sdemodels")  # This lets the plot choose its size.
         draw(figure).savefig(image, format="png", dpi=130)
         source, text = base64.b64encode(image.getvalue()).decode(), html.escape(caption)
         parts.append(

@@ -4,21 +4,51 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
+
+from sdemodels.sample import Sample
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 BLUE, RED = "#2b6a9e", "#b5372f"
 SHADES = "#8fb3d1", "#b9d0e3", "#dee9f2"
 
 
+class Curves(NamedTuple):
+    """Values of shape (times, series), with their places on the time axis and a legend's label."""
+
+    time: np.ndarray
+    values: np.ndarray
+    label: str
+
+
+class StateBand(NamedTuple):
+    """One state's data, if it has any, and its mean with the ends of a band."""
+
+    data: np.ndarray | None
+    mean: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+class NullDistribution(NamedTuple):
+    """A test's simulated statistics, beside the observed one."""
+
+    title: str
+    simulated: np.ndarray
+    observed: float
+    pvalue: float
+
+
 def panels(
     fig: Figure | None, rows: int, columns: int, size: tuple[float, float]
-) -> tuple[Figure, Any]:
-    """A grid of plain axes, on the user's figure or on a new one with panels of this size."""
+) -> tuple[Figure, np.ndarray]:
+    """Make a grid of plain axes, on the user's figure or on a new one with panels of this size."""
     if fig is None:
         from matplotlib import pyplot
 
@@ -32,23 +62,21 @@ def panels(
 
 
 def literal(text: object) -> str:
-    """Text that matplotlib will not read as mathematics."""
+    """Keep matplotlib from reading text as mathematics."""
     return str(text).replace("$", r"\$")
 
 
-def null_distributions(
-    tests: Sequence[tuple[str, np.ndarray, float, float]], label: str, fig: Figure | None
-) -> Figure:
-    """For each title, simulated statistics, observed statistic and p-value, a histogram."""
+def null_distributions(tests: Sequence[NullDistribution], label: str, fig: Figure | None) -> Figure:
+    """Draw a histogram for each test."""
     fig, axes = panels(fig, 1, len(tests), (4.6, 3.3))
     for ax, test in zip(axes, tests, strict=True):
-        draw_null(ax, *test, label)
+        draw_null(ax, test, label)
     return fig
 
 
-def draw_null(
-    ax: Any, title: str, simulated: np.ndarray, observed: float, pvalue: float, label: str
-) -> None:
+def draw_null(ax: Axes, test: NullDistribution, label: str) -> None:
+    """Draw one test's histogram, with ``label`` under it."""
+    title, simulated, observed, pvalue = test
     finite, infinite = simulated[np.isfinite(simulated)], np.isinf(simulated).sum()
     note = f"simulated ({infinite} at -inf)" if infinite else "simulated"
     ax.hist(finite, bins=30, color=BLUE, alpha=0.7, label=note)
@@ -59,10 +87,14 @@ def draw_null(
 
 
 def densities(
-    grid: np.ndarray, true: np.ndarray, others: dict[str, np.ndarray], title: str, label: str,
+    grid: np.ndarray,
+    true: np.ndarray,
+    others: dict[str, np.ndarray],
+    title: str,
+    label: str,
     fig: Figure | None,
-) -> Figure:  # fmt: skip
-    """From log densities: the densities, and beside them each one's log ratio to the true one."""
+) -> Figure:
+    """Draw log densities as densities, and beside them each one's log ratio to the true one."""
     fig, (left, right) = panels(fig, 1, 2, (4.6, 3.4))
     left.fill_between(grid, np.exp(true), color="0.85", label="true")
     right.axhline(0, color="0.7", linewidth=3)
@@ -79,23 +111,23 @@ def densities(
     return fig
 
 
-def positions(index: Any) -> np.ndarray:
-    """Where labels go on an axis."""
+def positions(index: pd.Index) -> np.ndarray:
+    """Say where labels go on an axis."""
     index = index.to_timestamp() if hasattr(index, "to_timestamp") else index
     if index.dtype.kind not in "iufM":
         return np.array([literal(label) for label in index])
     return np.asarray(index.tz_localize(None) if getattr(index, "tz", None) else index)
 
 
-def time_axis(sample: Any, rows: int | None = None) -> np.ndarray:
-    """The places of the sample's rows, continued to ``rows`` in all."""
+def time_axis(sample: Sample, rows: int | None = None) -> np.ndarray:
+    """Give the places of the sample's rows, continued to ``rows`` in all."""
     rows = rows or sample.values.shape[1]
     if sample.breaks or sample.index is None or isinstance(sample.index[0], str | tuple):
         return np.arange(rows)
     return positions(sample.extended(rows))
 
 
-def tidy_dates(ax: Any, time: np.ndarray) -> None:
+def tidy_dates(ax: Axes, time: np.ndarray) -> None:
     from matplotlib import dates
 
     ax.set_xmargin(0.01)
@@ -105,19 +137,19 @@ def tidy_dates(ax: Any, time: np.ndarray) -> None:
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
 
 
-def _legend(ax: Any) -> None:
+def _legend(ax: Axes) -> None:
     ax.legend(frameon=False, ncols=5, loc="lower right", bbox_to_anchor=(1, 1), fontsize="small")
 
 
 def fan(
-    data: tuple[np.ndarray, np.ndarray],
-    mean: tuple[np.ndarray, np.ndarray, str],
+    data: Curves,
+    mean: Curves,
     quantile: Callable[[float], np.ndarray],
-    names: Sequence[str] | np.ndarray,
+    names: Sequence[str],
     fig: Figure | None,
     breaks: tuple[int, ...] = (),
 ) -> Figure:
-    """For each series: its ``data`` and a labelled ``mean``, each with its times, and bands.
+    """Draw each series' ``data`` and ``mean``, with bands around the latter.
 
     No line joins a row in ``breaks`` to the row before it.
     """
@@ -126,33 +158,38 @@ def fan(
     def apart(values: np.ndarray) -> np.ndarray:
         return np.insert(values, breaks, np.nan, axis=0) if breaks else values
 
-    time, centre = apart(mean[0] + 0.0 if breaks else mean[0]), apart(mean[1])
+    time, centre = apart(mean.time + 0.0 if breaks else mean.time), apart(mean.values)
     bands = {
         share: [apart(quantile((1 + side * share) / 2)) for side in (-1, 1)]
         for share in (0.5, 0.8, 0.95)
     }
     for j, (ax, name) in enumerate(zip(axes, names, strict=True)):
-        for group, rows in enumerate(np.split(np.arange(len(data[0])), breaks)):
-            seen, label = rows[~np.isnan(data[1][j, rows])], None if group else "data"
-            ax.plot(data[0][seen], data[1][j, seen], "0.1", linewidth=0.9, label=label, zorder=3)
-        ax.plot(time, centre[:, j], color=RED, linewidth=1.2, label=mean[2])
+        for group, rows in enumerate(np.split(np.arange(len(data.time)), breaks)):
+            seen, label = rows[~np.isnan(data.values[rows, j])], None if group else data.label
+            ax.plot(
+                data.time[seen], data.values[seen, j], "0.1", linewidth=0.9, label=label, zorder=3
+            )
+        ax.plot(time, centre[:, j], color=RED, linewidth=1.2, label=mean.label)
         for k, (share, (lower, upper)) in enumerate(bands.items()):
             ax.fill_between(
                 time, lower[:, j], upper[:, j], color=SHADES[k], zorder=-k, label=f"{share:.0%}"
             )
         ax.set(ylabel=literal(name))
-        tidy_dates(ax, mean[0])
+        tidy_dates(ax, mean.time)
     _legend(axes[0])
     return fig
 
 
 def estimates(
-    places: np.ndarray, lines: dict[str, tuple], alpha: float, fig: Figure | None
+    places: np.ndarray,
+    series: dict[str, tuple[np.ndarray, np.ndarray]],
+    alpha: float,
+    fig: Figure | None,
 ) -> Figure:
-    """For each parameter: its estimates, and their margins of error."""
-    fig, axes = panels(fig, len(lines), 1, (8, 2.1))
+    """Draw each parameter's estimates, given with their margins of error."""
+    fig, axes = panels(fig, len(series), 1, (8, 2.1))
     label = f"{100 * (1 - alpha):g}% interval"
-    for ax, (name, (values, margins)) in zip(axes, lines.items(), strict=True):
+    for ax, (name, (values, margins)) in zip(axes, series.items(), strict=True):
         if places.dtype.kind == "U":
             ax.errorbar(places, values, margins, fmt="o", color=BLUE, markersize=3, label=label)
         else:
@@ -173,11 +210,11 @@ def estimates(
 
 
 def states(
-    time: np.ndarray, lines: dict[str, tuple], which: str, alpha: float, fig: Figure | None
+    time: np.ndarray, series: dict[str, StateBand], which: str, alpha: float, fig: Figure | None
 ) -> Figure:
-    """For each state: its data or None, its mean, and the ends of its band."""
-    fig, axes = panels(fig, len(lines), 1, (8, 2.9))
-    for ax, (name, (data, mean, lower, upper)) in zip(axes, lines.items(), strict=True):
+    """Draw each state's mean and band, with any data."""
+    fig, axes = panels(fig, len(series), 1, (8, 2.9))
+    for ax, (name, (data, mean, lower, upper)) in zip(axes, series.items(), strict=True):
         band = f"{100 * (1 - alpha):g}% band"
         ax.fill_between(time, lower, upper, color=BLUE, alpha=0.25, linewidth=0, label=band)
         ax.plot(time, mean, color=BLUE, linewidth=0.9, label=which)

@@ -65,6 +65,13 @@ class Report(Summary):
         return self.as_text()
 
     def as_text(self) -> str:
+        """Write the report for a terminal.
+
+        Returns
+        -------
+        str
+            Lines of 78 characters, or wider if a table needs it.
+        """
         width = max([WIDTH, *(len(_align(rows)[0]) for rows, _ in self._blocks())])
         lines = [self.title.center(width).rstrip(), "=" * width, *self._fact_lines(width)]
         for rows, headers in self._blocks():
@@ -76,6 +83,14 @@ class Report(Summary):
         return "\n".join(lines)
 
     def as_html(self) -> str:
+        """Write the report as HTML.
+
+        Returns
+        -------
+        str
+            Tables and paragraphs, to place within a page.
+        """
+
         def row(cells: Sequence[str], tags: Sequence[str], style: str = "") -> str:
             span = {1: ' colspan="3"'} if len(cells) == 2 and style else {}
             parts = [
@@ -93,7 +108,13 @@ class Report(Summary):
         return "\n".join([*lines, "</table>", *notes])
 
     def as_latex(self) -> str:
-        """Tables for the booktabs package, as statsmodels' are."""
+        """Write the report as LaTeX.
+
+        Returns
+        -------
+        str
+            Tables for a document that loads booktabs, as statsmodels' are.
+        """
 
         def row(cells: Sequence[str]) -> str:
             return (
@@ -112,7 +133,8 @@ class Report(Summary):
                 row([label, value, *more]) if more else rf"{wide}{{{value.translate(_LATEX)}}} \\"
             )
         for rows, headers in self._blocks():
-            size = r"\scriptsize\setlength{\tabcolsep}{3pt}" * (len(_align(rows)[0]) > WIDTH - 8)
+            is_wide = len(_align(rows)[0]) > WIDTH - 8
+            size = r"\scriptsize\setlength{\tabcolsep}{3pt}" if is_wide else ""
             lines += [r"\bottomrule", rf"\end{{tabular}}\par\smallskip{size}"]
             lines.append(rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}")
             for i, cells in enumerate(rows):
@@ -122,6 +144,13 @@ class Report(Summary):
         return "\n".join(lines + [f"\n{note.translate(_LATEX)}" for note in self._notes()])
 
     def as_csv(self) -> str:
+        """Write the report as comma-separated values.
+
+        Returns
+        -------
+        str
+            The title, the facts, the tables and the notes, one after another.
+        """
         text = io.StringIO()
         rows = [[self.title], *self._facts, *(row for grid in self._grids for row in grid)]
         csv.writer(text, lineterminator="\n").writerows([*rows, *([n] for n in self._notes())])

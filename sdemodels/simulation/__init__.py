@@ -1,1 +1,1 @@
-"""Schemes, paths, and the runner of replicates."""
+"""Paths of a model, and the one runner of repeated work."""

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize
 
-from sdemodels.equation import Equation, form_of
-from sdemodels.equation.equation import interior
+from sdemodels.laws.lognormal import LogNormal
+from sdemodels.laws.multivariate import factorise
+from sdemodels.laws.support import Interval
+from sdemodels.likelihood.dataset import Dataset
+from sdemodels.likelihood.routes import Method, likelihood_at
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.values import ParamsLike, read_states
 
 
 class Origin(NamedTuple):
@@ -21,80 +28,68 @@ class Origin(NamedTuple):
     levels: np.ndarray
     cov: np.ndarray | None = None
 
+    @classmethod
+    def given(cls, spec: ModelSpec, x0: ParamsLike, what: str = "x0") -> Origin:
+        """Begin at the levels that a user gave."""
+        return cls(read_states(spec, x0, what)[None])
+
+    @classmethod
+    def in_data(
+        cls, data: Dataset, method: Method, params: np.ndarray, row: int | None = None
+    ) -> Origin:
+        """Begin at each group's first row, or at this ``row``, as the filter sees it."""
+        spec, sample = data.spec, data.sample
+        rows = [0, *sample.breaks] if row is None else [row]
+        if not spec.uncertain:
+            return cls(sample.values[np.argsort(spec.observation.states)][:, rows].T[..., None])
+        likelihood = likelihood_at(method, data, params)
+        mean, cov = likelihood.filter_pass(params, data.path, data.timing).filtered()
+        return cls(spec.dynamics.to_levels(mean[rows, :, None]), cov[rows])
+
+    @classmethod
+    def at_rest(cls, spec: ModelSpec, params: np.ndarray) -> Origin:
+        """Begin where each drift vanishes and attracts, or else at a plain point of the support."""
+        dynamics = spec.dynamics
+        point = {state.name: state.support.interior for state in dynamics.states}
+
+        def drift(name: str, text: str, x: np.ndarray) -> np.ndarray:
+            return spec.structure.evaluate(text, params, point | {name: x, "t": 0.0}) + 0 * x
+
+        for _ in range(1 if len(point) == 1 else 30):
+            before = list(point.values())
+            for state, text in zip(dynamics.states, dynamics.drift.texts, strict=True):
+                point[state.name] = _attractor(partial(drift, state.name, text), state.support)
+            if np.allclose(before, list(point.values()), rtol=1e-6, atol=0):
+                break
+        return cls(dynamics.to_levels(np.array(list(point.values()))[:, None])[None])
+
     def draw(
-        self, equation: Equation, group: int, replicates: range, rng: np.random.Generator
+        self, spec: ModelSpec, group: int, replicates: range, rng: np.random.Generator
     ) -> np.ndarray:
-        """Starts in the equation's own states. A positive one is lognormal about its mean."""
-        mean = equation.to_states(self.levels[min(group, len(self.levels) - 1)])
+        """Draw starts in the equation's own states. A positive one is lognormal about its mean."""
+        mean = spec.dynamics.from_levels(self.levels[min(group, len(self.levels) - 1)])
         if self.cov is None:
             return mean if mean.shape[1] == 1 else mean[:, replicates.start : replicates.stop]
         sd, root = factorise(self.cov[group])
         z = root @ rng.standard_normal((len(sd), len(replicates)))
         starts = mean + sd * z
-        for i in equation.uncertain:
-            low, high = equation.support[i]
+        for i in spec.uncertain:
+            (low, high), margin = spec.dynamics.supports[i], sd[i] / 20
             if math.isfinite(low):
-                gap = max(mean[i, 0] - low, sd[i, 0] / 20)
-                spread = math.log1p((sd[i, 0] / gap) ** 2)
-                starts[i] = low + gap * np.exp(math.sqrt(spread) * z[i] - spread / 2)
-            starts[i] = np.minimum(starts[i], high - sd[i] / 20)
+                centre = np.maximum(mean[i], low + margin)
+                starts[i] = LogNormal.matching(centre, sd[i] ** 2, low).from_normal(z[i])
+            starts[i] = np.minimum(starts[i], high - margin)
         return starts
 
 
-def factorise(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A column of standard deviations, and a root of the correlations, which may be singular."""
-    sd = np.sqrt(np.maximum(cov.diagonal(), 0))[:, None]
-    unit = np.where(sd > 0, sd, 1.0)
-    sizes, axes = np.linalg.eigh(cov / unit / unit.T)
-    return sd, axes * np.sqrt(np.maximum(sizes, 0))
-
-
-def read_start(equation: Equation, x0: Any, what: str = "x0") -> np.ndarray:
-    """``x0`` as levels of shape (states, 1), or (states, repetitions) if each has its own."""
-    if hasattr(x0, "keys") and set(x0.keys()) == set(equation.states):
-        x0 = [x0[name] for name in equation.states]
-    size, start = len(equation.states), np.asarray(x0, dtype=float)
-    if start.ndim > 2 or (size > 1 and start.shape[:1] != (size,)):
-        raise ValueError(
-            f"{what} has shape {start.shape}. Give one value for each state "
-            f"({', '.join(equation.states)}), and optionally a last axis for the repetitions."
-        )
-    start = start.reshape(size, -1)
-    for name, values, (low, high) in zip(
-        equation.states, start, equation.level_support, strict=True
-    ):
-        bad = ~((low <= values) & (values <= high) & np.isfinite(values))
-        if bad.any():
-            raise ValueError(
-                f"{what} = {values[bad][0]:g} is outside the support of {name}, "
-                f"({low:g}, {high:g}). Start inside it."
-            )
-    return start
-
-
-def resting_point(equation: Equation, params: np.ndarray) -> np.ndarray:
-    """Levels where each drift vanishes and attracts; failing that, 0, 1 or the support's middle."""
-    form, states = form_of(equation), equation.states
-    point = {name: interior(*ends) for name, ends in zip(states, equation.support, strict=True)}
-    for _ in range(1 if len(states) == 1 else 30):
-        before = list(point.values())
-        for name, text, support in zip(states, equation.drift, equation.support, strict=True):
-
-            def drift(x: Any, name: str = name, text: str = text) -> Any:
-                return form.evaluate(text, params, point | {name: x, "t": 0.0}) + 0 * x
-
-            point[name] = _attractor(drift, *support)
-        if np.allclose(before, list(point.values()), rtol=1e-6, atol=0):
-            break
-    return equation.to_levels(np.array(list(point.values()))[:, None])
-
-
-def _attractor(drift: Any, low: float, high: float) -> float:
-    ends, reach = [end for end in (low, high) if math.isfinite(end)], np.logspace(-15, 15, 301)
-    grid = np.sort(np.ravel([[end - reach, end + reach] for end in ends or [0.0]]))
-    grid = grid[(low < grid) & (grid < high)]
-    slopes = drift(grid)
-    (crossings,) = np.nonzero((slopes[:-1] > 0) & (slopes[1:] <= 0))
+def _attractor(drift: Callable, support: Interval) -> float:
+    """Find the highest point at which the drift turns from positive to negative."""
+    reach = np.logspace(-15, 15, 301)
+    grid = np.sort(np.ravel([[end - reach, end + reach] for end in support.boundaries or [0.0]]))
+    grid = grid[(support.low < grid) & (grid < support.high)]
+    drifts = drift(grid)
+    (crossings,) = np.nonzero((drifts[:-1] > 0) & (drifts[1:] <= 0))
     if not len(crossings):
-        return interior(low, high)
-    return optimize.brentq(drift, *grid[crossings[-1] :][:2], xtol=1e-300, maxiter=2000)
+        return support.interior
+    last = crossings[-1]
+    return optimize.brentq(drift, grid[last], grid[last + 1], xtol=1e-300, maxiter=2000)

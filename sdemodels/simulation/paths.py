@@ -1,23 +1,27 @@
 """Simulation as users ask for it: checked options, a start, and paths on all cores."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sdemodels.equation import Equation, Timing
-from sdemodels.exceptions import read_count
 from sdemodels.kernels.driver import BLOCK
+from sdemodels.likelihood.dataset import Dataset, Exog
+from sdemodels.options import read_count
+from sdemodels.sample import Timing, read_step
 from sdemodels.simulation.origins import Origin
-from sdemodels.simulation.replicates import Seed, run_blocks
+from sdemodels.simulation.replicates import RunOptions, run_blocks
 from sdemodels.simulation.simulator import Simulator
+from sdemodels.specification import ModelSpec
 
 #: The most values that one call stores (16 GB), and the most substeps that it takes.
 MAX_VALUES, MAX_SUBSTEPS = 2 * 10**9, 10**12
-#: Steps in one task: enough to outweigh making its generator.
+#: The steps in one task, which are enough to outweigh making its generator.
 TASK = 2**18
 
 
 def check_size(rows: int, states: int, repetitions: int, substeps: int = 1) -> None:
+    """Refuse a simulation that is beyond the limits, before any of it is done."""
     values = rows * states * repetitions
     if values > MAX_VALUES or values * substeps > MAX_SUBSTEPS:
         raise ValueError(
@@ -27,30 +31,47 @@ def check_size(rows: int, states: int, repetitions: int, substeps: int = 1) -> N
         )
 
 
+class PathOptions(NamedTuple):
+    """The options of ``simulate`` that say how many paths to draw, and how."""
+
+    repetitions: int | None = None
+    scheme: str = "auto"
+    substeps: int | None = None
+    shocks: ArrayLike | None = None
+
+
+def timing_for(
+    spec: ModelSpec, clock: Dataset | float | np.ndarray, rows: int, exog: Exog = None
+) -> Timing:
+    """Give the timing of so many rows, on a sample's own clock or with the steps of ``dt``."""
+    check_size(rows, len(spec.states), 1)
+    if isinstance(clock, Dataset):
+        return clock.from_start(rows, exog)
+    steps = read_step(clock, rows - 1)
+    if not spec.dynamics.depends_on_time:
+        return Timing.of(steps, [], rows - 1)
+    return Timing.of(steps, [np.cumsum(np.broadcast_to(steps, rows - 1)) - steps], rows - 1)
+
+
 def simulate(
-    equation: Equation,
+    spec: ModelSpec,
     params: np.ndarray,
     timing: Timing,
     origin: Origin,
-    *,
-    repetitions: int | None = None,
-    scheme: str = "auto",
-    substeps: int | None = None,
-    shocks: Any = None,
-    rng: Seed = None,
-    n_jobs: int | None = None,
-    progress: bool = True,
+    options: PathOptions,
+    run: RunOptions,
 ) -> np.ndarray:
-    """Paths in levels, of shape ``(timing.rows[, states][, repetitions])``."""
+    """Draw paths in levels, of shape ``(timing.rows[, states][, repetitions])``."""
+    repetitions, scheme, substeps, given = options
     repetitions = None if repetitions is None else read_count("repetitions", repetitions)
-    simulator = Simulator.choose(equation, params, scheme, substeps, coupled=shocks is not None)
-    if shocks is not None:
-        shocks, repetitions = _read_shocks(
-            shocks, timing.n, substeps, simulator.sources, repetitions
-        )
+    simulator = Simulator.choose(spec, params, scheme, substeps, has_shocks=given is not None)
+    shocks = None
+    if given is not None:
+        sources = simulator.scheme.sources(spec)
+        shocks, repetitions = _read_shocks(given, timing.n, substeps, sources, repetitions)
         simulator = simulator._replace(substeps=max(len(shocks) // max(timing.n, 1), 1))
-    size, count = len(equation.states), repetitions or 1
-    check_size(timing.rows, size, count, simulator.substeps)
+    size, count = len(spec.states), repetitions or 1
+    check_size(timing.rows, size, count, simulator.least_substeps)
     if origin.levels.shape[2] not in (1, count):
         raise ValueError(
             f"x0 has {origin.levels.shape[2]} values for each state, and there are {count} "
@@ -64,11 +85,13 @@ def simulate(
         simulator.draw(paths[columns], timing, origin, replicates, generator, own)
 
     # Narrow blocks let a few long paths share the cores; wide ones vectorise better.
-    block = max(TASK // (timing.n * simulator.substeps + 1), min(BLOCK, count // 64 * 16 + 16))
-    run_blocks(fill, count, block, rng=rng, n_jobs=n_jobs, progress=progress, shared=True)
-    paths = equation.to_levels(paths)
+    block = max(
+        TASK // (timing.n * simulator.least_substeps + 1), min(BLOCK, count // 64 * 16 + 16)
+    )
+    run_blocks(fill, count, block, run, shares_memory=True)
+    paths = spec.dynamics.to_levels(paths)
     if origin.cov is None:
-        paths[0] = origin.levels[0]  # exactly, which exp(log(x)) is not
+        paths[0] = origin.levels[0]  # This is exact, which exp(log(x)) is not.
     if not np.isfinite(paths[-1]).all():
         row = int(np.isfinite(paths).all(axis=(1, 2)).argmin())
         raise ValueError(
@@ -80,11 +103,11 @@ def simulate(
 
 
 def _read_shocks(
-    shocks: Any, steps: int, substeps: int | None, sources: int, repetitions: int | None
+    shocks: ArrayLike, steps: int, substeps: int | None, sources: int, repetitions: int | None
 ) -> tuple[np.ndarray, int | None]:
-    """Shocks as (substeps in all, sources, repetitions). Their shape may imply the repetitions."""
+    """Shape the shocks as (substeps in all, sources, repetitions), and give the repetitions."""
     shocks = np.asarray(shocks, dtype=float)
-    given, inner = shocks.shape, (sources,) * (sources > 1)
+    given, inner = shocks.shape, [sources] if sources > 1 else []
     if repetitions is None and shocks.ndim == len(inner) + 2:
         repetitions = given[-1]
     each = substeps or max(given[0] // max(steps, 1) if given else 1, 1)

@@ -1,11 +1,12 @@
 """The compiled loops that draw paths.
 
 Each fills ``paths``, of shape (times, states, repetitions), from its first row. Paths advance side
-by side, a block at a time, so that the kernel of one step vectorises across them. ``lines``
-are the time, if ``timed``, and then the covariates.
+by side, a block at a time, so that the kernel of one step vectorises across them. ``exogenous``
+holds the time, if ``timed``, and then the covariates. ``arguments`` end with dt and a resolution.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import types
@@ -13,6 +14,7 @@ from numba import types
 from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import BLOCK, INT, MATRIX, VECTOR, array, call, internal
 from sdemodels.kernels.elementary import cos, emitted, log_of_normal, sin
+from sdemodels.laws.arithmetic import Quantity
 
 #: Nearer a boundary than this many standard deviations, an adaptive step is a gamma draw.
 NEAR = 5.0
@@ -23,12 +25,25 @@ _RNG, _PATHS = types.NumPyRandomGeneratorType("rng"), types.float64[:, :, :]
 _COMMON = INT, VECTOR, MATRIX, MATRIX, array(1), array(2), INT, INT, _RNG, _PATHS
 
 
-_log = emitted(log_of_normal)  # 1 - uniform is never zero, so it needs no edge cases
+_log = emitted(log_of_normal)  # One less a uniform is never zero, so it needs no edge cases.
+
+
+class AdaptiveStep(NamedTuple):
+    """The outputs of an adaptive kernel, which describe the next substep.
+
+    To second order, it ends at mean + scale (z + skew (z^2 - 1)) for a standard normal z.
+    """
+
+    length: Quantity
+    mean: Quantity
+    variance: Quantity
+    skew: Quantity
+    scale: Quantity
 
 
 @internal
 def _draw_normals(rng: np.random.Generator, pool: np.ndarray) -> None:
-    """Box and Muller's transform of NumPy's uniforms. Unlike a ziggurat, it vectorises."""
+    """Fill the pool by Box and Muller's transform. Unlike a ziggurat, it vectorises."""
     for i in range(2 * BLOCK):
         pool[i] = rng.random()
     for i in range(BLOCK):
@@ -45,26 +60,38 @@ def _copy(target: np.ndarray, source: np.ndarray, count: int) -> None:
 
 
 @entry(*_COMMON, types.Array(types.float64, 3, "A", readonly=True))
-def march(
-    address: int, arguments: np.ndarray, out: np.ndarray, work: np.ndarray, steps: np.ndarray,
-    lines: np.ndarray, timed: int, substeps: int, rng: np.random.Generator, paths: np.ndarray,
+def fixed_steps(
+    address: int,
+    arguments: np.ndarray,
+    out: np.ndarray,
+    work: np.ndarray,
+    steps: np.ndarray,
+    exogenous: np.ndarray,
+    timed: int,
+    substeps: int,
+    rng: np.random.Generator,
+    paths: np.ndarray,
     shocks: np.ndarray,
-) -> None:  # fmt: skip
-    """Equal substeps, each driven by standard normals: ``shocks`` if there are any, else fresh."""
+) -> None:
+    """Take equal substeps, driven by the ``shocks`` if there are any, and else by fresh normals.
+
+    The kernel gives the running states, and then the states that are reported.
+    """
     size, sources = paths.shape[1], shocks.shape[1]
     state, inputs, pool, used = work[0], work[1], work[2], 2 * BLOCK
     for first in range(0, paths.shape[2], BLOCK):
         count = min(BLOCK, paths.shape[2] - first)
-        normals = inputs[len(lines) * count :]
+        normals = inputs[len(exogenous) * count :]
         for s in range(size):
             for i in range(count):
                 state[s * count + i] = paths[0, s, first + i]
         for row in range(len(steps)):
             h = arguments[-2] = steps[row] / substeps
             for part in range(substeps):
-                for j in range(len(lines)):
+                for j in range(len(exogenous)):
+                    elapsed = part * h if j < timed else 0.0
                     for i in range(count):
-                        inputs[j * count + i] = lines[j, row] + (j < timed) * part * h
+                        inputs[j * count + i] = exogenous[j, row] + elapsed
                 for j in range(sources):
                     if len(shocks):
                         _copy(normals[j * count :], shocks[row * substeps + part, j, first:], count)
@@ -82,15 +109,25 @@ def march(
 
 
 @entry(*_COMMON, types.float64, types.float64)
-def wander(
-    address: int, arguments: np.ndarray, out: np.ndarray, work: np.ndarray, steps: np.ndarray,
-    lines: np.ndarray, timed: int, substeps: int, rng: np.random.Generator, paths: np.ndarray,
-    low: float, high: float,
-) -> None:  # fmt: skip
-    """Adaptive substeps that match three moments, and stay strictly inside (low, high)."""
+def adaptive_steps(
+    address: int,
+    arguments: np.ndarray,
+    out: np.ndarray,
+    work: np.ndarray,
+    steps: np.ndarray,
+    exogenous: np.ndarray,
+    timed: int,
+    substeps: int,
+    rng: np.random.Generator,
+    paths: np.ndarray,
+    low: float,
+    high: float,
+) -> None:
+    """Take the substeps that the kernel chooses, and stay strictly inside (low, high)."""
     last = len(steps)
     state, inputs, pool, used = work[0], work[1], work[2], 2 * BLOCK
-    rows, left = work[3], work[3, BLOCK:]
+    rows, left = work[3], work[3, BLOCK:]  # These are each path's row, and the time left in it.
+    step = AdaptiveStep(out[0], out[1], out[2], out[3], out[4])
     inner_low, inner_high = low + 1e-15 * abs(low) + 1e-300, high - 1e-15 * abs(high) - 1e-300
     for first in range(0, paths.shape[2] if last else 0, BLOCK):
         count = running = min(BLOCK, paths.shape[2] - first)
@@ -100,11 +137,10 @@ def wander(
             for i in range(count):
                 row = min(int(rows[i]), last - 1)
                 inputs[i] = min(left[i], steps[row] / substeps)
-                for j in range(len(lines)):
-                    inputs[(1 + j) * count + i] = lines[j, row] + (j < timed) * (
-                        steps[row] - left[i]
-                    )
-                inputs[(1 + len(lines)) * count + i] = steps[row] * SHORTEST
+                for j in range(len(exogenous)):
+                    elapsed = steps[row] - left[i] if j < timed else 0.0
+                    inputs[(1 + j) * count + i] = exogenous[j, row] + elapsed
+                inputs[(1 + len(exogenous)) * count + i] = steps[row] * SHORTEST
             call(address, arguments, state, inputs, 0, count, 0, out)
             if used + count > 2 * BLOCK:
                 _draw_normals(rng, pool)
@@ -114,12 +150,12 @@ def wander(
                 row = int(rows[i])
                 if row == last:
                     continue
-                mean, variance, z = out[1, i], out[2, i], normals[i]
+                mean, variance, z = step.mean[i], step.variance[i], normals[i]
                 side = 1.0 if mean - low < high - mean else -1.0
                 edge = low if side > 0 else high
                 gap, x = side * (mean - edge), edge
                 if gap * gap > NEAR**2 * variance and gap > 0:
-                    x = mean + (z + out[3, i] * (z * z - 1)) * out[4, i]
+                    x = mean + (z + step.skew[i] * (z * z - 1)) * step.scale[i]
                 if not low < x < high and math.isfinite(edge):
                     x = (state[i] + edge) / 2
                     if gap > 0 and variance > 0:
@@ -127,32 +163,8 @@ def wander(
                 elif not math.isfinite(x):
                     x = math.nan
                 state[i] = inner_low if x < inner_low else inner_high if x > inner_high else x
-                left[i] -= out[0, i] if math.isfinite(x) else left[i]
+                left[i] -= step.length[i] if math.isfinite(x) else left[i]
                 if not left[i] > 1e-12 * steps[row]:
                     paths[row + 1, 0, first + i] = state[i]
                     rows[i], left[i] = row + 1, steps[min(row + 1, last - 1)]
                     running -= row + 1 == last
-
-
-@entry(array(1), array(1), array(1), _RNG, _PATHS)
-def square_root(
-    decays: np.ndarray, scales: np.ndarray, shapes: np.ndarray, rng: np.random.Generator,
-    paths: np.ndarray,
-) -> None:  # fmt: skip
-    """Exact square-root paths: scale / 2 times a noncentral chi-square with 2 shape degrees."""
-    for row in range(len(decays)):
-        pull, scale, shape = decays[row] / scales[row], scales[row], shapes[row]
-        for i in range(paths.shape[2]):
-            # This is Gamma(shape + Poisson(u)), and for a shape above 1/2 it is also a squared
-            # normal plus a gamma. A smaller shape is lifted by the Poisson's first arrival.
-            u, lifted, v = pull * paths[row, 0, i], shape, 0.0
-            if shape <= 0:  # zero absorbs, and a path that survives continues with shape 1
-                u, lifted = u - rng.standard_gamma(1 - shape), 1.0
-            elif shape <= 0.5:
-                u, lifted = u - rng.standard_gamma(1.0), shape + 1
-            if not u < 0:
-                v = (rng.standard_normal() + math.sqrt(2 * u)) ** 2 / 2
-                v += rng.standard_gamma(lifted - 0.5)
-            elif shape > 0:
-                v = rng.standard_gamma(shape)
-            paths[row + 1, 0, i] = scale * v

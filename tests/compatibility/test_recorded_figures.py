@@ -20,7 +20,10 @@ QUICK = [
 ]
 
 #: Quantities that the release had wrong, as ``(case, quantity): what was mended``.
-MENDED = {}
+MENDED = {
+    (case, "given.one_step_quantile"): "The quantiles were lognormal, unlike the filter's own law."
+    for case in ("Heston", "hidden-Heston")
+}
 
 
 def test_every_case_is_recorded():

@@ -10,10 +10,10 @@ import sympy as sp
 from numpy.testing import assert_allclose
 
 from sdemodels import CIR
-from sdemodels.equation import Timing
 from sdemodels.kernels import driver, steps
 from sdemodels.kernels.cache import OPTIONS, compile_source
 from sdemodels.kernels.generate import generate
+from sdemodels.sample import Timing
 
 p, q, x = sp.symbols("p q x", real=True)
 
@@ -131,8 +131,8 @@ def test_sums_over_threads_match_the_rows():
 
 @pytest.mark.parametrize("approx", ["kessler", "sn", "exact"])
 def test_every_pass_over_the_rows_vectorises(rates, approx):
-    likelihood = CIR(rates).fit(approx=approx).estimator.likelihood
-    function = likelihood.kernel(Timing.of(1 / 12, [], 600), slopes=True).callback.__wrapped__
+    likelihood = CIR(rates).fit(approx=approx)._fit.likelihood
+    function = likelihood.kernel(Timing.of(1 / 12, [], 600), gradient=True).callback.__wrapped__
     with open(function.__code__.co_filename) as source:
         passes = len(re.findall(r"for i\d* in range\(count\):", source.read()))
     # Code from the cache cannot be inspected, so compile it again.

@@ -1,0 +1,829 @@
+"""The results of a fit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from statsmodels.base import wrapper
+from statsmodels.base.model import GenericLikelihoodModelResults, LikelihoodResultsWrapper
+
+from sdemodels.estimation.covariance import CovarianceType
+from sdemodels.estimation.fitting import (
+    at_maximum,
+    carried_over,
+    refit,
+    refit_on,
+)
+from sdemodels.estimation.record import Fit
+from sdemodels.exceptions import unsupported
+from sdemodels.inference import accuracy, residual_tests
+from sdemodels.inference.bias import median_unbiased
+from sdemodels.inference.bootstrap import Bootstrap, bootstrap
+from sdemodels.inference.comparison import BootstrapComparison, bootstrap_compare
+from sdemodels.inference.intervals import ratio_intervals
+from sdemodels.inference.specification import SpecificationTest, specification_test
+from sdemodels.likelihood import new_data
+from sdemodels.likelihood.dataset import Dataset, Exog, as_data
+from sdemodels.options import read_alpha, read_column, read_count, read_method
+from sdemodels.prediction import ranges
+from sdemodels.prediction.forecasts import ForecastOptions, one_step
+from sdemodels.prediction.labelled import Prediction, Table
+from sdemodels.prediction.predictive import Predictive
+from sdemodels.prediction.ranges import RowKey
+from sdemodels.prediction.scenarios import scenarios
+from sdemodels.prediction.states import States
+from sdemodels.reporting import diagnostics, figures, plots
+from sdemodels.reporting.report import Report
+from sdemodels.reporting.summary import WaldTests, summarise
+from sdemodels.simulation.paths import PathOptions
+from sdemodels.simulation.replicates import RunOptions, Seed
+from sdemodels.specification import ModelSpec
+from sdemodels.transitions.registry import Approx
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class FittedModel(Protocol):
+    """What results need of the model that made them."""
+
+    endog: np.ndarray | None
+
+    def _declared(self) -> ModelSpec: ...
+
+    def _as_fitted(self, fit: Fit) -> Self: ...
+
+    def loglikeobs(self, params: np.ndarray) -> np.ndarray: ...
+
+
+class SDEResults(GenericLikelihoodModelResults):
+    """The results of ``SDEModel.fit``. With pandas data, they are labelled.
+
+    Attributes
+    ----------
+    params, pvalues : Series or ndarray
+        As in statsmodels.
+    llf, aic, bic : float
+        The log-likelihood, and criteria that count the free parameters.
+    nobs : int
+        The number of transitions.
+    model : SDEModel
+        The model, with the route and the resolution that the fit used.
+    approx : TransitionApprox
+        The strategy that was used.
+    fixed_params : dict
+        The parameters that were held, with their values.
+    notes : tuple of str
+        What the fit warned of, and whatever else the summary notes.
+
+    Examples
+    --------
+    >>> from statsmodels.datasets import macrodata
+    >>> from sdemodels import Vasicek
+    >>> results = Vasicek(macrodata.load().data["tbilrate"], dt=1 / 4).fit()
+    >>> print(results.bse.round(3).to_dict())
+    {'kappa': 0.188, 'mu': 1.196, 'sigma': 0.257}
+    """
+
+    scale, k_constant, exog, _use_t = 1.0, 0, None, False
+
+    def __init__(self, model: FittedModel, fit: Fit) -> None:
+        self.model, self._fit, estimate = model._as_fitted(fit), fit, fit.estimate
+        self.params, self.normalized_cov_params = estimate.params, estimate.cov
+        self.approx, self.fixed_params, self.notes = fit.approx, estimate.fixed, estimate.notes
+        self.cov_type, self.cov_kwds = estimate.cov_type.name, estimate.cov_type.keywords
+        self.nobs, self.df_model = estimate.nobs, fit.df_model
+        self.df_resid = self.nobs - self.df_model
+        self.mle_retvals = {"converged": estimate.converged, "iterations": estimate.iterations}
+        self.mle_settings = {"optimizer": estimate.optimizer}
+        self._cache: dict[str, object] = {"llf": estimate.llf}
+
+    @property
+    def endog(self) -> np.ndarray | None:
+        """The observations, in time order."""
+        return self.model.endog
+
+    @cached_property
+    def bse(self) -> np.ndarray:
+        """The standard errors. A fixed parameter's is zero."""
+        return self._fit.bse
+
+    @cached_property
+    def tvalues(self) -> np.ndarray:
+        """Each estimate over its standard error, or NaN for a fixed parameter."""
+        return self.params / np.where(self.bse > 0, self.bse, np.nan)
+
+    @property
+    def hqic(self) -> float:
+        """The Hannan-Quinn information criterion."""
+        return self._fit.hqic
+
+    @property
+    def covjac(self) -> np.ndarray:
+        """The covariance from the outer product of the scores."""
+        return refit(self._fit, cov_type=CovarianceType("opg")).estimate.cov
+
+    @property
+    def covjhj(self) -> np.ndarray:
+        """The sandwich covariance."""
+        return refit(self._fit, cov_type=CovarianceType("robust")).estimate.cov
+
+    @property
+    def llf_obs(self) -> np.ndarray:
+        """The log density of each transition."""
+        return self.model.loglikeobs(self.params)
+
+    @property
+    def fittedvalues(self) -> np.ndarray:
+        """The mean of each observation, given those before it."""
+        return as_data(self._one_step.mean)
+
+    @property
+    def conditional_volatility(self) -> np.ndarray:
+        """The standard deviation of each observation, given those before it."""
+        return as_data(np.sqrt(self._one_step.variance))
+
+    @property
+    def resid(self) -> np.ndarray:
+        """Each observation less its fitted value."""
+        return as_data(self._fit.data.ends) - self.fittedvalues
+
+    @property
+    def std_resid(self) -> np.ndarray:
+        """The residuals, in units of the conditional volatility."""
+        return self.resid / self.conditional_volatility
+
+    @property
+    def pit(self) -> np.ndarray:
+        """Each observation's distribution function, given those before it, at its own value.
+
+        If the model is true, these are independent and uniform.
+        """
+        return as_data(self._one_step.cdf(self._fit.data.ends))
+
+    @cached_property
+    def states(self) -> States:
+        """The filtered and smoothed states, with their covariances."""
+        return States(self._fit)
+
+    def summary(
+        self,
+        yname: str | None = None,
+        xname: Sequence[str] | None = None,
+        title: str | None = None,
+        alpha: float = 0.05,
+    ) -> Report:
+        """Report the estimates, with the equation, the approximation, the clock and any warnings.
+
+        Parameters
+        ----------
+        yname : str, optional
+            What to call the data.
+        xname : list of str, optional
+            What to call the parameters.
+        title : str, optional
+            The title, by default after the model.
+        alpha : float, default 0.05
+            The intervals cover with probability 1 - alpha.
+
+        Returns
+        -------
+        statsmodels.iolib.summary.Summary
+            A report to print, which also has ``as_latex()``, ``as_html()`` and ``as_csv()``.
+        """
+        tests = WaldTests(self.tvalues, self.pvalues, self.conf_int(alpha), alpha)
+        return summarise(self._fit, tests, title, yname, xname)
+
+    def conf_int(
+        self,
+        alpha: float = 0.05,
+        method: str = "wald",
+        rng: Seed = None,
+        *,
+        reps: int = 499,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> np.ndarray:
+        """Give an interval for each parameter.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            Each interval covers with probability 1 - alpha.
+        method : {"wald", "profile", "bootstrap"}, default "wald"
+            "wald" uses the standard errors. "profile" inverts the likelihood-ratio test, and
+            "bootstrap" does so with simulated critical values, which holds in short samples. These
+            two take the model as true, and an end of theirs may be infinite.
+        rng : int or Generator, optional
+            A seed, which gives the same result for any ``n_jobs``.
+        reps : int, default 499
+            The paths behind each critical value of "bootstrap".
+        n_jobs : int, optional
+            The threads to use, by default all.
+        progress : bool, default True
+            Whether a long run shows a progress bar.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            A row for each parameter, with the lower and the upper end.
+        """
+        if read_method(method, "wald", "profile", "bootstrap") == "wald":
+            return super().conf_int(read_alpha(alpha))
+        count, run = reps if method == "bootstrap" else None, RunOptions(rng, n_jobs, progress)
+        return ratio_intervals(at_maximum(self._fit), read_alpha(alpha), count, run)
+
+    def get_prediction(
+        self,
+        start: RowKey | None = None,
+        end: RowKey | None = None,
+        dynamic: bool | RowKey = False,
+        exog: Exog = None,
+        **options: object,
+    ) -> Prediction:
+        """Give the distribution of a range of rows.
+
+        Rows of the sample are predicted one step ahead, and later ones from its end.
+
+        Parameters
+        ----------
+        start, end : int or date, optional
+            The first and the last row, by default the sample's second and last.
+        dynamic : bool, int or date, default False
+            The row from which observations are no longer used. True means ``start``, and a number
+            counts from there.
+        exog : DataFrame or dict, optional
+            The covariates of any rows beyond the sample's.
+        **options
+            As in ``get_forecast``.
+
+        Returns
+        -------
+        Prediction
+            The mean, standard deviation and quantiles at each row.
+        """
+        return ranges.predict(self._fit, start, end, dynamic, exog, ForecastOptions.read(options))
+
+    def predict(
+        self,
+        start: RowKey | None = None,
+        end: RowKey | None = None,
+        dynamic: bool | RowKey = False,
+        exog: Exog = None,
+        **options: object,
+    ) -> Table:
+        """Give the mean of a range of rows.
+
+        Parameters
+        ----------
+        start, end, dynamic, exog : optional
+            As in ``get_prediction``.
+        **options
+            As in ``get_forecast``.
+
+        Returns
+        -------
+        Series, DataFrame or ndarray
+            The ``predicted_mean`` of ``get_prediction``.
+        """
+        return self.get_prediction(start, end, dynamic, exog, **options).predicted_mean
+
+    def get_forecast(self, steps: RowKey = 1, exog: Exog = None, **options: object) -> Prediction:
+        """Give the distribution of the next rows: exact where the law is known, else simulated.
+
+        Parameters
+        ----------
+        steps : int or date, default 1
+            How many rows, or the date of the last.
+        exog : DataFrame or dict, optional
+            Their covariates, if the model has any.
+        **options
+            ``parameter_uncertainty=True`` mixes over the estimates' own distribution. A simulation
+            takes ``repetitions`` (20,000), ``rng`` (0, so that a forecast can be repeated),
+            ``n_jobs`` and ``progress``.
+
+        Returns
+        -------
+        Prediction
+            The mean, standard deviation and quantiles at each row.
+        """
+        return ranges.forecast(self._fit, steps, exog, ForecastOptions.read(options))
+
+    def forecast(self, steps: RowKey = 1, exog: Exog = None, **options: object) -> Table:
+        """Give the mean of the next rows.
+
+        Parameters
+        ----------
+        steps, exog : optional
+            As in ``get_forecast``.
+        **options
+            As in ``get_forecast``.
+
+        Returns
+        -------
+        Series, DataFrame or ndarray
+            The ``predicted_mean`` of ``get_forecast``.
+        """
+        return self.get_forecast(steps, exog, **options).predicted_mean
+
+    def simulate(
+        self,
+        nsimulations: int | None = None,
+        *,
+        repetitions: int | None = None,
+        anchor: str = "start",
+        exog: Exog = None,
+        x0: ArrayLike | None = None,
+        scheme: str = "auto",
+        substeps: int | None = None,
+        shocks: ArrayLike | None = None,
+        rng: Seed = None,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> Table:
+        """Draw paths from the fitted model.
+
+        Parameters
+        ----------
+        nsimulations : int, optional
+            The number of rows, by default the sample's.
+        repetitions : int, optional
+            The number of paths, by default one.
+        anchor : {"start", "end"}, default "start"
+            "start" begins with the first observation, on the sample's own clock. "end" begins one
+            step after the last.
+        exog : DataFrame or dict, optional
+            The covariates of any rows beyond the sample's.
+        x0 : array_like or dict, optional
+            Levels to begin from, in place of the first or the last observation.
+        scheme, substeps, shocks : optional
+            As in the model's ``simulate``.
+        rng : int or Generator, optional
+            A seed, which gives the same result for any ``n_jobs``.
+        n_jobs : int, optional
+            The threads to use, by default all.
+        progress : bool, default True
+            Whether a long run shows a progress bar.
+
+        Returns
+        -------
+        Series, DataFrame or ndarray
+            Levels, with a row for each time, and a column for each state and path.
+        """
+        options = PathOptions(repetitions, scheme, substeps, shocks)
+        run = RunOptions(rng, n_jobs, progress)
+        return scenarios(self._fit, nsimulations, anchor, exog, x0, options, run)
+
+    def apply(
+        self,
+        endog: ArrayLike,
+        exog: Exog = None,
+        *,
+        dt: ArrayLike | None = None,
+        refit: bool = False,
+    ) -> SDEResultsWrapper:
+        """Give results on other data.
+
+        Parameters
+        ----------
+        endog : list, ndarray, Series or DataFrame
+            The other observations. A DataFrame may hold their covariates too.
+        exog : DataFrame or dict, optional
+            Their covariates, if the model has any.
+        dt : float or array_like, optional
+            Their step, by default the one that the model was given.
+        refit : bool, default False
+            Whether to estimate again. Otherwise these estimates and standard errors are kept.
+
+        Returns
+        -------
+        SDEResults
+            The results for those data alone.
+        """
+        data = new_data.replaced(self.model._declared(), self._fit.data, endog, exog, dt)
+        return self._moved_to(data, refit)
+
+    def append(
+        self,
+        endog: ArrayLike,
+        exog: Exog = None,
+        *,
+        dt: ArrayLike | None = None,
+        refit: bool = False,
+    ) -> SDEResultsWrapper:
+        """Give results on the sample followed by new rows.
+
+        Parameters
+        ----------
+        endog : float, list, ndarray, Series or DataFrame
+            The new rows. Without dates they take the next ones.
+        exog : DataFrame or dict, optional
+            Their covariates, if the model has any.
+        dt : float or array_like, optional
+            The step to each new row, by default the sample's own.
+        refit : bool, default False
+            Whether to estimate again. Otherwise these estimates and standard errors are kept.
+
+        Returns
+        -------
+        SDEResults
+            The results for the longer sample.
+        """
+        data = new_data.extended(self.model._declared(), self._fit.data, endog, exog, dt)
+        return self._moved_to(data, refit)
+
+    def bootstrap(
+        self, reps: int = 500, rng: Seed = None, *, n_jobs: int | None = None, progress: bool = True
+    ) -> Bootstrap:
+        """Refit the model to paths that are simulated from it, on the sample's own clock.
+
+        Parameters
+        ----------
+        reps : int, default 500
+            The number of paths.
+        rng : int or Generator, optional
+            A seed, which gives the same result for any ``n_jobs``.
+        n_jobs : int, optional
+            The threads to use, by default all.
+        progress : bool, default True
+            Whether a long run shows a progress bar.
+
+        Returns
+        -------
+        Bootstrap
+            Every refit's estimates, with their bias and spread.
+        """
+        return bootstrap(at_maximum(self._fit), reps, RunOptions(rng, n_jobs, progress))
+
+    def bootstrap_compare(
+        self,
+        other: SDEResults | SDEResultsWrapper,
+        reps: int = 500,
+        rng: Seed = None,
+        *,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> BootstrapComparison:
+        """Test this model against another fit of the same data, and that one against this.
+
+        Each in turn is the null: paths are simulated from it, and both models are refitted to each,
+        with their own approximations and fixed parameters. The models need not be nested.
+
+        Parameters
+        ----------
+        other : SDEResults
+            The other fit.
+        reps : int, default 500
+            The number of paths under each null.
+        rng : int or Generator, optional
+            A seed, which gives the same result for any ``n_jobs``.
+        n_jobs : int, optional
+            The threads to use, by default all.
+        progress : bool, default True
+            Whether a long run shows a progress bar.
+
+        Returns
+        -------
+        BootstrapComparison
+            The difference of the log-likelihoods, and its p-value under each null.
+        """
+        if not isinstance(other, SDEResults | SDEResultsWrapper):
+            raise TypeError(f"other must be the results of fit(), not {type(other).__name__}.")
+        fits = at_maximum(self._fit), at_maximum(other._fit)
+        return bootstrap_compare(*fits, reps, RunOptions(rng, n_jobs, progress))
+
+    def bias_corrected(
+        self, rng: Seed = None, *, reps: int = 500, n_jobs: int | None = None, progress: bool = True
+    ) -> SDEResultsWrapper:
+        """Correct the estimates for the bias of a short sample, by indirect inference.
+
+        Parameters
+        ----------
+        rng : int or Generator, optional
+            A seed, which gives the same result for any ``n_jobs``.
+        reps : int, default 500
+            The number of paths over which the median is taken.
+        n_jobs : int, optional
+            The threads to use, by default all.
+        progress : bool, default True
+            Whether a long run shows a progress bar.
+
+        Returns
+        -------
+        SDEResults
+            The results at the parameters whose median estimate is this one.
+        """
+        run = RunOptions(rng, n_jobs, progress)
+        return self._holding(median_unbiased(at_maximum(self._fit), reps, run))
+
+    def approximation_error(self) -> np.ndarray:
+        """Measure how far the approximation moves the estimates.
+
+        The true maximum-likelihood estimate comes from the exact law, or else the spectral method.
+
+        Returns
+        -------
+        Series or ndarray
+            Each estimate's distance from the true one, in standard errors.
+        """
+        return accuracy.approximation_error(self._fit)
+
+    def test_specification(
+        self, rng: Seed = None, *, reps: int = 500, n_jobs: int | None = None, progress: bool = True
+    ) -> SpecificationTest:
+        """Test that the ``pit`` is uniform and independent.
+
+        Parameters
+        ----------
+        rng : int or Generator, optional
+            A seed, which gives the same result for any ``n_jobs``.
+        reps : int, default 500
+            The number of paths that are simulated and refitted to calibrate the test.
+        n_jobs : int, optional
+            The threads to use, by default all.
+        progress : bool, default True
+            Whether a long run shows a progress bar.
+
+        Returns
+        -------
+        SpecificationTest
+            The statistic, its two parts and its p-value.
+        """
+        fit, run = at_maximum(self._fit), RunOptions(rng, n_jobs, progress)
+        test, _ = specification_test(fit, fit.name, [], reps, run)
+        return test
+
+    def test_serial_correlation(
+        self,
+        method: str | None = None,
+        df_adjust: bool = False,
+        lags: int | Sequence[int] | None = None,
+    ) -> np.ndarray:
+        """Test ``std_resid`` for autocorrelation, as statsmodels' state space results do.
+
+        Parameters
+        ----------
+        method : {"ljungbox", "boxpierce"}, optional
+            The statistic, by default Ljung and Box's.
+        df_adjust : bool, default False
+            Whether to take the free parameters from the degrees of freedom.
+        lags : int or list of int, optional
+            The lags to test, or the highest of them. By default that is at most 10.
+
+        Returns
+        -------
+        ndarray
+            The statistics and then the p-values, with shape (columns, 2, lags).
+        """
+        is_ljung = read_method(method, "ljungbox", "boxpierce") == "ljungbox"
+        chosen, fitted = (
+            residual_tests.read_lags(lags, self.nobs),
+            self.df_model if df_adjust else 0,
+        )
+        return residual_tests.for_each_column(
+            lambda z: residual_tests.portmanteau(z, chosen, is_ljung, fitted), self._std_resid
+        )
+
+    def test_normality(self, method: str | None = None) -> np.ndarray:
+        """Test that ``std_resid`` is normal.
+
+        Parameters
+        ----------
+        method : {"jarquebera"}, optional
+            The test.
+
+        Returns
+        -------
+        ndarray
+            A row for each column: the statistic, the p-value, the skewness and the kurtosis.
+        """
+        from statsmodels.stats.stattools import jarque_bera
+
+        read_method(method, "jarquebera")
+        return residual_tests.for_each_column(jarque_bera, self._std_resid)
+
+    def test_heteroskedasticity(
+        self, method: str | None = None, alternative: str = "two-sided", use_f: bool = True
+    ) -> np.ndarray:
+        """Test that the last third of ``std_resid`` has the variance of the first.
+
+        Parameters
+        ----------
+        method : {"breakvar"}, optional
+            The test.
+        alternative : {"two-sided", "increasing", "decreasing"}, default "two-sided"
+            How the variance may change.
+        use_f : bool, default True
+            Whether the p-value comes from the F distribution, and not the chi-square.
+
+        Returns
+        -------
+        ndarray
+            A row for each column: the ratio of the variances, and its p-value.
+        """
+        from statsmodels.tsa.stattools import breakvar_heteroskedasticity_test as test
+
+        read_method(method, "breakvar")
+        return residual_tests.for_each_column(
+            lambda z: tuple(test(z, alternative=alternative, use_f=use_f)), self._std_resid
+        )
+
+    def test_unit_root(
+        self, maxlag: int | None = None, *, variable: int | str = 0, **options: object
+    ) -> tuple:
+        """Run the augmented Dickey-Fuller test on one column, on the equation's own scale.
+
+        Parameters
+        ----------
+        maxlag : int, optional
+            The most lags, of which AIC chooses the number by default.
+        variable : int or str, default 0
+            The column's position or name.
+        **options
+            Those of statsmodels' ``adfuller``. By default the regression has a constant.
+
+        Returns
+        -------
+        ADFullerResult
+            What ``adfuller`` returns.
+        """
+        data = self._fit.data
+        series = data.path[read_column(variable, data.names)]
+        if data.timing.firsts or np.isnan(series).any():
+            raise ValueError("The unit-root test needs one complete series. Fit that series alone.")
+        return residual_tests.dickey_fuller(series, maxlag, options)
+
+    def plot_diagnostics(
+        self, variable: int | str = 0, lags: int = 10, fig: Figure | None = None
+    ) -> Figure:
+        """Draw one column's residuals, and its PIT's histogram, quantiles and autocorrelations.
+
+        Parameters
+        ----------
+        variable : int or str, default 0
+            The column's position or name.
+        lags : int, default 10
+            The number of autocorrelations.
+        fig : matplotlib.figure.Figure, optional
+            A figure to draw on, in place of a new one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        data = self._fit.data
+        j, lags = read_column(variable, data.names), read_count("lags", lags)
+        time, pit = (
+            plots.time_axis(data.sample)[data.timing.begins + 1],
+            self._one_step.cdf(data.ends),
+        )
+        title = f"{self._fit.name}: {data.names[j]}"
+        return diagnostics.diagnostics(time, self._std_resid[j], pit[j], lags, title, fig)
+
+    def plot_forecast(
+        self,
+        steps: RowKey | None = None,
+        exog: Exog = None,
+        *,
+        fig: Figure | None = None,
+        **options: object,
+    ) -> Figure:
+        """Draw the end of the data, and a fan of its forecast.
+
+        Parameters
+        ----------
+        steps : int or date, optional
+            How many rows, or the date of the last. By default it is a fifth of the sample.
+        exog : DataFrame or dict, optional
+            Their covariates, if the model has any.
+        fig : matplotlib.figure.Figure, optional
+            A figure to draw on, in place of a new one.
+        **options
+            As in ``get_forecast``.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        return figures.plot_forecast(self._fit, steps, exog, ForecastOptions.read(options), fig)
+
+    def plot_simulation(
+        self, *, repetitions: int = 4000, rng: Seed = 0, fig: Figure | None = None
+    ) -> Figure:
+        """Draw the data, over the mean and bands of paths that start from its first row.
+
+        Parameters
+        ----------
+        repetitions : int, default 4000
+            The number of paths. A very long sample gets fewer.
+        rng : int or Generator, default 0
+            A seed.
+        fig : matplotlib.figure.Figure, optional
+            A figure to draw on, in place of a new one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        return figures.plot_simulation(self._fit, fig, repetitions, rng)
+
+    def plot_states(
+        self, which: str = "smoothed", alpha: float = 0.05, fig: Figure | None = None
+    ) -> Figure:
+        """Draw each hidden, noisy or incomplete state, with a band.
+
+        Parameters
+        ----------
+        which : {"smoothed", "filtered"}, default "smoothed"
+            Whether to use all the rows, or those so far.
+        alpha : float, default 0.05
+            The band covers with probability 1 - alpha.
+        fig : matplotlib.figure.Figure, optional
+            A figure to draw on, in place of a new one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        return figures.plot_states(self._fit, self.states, which, alpha, fig)
+
+    def plot_transition(
+        self,
+        approx: Approx | Sequence[Approx] | None = None,
+        *,
+        x: float | None = None,
+        dt: float | None = None,
+        t: float | None = None,
+        fig: Figure | None = None,
+    ) -> Figure:
+        """Draw approximate transition densities over the true one, at the estimates.
+
+        Parameters
+        ----------
+        approx : str, TransitionApprox or list of them, optional
+            The approximations. By default they are the fit's own, Euler, Kessler and skew-normal.
+        x, dt, t : float, optional
+            Where the transition begins, how long it lasts, and when: by default the sample's
+            median, one step, and the sample's end.
+        fig : matplotlib.figure.Figure, optional
+            A figure to draw on, in place of a new one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        return accuracy.plot_transition(self._fit, approx, x, dt, t, fig)
+
+    def remove_data(self) -> None:
+        """Drop the observations. Estimates, tests and the summary still work."""
+        self._fit = self._fit._replace(source=self._fit.facts)
+        self.model, self._cache = self.model._as_fitted(self._fit), {"llf": self.llf}
+        for name in ("_one_step", "states"):
+            self.__dict__.pop(name, None)
+
+    get_nlfun = unsupported("get_nlfun", "Apply the function to bootstrap().params.")
+    t_test_pairwise = unsupported("t_test_pairwise", "Use t_test.")
+
+    @cached_property
+    def _one_step(self) -> Predictive:
+        return one_step(self._fit)
+
+    @property
+    def _std_resid(self) -> np.ndarray:
+        return self.std_resid.reshape(self.nobs, -1).T
+
+    def _holding(self, fit: Fit) -> SDEResultsWrapper:
+        return SDEResultsWrapper(SDEResults(self.model, fit))
+
+    def _moved_to(self, data: Dataset, is_refitted: bool) -> SDEResultsWrapper:
+        move = refit_on if is_refitted else carried_over
+        return self._holding(move(self._fit, data.checked()))
+
+
+class SDEResultsWrapper(LikelihoodResultsWrapper):
+    """Attaches pandas labels to results."""
+
+    _wrap_attrs: ClassVar = LikelihoodResultsWrapper._wrap_attrs | dict.fromkeys(
+        ("llf_obs", "std_resid", "conditional_volatility", "pit"), "rows"
+    )
+    _wrap_methods: ClassVar = LikelihoodResultsWrapper._wrap_methods | {
+        "approximation_error": "columns",
+    }
+
+    def __repr__(self) -> str:
+        fit: Fit = self._fit
+        pairs = zip(fit.spec.names, fit.params, strict=True)
+        values = ", ".join(f"{name}={value:.4g}" for name, value in pairs)
+        return f"<{fit.name} results: {values}; llf={fit.llf:.3f}>"
+
+
+wrapper.populate_wrapper(SDEResultsWrapper, SDEResults)

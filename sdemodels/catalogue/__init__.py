@@ -1,0 +1,46 @@
+"""The catalogue. Each model is only its declarations."""
+
+from sdemodels.catalogue.general import (
+    DoubleWell,
+    Hyperbolic,
+    Jacobi,
+    Logistic,
+    OrnsteinUhlenbeck,
+    Pearson,
+    RadialOU,
+)
+from sdemodels.catalogue.prices import CEV, GBM, BrownianMotion
+from sdemodels.catalogue.rates import (
+    CIR,
+    CKLS,
+    AitSahaliaRate,
+    BlackKarasinski,
+    BrennanSchwartz,
+    ThreeHalves,
+    Vasicek,
+)
+from sdemodels.catalogue.two_states import BivariateFeller, Heston, LogVariance, TwoFactorVasicek
+
+__all__ = [
+    "CEV",
+    "CIR",
+    "CKLS",
+    "GBM",
+    "AitSahaliaRate",
+    "BivariateFeller",
+    "BlackKarasinski",
+    "BrennanSchwartz",
+    "BrownianMotion",
+    "DoubleWell",
+    "Heston",
+    "Hyperbolic",
+    "Jacobi",
+    "LogVariance",
+    "Logistic",
+    "OrnsteinUhlenbeck",
+    "Pearson",
+    "RadialOU",
+    "ThreeHalves",
+    "TwoFactorVasicek",
+    "Vasicek",
+]

@@ -1,0 +1,141 @@
+"""Models of interest rates."""
+
+from math import inf
+
+from sdemodels.api.model import SDEModel
+
+
+class Vasicek(SDEModel):
+    """Vasicek (1977): dx = kappa (mu - x) dt + sigma dW.
+
+    Its ``params`` are kappa, mu and sigma.
+
+    Parameters
+    ----------
+    endog, dt, approx, groups, observed, noise : optional
+        The data and how they were observed, as in ``SDEModel``.
+
+    Examples
+    --------
+    >>> from statsmodels.datasets import macrodata
+    >>> rates = macrodata.load().data["tbilrate"]
+    >>> Vasicek(rates, dt=1 / 4).fit()
+    <Vasicek results: kappa=0.1727, mu=5.021, sigma=1.76; llf=-256.520>
+    """
+
+    drift = "kappa * (mu - x)"
+    diffusion = "sigma"
+    parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf)}
+
+
+class CIR(SDEModel):
+    """Cox, Ingersoll and Ross (1985): dx = kappa (mu - x) dt + sigma sqrt(x) dW.
+
+    It needs kappa mu >= 0. The Feller condition, 2 kappa mu >= sigma^2, may fail.
+
+    Its ``params`` are kappa, mu and sigma.
+
+    Parameters
+    ----------
+    endog, dt, approx, groups, observed, noise : optional
+        The data and how they were observed, as in ``SDEModel``.
+    """
+
+    drift = "kappa * (mu - x)"
+    diffusion = "sigma * sqrt(x)"
+    parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf)}
+    support = (0, inf)
+
+
+class CKLS(SDEModel):
+    """Chan, Karolyi, Longstaff and Sanders (1992): dx = kappa (mu - x) dt + sigma x^gamma dW.
+
+    It needs kappa mu >= 0.
+
+    Its ``params`` are kappa, mu, sigma and gamma.
+
+    Parameters
+    ----------
+    endog, dt, approx, groups, observed, noise : optional
+        The data and how they were observed, as in ``SDEModel``.
+    """
+
+    drift = "kappa * (mu - x)"
+    diffusion = "sigma * x^gamma"
+    parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf), "gamma": (-inf, inf)}
+    support = (0, inf)
+
+
+class BrennanSchwartz(SDEModel):
+    """Brennan and Schwartz (1980): dx = kappa (mu - x) dt + sigma x dW. It needs kappa mu >= 0.
+
+    Its ``params`` are kappa, mu and sigma.
+
+    Parameters
+    ----------
+    endog, dt, approx, groups, observed, noise : optional
+        The data and how they were observed, as in ``SDEModel``.
+    """
+
+    drift = "kappa * (mu - x)"
+    diffusion = "sigma * x"
+    parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf)}
+    support = (0, inf)
+
+
+class BlackKarasinski(SDEModel):
+    """Black and Karasinski (1991): d log x = kappa (mu - log x) dt + sigma dW.
+
+    Its ``params`` are kappa, mu and sigma.
+
+    Parameters
+    ----------
+    endog, dt, approx, groups, observed, noise : optional
+        The data and how they were observed, as in ``SDEModel``.
+    """
+
+    drift = "kappa * (mu - x)"
+    diffusion = "sigma"
+    parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf)}
+    transforms = {"x": "log"}
+
+
+class ThreeHalves(SDEModel):
+    """Ahn and Gao (1999): dx = kappa x (mu - x) dt + sigma x^(3/2) dW. 1 / x is a CIR process.
+
+    Its ``params`` are kappa, mu and sigma.
+
+    Parameters
+    ----------
+    endog, dt, approx, groups, observed, noise : optional
+        The data and how they were observed, as in ``SDEModel``.
+    """
+
+    drift = "kappa * x * (mu - x)"
+    diffusion = "sigma * x^1.5"
+    parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf)}
+    support = (0, inf)
+
+
+class AitSahaliaRate(SDEModel):
+    """Aït-Sahalia's (1996) drift: dx = (am1 / x + a0 + a1 x + a2 x^2) dt + sigma x^gamma dW.
+
+    Its ``params`` are am1, a0, a1, a2, sigma and gamma.
+
+    Parameters
+    ----------
+    endog, dt, approx, groups, observed, noise : optional
+        The data and how they were observed, as in ``SDEModel``.
+    """
+
+    drift = "am1 / x + a0 + a1 * x + a2 * x^2"
+    diffusion = "sigma * x^gamma"
+    parameters = {
+        "am1": (-inf, inf),
+        "a0": (-inf, inf),
+        "a1": (-inf, inf),
+        "a2": (-inf, inf),
+        "sigma": (0, inf),
+        "gamma": (-inf, inf),
+    }
+    support = (0, inf)

@@ -1,0 +1,159 @@
+"""One fit from start to finish: from a dataset to its record."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from sdemodels.estimation.covariance import CovarianceType, covariance
+from sdemodels.estimation.external import external_start
+from sdemodels.estimation.findings import fallback_note, findings
+from sdemodels.estimation.plan import FitPlan, by_position, plan_for
+from sdemodels.estimation.record import Estimate, Fit
+from sdemodels.estimation.search import maximise
+from sdemodels.estimation.starts.automatic import euler_starts, plain_params
+from sdemodels.exceptions import EstimationWarning, warn
+from sdemodels.likelihood.data_checks import check_enough
+from sdemodels.likelihood.dataset import Dataset
+from sdemodels.likelihood.routes import Routes, likelihood_at
+from sdemodels.optimiser.records import Status
+from sdemodels.specification.values import ParamsLike, read_params, require_valid
+from sdemodels.transitions.registry import Approx
+
+CARRIED = "The estimates and standard errors come from"
+
+
+def fit_dataset(
+    plan: FitPlan,
+    data: Dataset,
+    cov_type: CovarianceType,
+    start: np.ndarray | None = None,
+    method: str | None = None,
+    callback: Callable | None = None,
+) -> Fit:
+    """Maximise the likelihood, and warn of whatever the user must know about the answer."""
+    paths, timing, first_start = data.path[None], data.timing, start
+    if method is not None:
+        first_start = external_start(plan, data.path, timing, start, method, callback)
+    elif callback is not None:
+        raise ValueError("The compiled optimiser takes no callback. Add method='bfgs'.")
+    optima = maximise(plan, paths, timing, first_start)
+    outcome = optima.outcome(0)
+    if outcome.status == Status.NO_START:
+        raise _no_likelihood(plan, data, None)
+
+    likelihood, params = plan.likelihood_of(optima, 0), plan.params(optima)
+    cov, unidentified = covariance(plan, optima, params, paths, timing, cov_type)
+    notes = []
+    for note, category in findings(plan, likelihood, optima, params[0], unidentified[0], timing):
+        warn(note, category)
+        notes.append(note)
+    if plan.choice.is_automatic and not likelihood.approx.is_exact:
+        notes.append(fallback_note(plan.spec))
+    estimate = Estimate(
+        params=params[0],
+        cov=cov[0],
+        llf=plan.llf(optima, paths, timing).item(),
+        nobs=timing.n,
+        fixed={plan.spec.names[j]: value for j, value in plan.fixed},
+        cov_type=cov_type,
+        converged=outcome.status == Status.CONVERGED,
+        iterations=outcome.iterations,
+        optimizer=method or "quasi-newton",
+        notes=tuple(notes),
+        is_automatic=plan.choice.is_automatic,
+    )
+    return Fit(data.owner, data.spec, data, likelihood, likelihood.approx, estimate, start)
+
+
+def read_start(
+    plan: FitPlan, data: Dataset, given: ParamsLike, held: Mapping[str, float]
+) -> np.ndarray:
+    """Check a user's start, and put the held values into it."""
+    params = read_params(data.spec, given, held, "start_params")
+    params[[j for j, _ in plan.fixed]] = list(held.values())
+    require_valid(data.spec, params, "start_params")
+    likelihood = plan.choice.resolve(plan.spec, params, data.path, data.timing)
+    if not math.isfinite(likelihood.value(params, data.path, data.timing)):
+        raise _no_likelihood(plan, data, params)
+    return params
+
+
+def first_guess(plan: FitPlan, data: Dataset) -> np.ndarray:
+    """Give the best automatic start, in natural parameters."""
+    starts = euler_starts(plan.profile, data.path[None], data.timing)
+    return plan.spec.structure.coordinates.natural(starts.points[0, 0])
+
+
+def refit(fit: Fit, routes: Routes | None = None, cov_type: CovarianceType | None = None) -> Fit:
+    """Fit the same data again, with the same fixed parameters. The user has had the warnings."""
+    data, estimate = fit.data, fit.estimate
+    check_enough(data.sample, fit.df_model)
+    own = Routes((fit.likelihood.approx,))
+    plan = plan_for(fit.spec, routes or own, by_position(fit.spec, estimate.fixed))
+    with warnings.catch_warnings(action="ignore", category=EstimationWarning):
+        again = fit_dataset(plan, data, cov_type or estimate.cov_type, fit.start)
+    return again if routes else again._replace(approx=fit.approx)
+
+
+def at_maximum(fit: Fit) -> Fit:
+    """Give the maximum-likelihood fit, which a fit is unless it was corrected or carried over."""
+    return fit if fit.estimate.is_maximum else refit(fit)
+
+
+def refit_on(fit: Fit, data: Dataset) -> Fit:
+    """Fit other data as this fit's were, with its estimates as a further start."""
+    held, approx = fit.estimate.fixed, _approx_for(fit, data)
+    check_enough(data.sample, fit.df_model)
+    plan = plan_for(data.spec, Routes.of(approx, data.spec), by_position(data.spec, held))
+    name, options = fit.estimate.cov_type.name, fit.estimate.cov_type.keywords
+    cov_type = CovarianceType.read(name, options, data.timing.n)
+    again = fit_dataset(plan, data, cov_type, read_start(plan, data, fit.params, held))
+    return again if isinstance(approx, str) else again._replace(approx=approx)
+
+
+def carried_over(fit: Fit, data: Dataset) -> Fit:
+    """Give a fit's estimates and standard errors on other data, by its own route if that suits."""
+    routes = fit.routes if data.spec == fit.spec else Routes.of(_approx_for(fit, data), data.spec)
+    likelihood = likelihood_at(routes, data, fit.params)
+    notes = list(fit.estimate.notes)
+    if not any(note.startswith(CARRIED) for note in notes):
+        notes = [f"{CARRIED} {fit.facts.period}.", *(f"Of that sample: {note}" for note in notes)]
+    moved = Fit(fit.name, data.spec, data, likelihood, likelihood.approx, fit.estimate)
+    return moved.at(fit.params, notes)
+
+
+def _approx_for(fit: Fit, data: Dataset) -> Approx:
+    has_new_gaps = data.spec.uncertain and not fit.spec.uncertain
+    return "auto" if fit.estimate.is_automatic or has_new_gaps else fit.approx
+
+
+def _no_likelihood(plan: FitPlan, data: Dataset, start: np.ndarray | None) -> ValueError:
+    """Explain a likelihood that is not finite at ``start``, or at any automatic start."""
+    spec, sample, likelihood = plan.spec, data.sample, plan.routes[-1].likelihood
+    params = first_guess(plan, data) if start is None else start
+    is_solved = np.isfinite(params).all()
+    if not is_solved:
+        params = plain_params(plan.profile)
+    point = np.nan_to_num(spec.structure.coordinates.working(params))
+    is_finite = np.isfinite(likelihood.working_rows(point, data.path, data.timing)).all(axis=0)
+    if is_finite.all() and not is_solved:
+        return ValueError(
+            "The series has no noise: the drift explains every step exactly, so the likelihood "
+            "has no maximum. Check that it is the right column, and not a date or a counter."
+        )
+    row = int(data.timing.begins[is_finite.argmin()])
+    values = ", ".join(f"{n} = {v:.4g}" for n, v in zip(spec.names, params, strict=True))
+    begin, end = (", ".join(f"{v:g}" for v in sample.values[:, i]) for i in (row, row + 1))
+    cause = "The diffusion may vanish there, or the equation be undefined. Check it and its support"
+    if len(sample.values) > 1:
+        cause = (
+            "The covariance of the observed states is singular or undefined there. It takes as "
+            "many independent noise sources as observed states: add one, or noise=True"
+        )
+    return ValueError(
+        f"The {likelihood.approx.name} log density is not finite for the step from "
+        f"{sample.place(row)} ({begin}) to {sample.place(row + 1)} ({end}) at {values}. "
+        f"{cause}, or change start_params or fixed."
+    )

@@ -1,0 +1,144 @@
+"""All that decides how a model is fitted, apart from the data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sdemodels.estimation.better_starts import explore_with_qml, ignore_boundary_values
+from sdemodels.estimation.region import Fixed, Region, region_of
+from sdemodels.estimation.restarts import Climber, RestartPolicy
+from sdemodels.estimation.starts.profile import EulerProfile, Starts, profile_for
+from sdemodels.estimation.verification import check_series, follow_curved_limit, refine
+from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.likelihood.routes import Routes
+from sdemodels.optimiser.records import Optima, Settings
+from sdemodels.sample import Timing
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.coordinates import Kind
+
+MAXITER = 300
+#: Newton's squared step, in standard errors, at which a climb ends. The second is for replicates,
+#: and for schemes whose own error is far larger.
+PRECISE, AMPLE = 1e-14, 1e-8
+
+StartGenerator = Callable[[Climber, Starts, np.ndarray, Timing], Starts]
+Check = Callable[[Climber, Optima, np.ndarray, Timing], None]
+
+
+class Route(NamedTuple):
+    """One way to a maximum: what improves Euler's starts, what climbs, and what is then checked."""
+
+    start_generators: tuple[StartGenerator, ...]
+    climber: Climber
+    restarts: RestartPolicy
+    checks: tuple[Check, ...]
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, profile: EulerProfile, settings: Settings) -> Route:
+        """Derive the route from the traits that the strategy declares."""
+        spec, approx = likelihood.spec, likelihood.approx
+        generators: list[StartGenerator] = []
+        if approx.needs_close_start:
+            generators.append(explore_with_qml)
+        elif approx.is_exact and not (approx.is_series or spec.uncertain):
+            generators.append(ignore_boundary_values)
+
+        checks: list[Check] = []
+        if approx.is_series:
+            checks.append(check_series)
+        if approx.short_steps and not spec.structure.has_linear_drift:
+            checks.append(follow_curved_limit)
+        if likelihood.finer():
+            checks.append(refine)
+
+        if approx.tolerance > 0.01:
+            settings = settings._replace(tolerance=AMPLE)
+        climber = Climber(likelihood, profile, settings)
+        return cls(tuple(generators), climber, RestartPolicy.of(profile, approx), tuple(checks))
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.climber.likelihood
+
+    def at(self, resolution: int) -> Route:
+        """Give the route that begins at a finer resolution."""
+        likelihood = self.likelihood._replace(resolution=resolution)
+        return Route.of(likelihood, self.climber.profile, self.climber.settings)
+
+
+@dataclass(frozen=True, eq=False)
+class FitPlan:
+    """The routes to try in turn, for one model and one choice of fixed parameters.
+
+    Get one from ``plan_for``, which builds it once. It travels to a worker as those arguments.
+    """
+
+    spec: ModelSpec
+    choice: Routes
+    fixed: Fixed
+    settings: Settings
+    region: Region
+    profile: EulerProfile
+    routes: tuple[Route, ...]
+
+    def __reduce__(self) -> tuple:
+        return plan_for, (self.spec, self.choice, self.fixed, *self.settings)
+
+    @property
+    def cost(self) -> int:
+        """Roughly how many times longer a fit takes than with a plain formula."""
+        return 8 if self.choice.is_automatic else self.routes[0].likelihood.cost
+
+    def changed(self, *, fixed: Fixed | None = None, **settings: float) -> FitPlan:
+        """Give the plan with other fixed parameters, or other ``Settings``."""
+        maxiter, tolerance = (self.settings._asdict() | settings).values()
+        fixed = self.fixed if fixed is None else fixed
+        return plan_for(self.spec, self.choice, fixed, maxiter, tolerance)
+
+    def likelihood_of(self, optima: Optima, row: int) -> Likelihood:
+        """Give the route and the resolution that found one of the optima."""
+        outcome = optima.outcome(row)
+        approx = self.routes[outcome.route].likelihood.approx
+        return Likelihood(self.spec, approx, outcome.resolution)
+
+    def params(self, optima: Optima) -> np.ndarray:
+        """Give natural parameters, with the fixed ones exactly as they were given."""
+        params = self.spec.structure.coordinates.natural(optima.points)
+        for j, value in self.fixed:
+            params[:, j] = value
+        return params
+
+    def llf(self, optima: Optima, paths: np.ndarray, timing: Timing) -> np.ndarray:
+        """Give the log-likelihoods of the data as given, and not of its logarithms."""
+        if not any(self.spec.logged_columns):
+            return optima.llf
+        return optima.llf + np.sum(self.spec.log_jacobian(paths[..., timing.lag :]), axis=-1)
+
+
+@lru_cache(maxsize=256)
+def plan_for(
+    spec: ModelSpec,
+    choice: Routes,
+    fixed: Fixed = (),
+    maxiter: int = MAXITER,
+    tolerance: float = PRECISE,
+) -> FitPlan:
+    """Build the plan for a model. The strategies in ``choice`` must already be checked."""
+    if any(spec.structure.coordinates[j].kind is Kind.SCALED for j, _ in fixed):
+        # Such a parameter can be held only in plain coordinates.
+        spec = replace(spec, parameters=replace(spec.parameters, may_rescale=False))
+    region, settings = region_of(spec, fixed), Settings(maxiter, tolerance)
+    profile = profile_for(spec, region)
+    likelihoods = [Likelihood.coarsest(spec, approx) for approx in choice.strategies]
+    routes = tuple(Route.of(likelihood, profile, settings) for likelihood in likelihoods)
+    return FitPlan(spec, choice, fixed, settings, region, profile, routes)
+
+
+def by_position(spec: ModelSpec, held: Mapping[str, float]) -> Fixed:
+    """Turn values that are held by name into a plan's ``fixed``."""
+    return tuple((spec.names.index(name), value) for name, value in held.items())

@@ -1,0 +1,48 @@
+"""The starts that every fit gets."""
+
+import numpy as np
+
+from sdemodels.estimation.starts.grid_search import GridSearch
+from sdemodels.estimation.starts.profile import EulerProfile, Starts
+from sdemodels.estimation.starts.proxies import completions
+from sdemodels.sample import Timing
+from sdemodels.specification.parameters import Role
+
+
+def euler_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
+    """Find starts for each path, the best first. Stand-ins replace what was not observed."""
+    spec, paths = profile.spec, profile.by_state(paths)
+    if not spec.uncertain:
+        return _from_complete_paths(profile, paths, timing)
+
+    found, noises = [], spec.parameters.with_role(Role.NOISE)
+    params = np.nan_to_num(plain_params(profile))
+    for complete, noise_variances in completions(spec, params, paths, timing):
+        starts = _from_complete_paths(profile, complete, timing)
+        starts.points[..., noises] = noise_variances[:, None]
+        # On the edge of the region a filter may have no long-run law, so points are mirrored in.
+        for normal, floor in zip(spec.structure.normals, spec.structure.floors, strict=True):
+            shortfall = np.maximum(floor - starts.points @ normal, 0)
+            starts.points[:] += 2 * shortfall[..., None] * normal / (normal @ normal)
+        found.append(starts._replace(points=profile.region.hold(starts.points)))
+    # Stand-ins say nothing of how rough the path itself is.
+    return Starts(
+        np.hstack([starts.points for starts in found]),
+        np.hstack([starts.heights for starts in found]),
+        np.zeros(len(paths), dtype=bool),
+        found[0].limits,
+    )
+
+
+def plain_params(profile: EulerProfile) -> np.ndarray:
+    """Give parameters inside their bounds that owe nothing to the data."""
+    return profile.spec.structure.coordinates.natural(profile.region.hold(profile.plain_point))
+
+
+def _from_complete_paths(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
+    points = profile.plain_point[None, None].repeat(len(paths), axis=0)
+    if profile.searched:
+        points = GridSearch(profile, paths, timing).candidates(points)
+    if profile.scales_drift:
+        points = profile.solve(points, paths, timing).points
+    return profile.solve(points, paths, timing)

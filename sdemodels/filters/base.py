@@ -1,0 +1,93 @@
+"""The interface of a filter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from sdemodels.filters.symbols import FilterSymbols
+from sdemodels.laws.base import Law
+from sdemodels.laws.multivariate import Moments
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.features import Feature
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+#: What a filter expects of a row before it sees it. Only that filter looks into it.
+Prior = TypeVar("Prior")
+#: Runs the filter, and gives its reports for each transition. The argument has a value for each
+#: column and transition, at which the predictive distribution function is wanted.
+Reporter = Callable[[np.ndarray], np.ndarray]
+
+
+class FilterSizes(NamedTuple):
+    """How many numbers a filter prepares in how many rounds, carries, and reports for a row."""
+
+    rounds: int
+    per_round: int
+    belief: int
+    reports: int
+
+
+class FilterUpdate(NamedTuple):
+    """What a row does. ``reports`` is empty unless the symbols ask for it."""
+
+    log_density: Expr
+    belief: list[Expr]
+    reports: list[Expr]
+
+
+class StateEstimates(NamedTuple):
+    """The moments of the uncertain states at the beginning and at the end of each transition."""
+
+    begins: Moments
+    ends: Moments
+
+
+class Filter(Generic[Prior]):
+    """A recursion over the rows. Its belief is a list of numbers that only it looks into.
+
+    The first four methods after ``sizes`` build formulas, which are compiled with their exact
+    derivatives. The last three read the reports of a compiled pass. A filter is immutable, and its
+    ``repr`` says all that it does.
+    """
+
+    #: The features of the models that it takes. A model with any other is refused.
+    handles: ClassVar[frozenset[Feature]] = frozenset()
+    #: Whether it learns of a hidden state from the size of a surprise, and not only from its sign.
+    learns_from_surprises: ClassVar[bool] = False
+
+    def sizes(self, spec: ModelSpec) -> FilterSizes:
+        """Count the numbers that the formulas below return, without building them."""
+        raise NotImplementedError
+
+    def prepare(self, symbols: FilterSymbols) -> list[Expr]:
+        """Build coefficients that are computed once for each parameter vector and step length."""
+        raise NotImplementedError
+
+    def start(self, symbols: FilterSymbols) -> list[Expr]:
+        """Build the belief after a group's first row, from the model's initial law."""
+        raise NotImplementedError
+
+    def predict(self, symbols: FilterSymbols) -> Prior:
+        """Carry ``symbols.belief`` over one step."""
+        raise NotImplementedError
+
+    def update(self, symbols: FilterSymbols, prior: Prior) -> FilterUpdate:
+        """Condition on the row at the end of the step."""
+        raise NotImplementedError
+
+    def forecast(self, spec: ModelSpec, reports: np.ndarray, reporter: Reporter) -> Law:
+        """Give the law of each column given the rows before, of shape (columns, transitions)."""
+        raise NotImplementedError
+
+    def filtered(self, spec: ModelSpec, reports: np.ndarray) -> StateEstimates:
+        """Estimate the states at each row from the rows up to it."""
+        raise NotImplementedError
+
+    def smooth(self, spec: ModelSpec, reports: np.ndarray, lasts: np.ndarray) -> StateEstimates:
+        """Estimate the states from all the rows. ``lasts`` marks each group's last transition."""
+        raise NotImplementedError

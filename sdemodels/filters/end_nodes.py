@@ -1,0 +1,128 @@
+"""Nodes on one hidden state at the end of a step, which let the volatility move within the step."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from sdemodels.filters.beliefs import Belief, Forecast
+from sdemodels.filters.kalman import Conditioned, condition
+from sdemodels.filters.symbols import FilterSymbols
+from sdemodels.kernels import sym
+from sdemodels.kernels.matrices import named, symmetric, upper
+from sdemodels.laws.base import hermite
+from sdemodels.laws.support import POSITIVE
+from sdemodels.moments.nodes import place_node, square_tilt
+
+if TYPE_CHECKING:
+    from sympy import Expr, Matrix
+
+#: Nodes for the likelihood, which follow the row, and for the distribution function, which cannot.
+#: The tests of Heston's model against a particle filter hold them.
+END_NODES, CDF_NODES = 5, 15
+
+
+def is_square_root(symbols: FilterSymbols, state: int) -> bool:
+    """Say whether a state is positive, with a variance that is proportional to it."""
+    x, variance = symbols.sde.starts[state], symbols.sde.covariance[state, state]
+    is_positive = symbols.spec.dynamics.supports[state] == POSITIVE
+    return is_positive and not sym.powsimp(variance / x).has(x)
+
+
+def split_by_end(
+    symbols: FilterSymbols, start: Matrix, ahead: Belief, guide: Conditioned
+) -> tuple[list[Conditioned], list[Forecast]]:
+    """Give one part for each node of the hidden state at the step's end, and their forecasts.
+
+    The nodes sit where the ``guide``, a plain Gaussian update of ``ahead``, expects it to end.
+    """
+    step = _Step(symbols, start, ahead)
+    hidden, sd = step.hidden, sym.step("sd", sym.sqrt(step.variance))
+    centre = sym.step("centre", (guide.belief.mean[hidden] - step.mean) / sd)
+    width = sym.step("width", sym.sqrt(guide.belief.cov[hidden, hidden]) / sd)
+    if (r := step.tilt) is not None:  # This is the normal score that squares to that end.
+        root = sym.sqrt(sym.Max(1 + 2 * r * centre + r**2, 0.2))
+        centre = sym.step("centre", (2 * centre + r) / (1 + root))
+
+    parts = []
+    for point, weight in zip(*hermite(END_NODES), strict=True):
+        # The weight is corrected from the guide's law to the step's own.
+        z = sym.step("z", centre + width * point)
+        part = step.ending_at(z)
+        factor = weight * math.exp(point**2 / 2) * width * part.factor
+        exponent = sym.step("exponent", part.exponent - z**2 / 2)
+        parts.append(part._replace(factor=factor, exponent=exponent))
+
+    forecasts = list(guide.forecasts)
+    if symbols.is_reporting:
+        for i, below in zip(step.others, step.probabilities(), strict=True):
+            forecasts[i] = forecasts[i]._replace(below=below)
+    return parts, forecasts
+
+
+class _Step:
+    """One step from a node, given where the hidden state ends.
+
+    The other states are then nearly Gaussian, with the volatility of the hidden state's midpoint.
+    """
+
+    def __init__(self, symbols: FilterSymbols, start: Matrix, ahead: Belief) -> None:
+        self.symbols, self.start, self.ahead = symbols, start, ahead
+        (self.hidden,) = symbols.spec.hidden
+        self.others = list(symbols.spec.observation.by_state)
+        self.x = symbols.sde.starts[self.hidden]
+        self.mean, self.variance = ahead.mean[self.hidden], ahead.cov[self.hidden, self.hidden]
+        self.slopes = named("slope", ahead.cov[:, self.hidden] / self.variance)
+        residual = ahead.cov - self.slopes * ahead.cov[self.hidden, :]
+        self.residual = symmetric(upper(residual), len(ahead.mean))
+        self.tilt: Expr | None = None
+        if is_square_root(symbols, self.hidden):
+            self.tilt = square_tilt(self.variance / self.mean**2)
+
+    def ending_at(self, z: Expr) -> Conditioned:
+        """Condition on the row, given that the hidden state ends at the normal score ``z``."""
+        covariance, hidden, end = self.symbols.sde.covariance, self.hidden, self._end(z)
+        mean, cov = self.ahead.mean.copy(), sym.zeros(len(self.ahead.mean))
+        mean[hidden] = end
+        growths = {i: self._growth(covariance[i, i], end) for i in self.others}
+        for i in self.others:
+            move = end - self.mean
+            if covariance[i, i] != 0:
+                ratio = sym.powsimp(sym.factor_terms(covariance[i, i]) / covariance[hidden, hidden])
+                steepness = self._midway(sym.powsimp(ratio.diff(self.x) / ratio), self.mean)
+                ito_term = steepness * self.variance / 4
+                move = sym.sqrt(self._growth(ratio, end)) * move - ito_term
+            mean[i] += self.slopes[i] * move
+            for j in self.others:
+                growth = growths[i] if i == j else sym.sqrt(growths[i] * growths[j])
+                cov[i, j] = self.residual[i, j] * growth
+        return condition(self.symbols, Belief(named("centre", mean), named("cov", cov)))
+
+    def probabilities(self) -> list[Expr]:
+        """Average each observed state's distribution function over the hidden state's ends."""
+        points, weights = hermite(CDF_NODES)
+
+        def add(j: Expr, *sums: Expr) -> list[Expr]:
+            forecasts = self.ending_at(sym.lookup(j, *points)).forecasts
+            weight, pairs = sym.lookup(j, *weights), zip(sums, self.others, strict=True)
+            return [total + weight * forecasts[i].below for total, i in pairs]
+
+        return sym.iterate(CDF_NODES, add, **{f"below{i}": 0 for i in self.others})
+
+    def _end(self, z: Expr) -> Expr:
+        if (r := self.tilt) is not None:
+            return sym.step("end", sym.step("unit", self.mean / (1 + r**2)) * (1 + r * z) ** 2)
+        support = self.symbols.spec.dynamics.supports[self.hidden]
+        return place_node(z, self.mean, self.variance, support)
+
+    def _midway(self, expression: Expr, end: Expr) -> Expr:
+        there = dict(zip(self.symbols.sde.starts, self.start, strict=True))
+        there[self.x] = sym.step("mid", (self.start[self.hidden] + end) / 2)
+        return sym.step("midway", expression.xreplace(there))
+
+    def _growth(self, expression: Expr, end: Expr) -> Expr:
+        """Build the factor by which an expression exceeds its value for the expected end."""
+        if expression == 0:
+            return sym.S.One
+        shape = sym.factor_terms(expression).as_independent(self.x, as_Add=False)[1]
+        return sym.step("growth", self._midway(shape, end) / self._midway(shape, self.mean))

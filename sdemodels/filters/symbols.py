@@ -1,0 +1,67 @@
+"""The symbols in which a filter writes its formulas."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from sdemodels.kernels import sym
+from sdemodels.kernels.scan import Layout, Segments
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.initial import Row
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+    from sdemodels.specification.symbolic import SDE
+
+
+class FilterSymbols:
+    """The symbols of one step of a filter.
+
+    Attributes
+    ----------
+    prepared
+        For each round of ``prepare``, what it returned.
+    rounds
+        Within ``prepare``, 1 for the current round and 0 for the others.
+    belief
+        The belief after the row before. A state that every row gives exactly is ``sde.starts``.
+    row
+        This row of the data.
+    probes
+        By state, where the predictive distribution function of its column is to be reported.
+    errors
+        By state, the variance of its column's measurement error.
+    is_reporting
+        Whether this step must report what forecasts and smoothing need.
+    """
+
+    def __init__(self, spec: ModelSpec, sde: SDE, layout: Layout) -> None:
+        self.spec, self.sde, self.is_reporting = spec, sde, layout.reports > 0
+        observation = spec.observation
+        fresh: Segments[list[Expr]] = Segments._make(
+            [sym.Dummy(name, real=True) for _ in range(size)]
+            for name, size in layout.sizes._asdict().items()
+        )
+        self.segments: Segments[list[Expr]] = fresh._replace(
+            parameters=sde.working,
+            dt=[sde.dt],
+            resolution=[sym.RESOLUTION],
+            previous=[sde.starts[i] for i in observation.states],
+            exogenous=sde.exogenous,
+        )
+
+        def by_state(symbols: list[Expr]) -> dict[int, Expr]:
+            return dict(zip(observation.states, symbols, strict=False))
+
+        size = layout.per_round
+        self.prepared = [fresh.prepared[k * size : (k + 1) * size] for k in range(layout.rounds)]
+        self.rounds, self.belief, self.probes = fresh.rounds, fresh.belief, by_state(fresh.probes)
+        self.row = Row(observation, by_state(fresh.observed), by_state(fresh.present), *fresh.vague)
+        params = list(sde.parameters.values())
+        self.errors = {i: c.error(params).variance for i, c in observation.by_state.items()}
+
+    @property
+    def params(self) -> list[Expr]:
+        """Every symbol, in the order in which the kernels read them."""
+        return [symbol for segment in self.segments for symbol in segment]

@@ -1,0 +1,97 @@
+"""Cuts the samples of a batch: rolling windows of one series, or the columns of a table."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from sdemodels.inference.batches import Batch, BatchResults, Job
+from sdemodels.likelihood.data_checks import check_length, outside
+from sdemodels.likelihood.dataset import Dataset, timing_of
+from sdemodels.sample import Timing, read_sample
+from sdemodels.simulation.replicates import RunOptions
+
+OUTSIDE = "the value at {} is outside the model's support"
+
+
+def require_window(data: Dataset, window: int) -> None:
+    """Refuse a window that the sample cannot hold."""
+    if data.sample.breaks or window > data.rows:
+        cause = "has groups" if data.sample.breaks else f"has only {data.rows} observations"
+        raise ValueError(f"A window of {window} needs one series as long, and this one {cause}.")
+
+
+def fit_windows(
+    batch: Batch, data: Dataset, window: int, stride: int, options: RunOptions
+) -> BatchResults:
+    """Fit every ``stride``-th window. A value outside the support costs only its own windows."""
+    sample = data.sample
+    check_length(window, len(sample.values), len(batch.plan.region.estimated))
+    ends, refused = np.arange(window - 1, data.rows, stride), {}
+    if len(bad := np.flatnonzero(outside(data.spec, sample.values).any(axis=0))):
+        reasons = [OUTSIDE.format(sample.place(int(row))) for row in bad]
+        latest = np.searchsorted(bad, ends, side="right") - 1
+        spoilt = np.flatnonzero((latest >= 0) & (bad[latest] > ends - window))
+        refused = {int(place): reasons[latest[place]] for place in spoilt}
+    rows = ends if sample.positions is None else sample.positions[ends]
+    index = pd.Index(rows) if sample.index is None else sample.index[ends]
+    jobs = _window_jobs(sample.values, data.timing, window, stride, batch.block_size(window))
+    return batch.run(jobs, index, refused, options)
+
+
+def _window_jobs(
+    values: np.ndarray, timing: Timing, window: int, stride: int, block: int
+) -> Iterator[Job]:
+    """Put together runs of windows whose steps are all the same. Any other has its own timing."""
+    starts, steps = np.arange(0, values.shape[1] - window + 1, stride), timing.each_step
+    changes = np.concatenate([[0], np.cumsum(steps[1:] != steps[:-1])])
+    is_even = (changes[starts] == changes[starts + window - 2]) & (not timing.exogenous)
+    labels = np.where(is_even, changes[starts], -1 - np.arange(len(starts)))
+    for run in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(labels)) + 1):
+        for places in np.split(run, range(block, len(run), block)):
+            first, last = starts[places[0]], starts[places[-1]] + window
+            own = timing.part(slice(first, first + window - 1), window - 1, 1)
+            if is_even[places[0]]:
+                own = Timing.of(float(steps[first]), [], window - 1)
+            yield Job(places, values[:, first:last], own, window, stride)
+
+
+def bare_rows(frame: pd.DataFrame) -> pd.Series:
+    """Give a series on the rows that any column has. A fault of its clock is every column's."""
+    if frame.empty:
+        raise ValueError("The table has no columns or no rows. Give a column for each series.")
+    return pd.Series(np.where(frame.isna().to_numpy().all(axis=1), np.nan, 0.0), frame.index)
+
+
+def fit_columns(
+    batch: Batch, frame: pd.DataFrame, dt: float | np.ndarray | None, options: RunOptions
+) -> BatchResults:
+    """Fit each column. One that cannot be read costs only its own row of the results."""
+    spec, block = batch.plan.spec, batch.block_size(len(frame))
+    # Columns that are missing on the same rows share a clock, which is read once.
+    alike, jobs, refused = defaultdict(list), [], {}
+    for place, pattern in enumerate(np.packbits(frame.isna().to_numpy().T, axis=1)):
+        alike[pattern.tobytes()].append(place)
+    waiting = list(alike.values())
+    while waiting:
+        places = waiting.pop()
+        try:
+            sample = read_sample(
+                frame if len(places) == frame.shape[1] else frame.iloc[:, places], dt
+            )
+            check_length(sample.values.shape[1], 1, len(batch.plan.region.estimated))
+        except (ValueError, TypeError) as error:
+            if len(places) > 1:  # Halving finds the columns at fault.
+                waiting += [places[::2], places[1::2]]
+            else:
+                refused[places[0]] = str(error)
+            continue
+        bad = outside(spec, sample.values[:, None])[:, 0]
+        for k in np.flatnonzero(bad.any(axis=1)).tolist():
+            refused[places[k]] = OUTSIDE.format(sample.place(int(bad[k].argmax())))
+        timing = timing_of(spec, sample)
+        for k in range(0, len(places), block):
+            part = slice(k, k + block)
+            jobs.append(Job(np.array(places[part]), sample.values[part, None], timing))
+    return batch.run(jobs, frame.columns, refused, options)

@@ -1,0 +1,28 @@
+"""The law of some simulated values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdemodels.laws.base import Law
+
+
+@dataclass(frozen=True)
+class Empirical(Law):
+    """The law that gives equal weight to the ``values`` along their last axis."""
+
+    values: np.ndarray
+
+    def cdf(self, value: np.ndarray) -> np.ndarray:
+        return (self.values <= np.asarray(value)[..., None]).mean(axis=-1)
+
+    def quantile(self, probability: float) -> np.ndarray:
+        return np.quantile(self.values, probability, axis=-1)
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.values.mean(axis=-1), self.values.var(axis=-1)
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        count = self.values.shape[-1]
+        values = np.broadcast_to(self.values, (*shape, count))
+        return np.take_along_axis(values, rng.integers(count, size=(*shape, 1)), axis=-1)[..., 0]

@@ -1,0 +1,77 @@
+"""Whether a sample's values can be fitted by a model, and if not, where and why."""
+
+import math
+
+import numpy as np
+
+from sdemodels.laws.support import POSITIVE
+from sdemodels.sample import Sample
+from sdemodels.specification import ModelSpec
+
+
+def outside(spec: ModelSpec, data: np.ndarray) -> np.ndarray:
+    """Mark the entries outside the support. Columns lie along the last axis but one."""
+    low, high = np.array(spec.column_supports).T[..., None]
+    return (data <= low) | (data >= high)
+
+
+def find_fault(owner: str, spec: ModelSpec, sample: Sample) -> str | None:
+    """Say what makes the values unfit for the model called ``owner``, if anything does."""
+    has_several = len(spec.states) > 1
+    for j, (low, high) in enumerate(spec.column_supports):
+        values = sample.values[j]
+        if has_several and spec.logged_columns[j] and _are_gross_returns(values):
+            return (
+                f"{owner} needs prices, but this series stays near 1 and looks like gross returns. "
+                "Pass its cumulative product."
+            )
+        beyond = values <= low if high == math.inf else (values <= low) | (values >= high)
+        if not len(bad := beyond.nonzero()[0]):
+            continue
+        who = f"{owner}'s {spec.states[spec.observation.states[j]]}" if has_several else owner
+        needs = "positive values" if (low, high) == POSITIVE else f"values in ({low:g}, {high:g})"
+        others = f" and {len(bad) - 1} more are outside too" if len(bad) > 1 else ""
+        return (
+            f"{who} needs {needs}, but the value at {sample.place(bad[0])} is "
+            f"{values[bad[0]]:g}{others}. Pass levels rather than changes or returns, fit a "
+            "stretch inside that range, or use a model that allows such values, such as Vasicek."
+        )
+    return None
+
+
+def _are_gross_returns(values: np.ndarray) -> bool:
+    """Tell them from prices, which wander, whereas 1 + return forgets each row at once."""
+    gaps = values[~np.isnan(values)] - 1
+    return len(gaps) > 50 and abs(gaps).max() < 0.5 and gaps[1:] @ gaps[:-1] < 0.4 * (gaps @ gaps)
+
+
+def check_length(rows: int, columns: int, free: int, breaks: int = 0) -> None:
+    """Refuse a sample with no more values after its first rows than ``free`` parameters."""
+    least = math.ceil((free + 1) / columns) + 1 + breaks
+    if free and rows < least:
+        raise ValueError(
+            f"The series is too short: {rows} observations cannot determine {free} parameters. "
+            f"Give at least {least}, or hold some parameters with fixed=."
+        )
+
+
+def check_enough(sample: Sample, free: int) -> None:
+    """Refuse a sample that is too short, is constant, or repeats one column in another."""
+    columns, rows = sample.values.shape
+    check_length(rows, columns, free, len(sample.breaks))
+    for values in sample.values if free else ():
+        if not abs(values[-1] - values[0]) > 0 and np.nanmin(values) == np.nanmax(values):
+            raise ValueError(
+                f"The series is constant: every value is {np.nanmin(values):g}, so it says nothing "
+                "about an SDE. Check that it is the right column."
+            )
+    if free and columns > 1:
+        changes = np.diff(sample.values)
+        changes = changes.compress(~np.isnan(changes).any(axis=0), axis=1)
+        cov = np.cov(changes) if changes.shape[1] > columns + 1 else np.zeros((1, 1))
+        spread = np.sqrt(cov.diagonal())
+        if spread.all() and np.linalg.eigvalsh(cov / spread / spread[:, None])[0] < 1e-12:
+            raise ValueError(
+                "The columns move in exact step with each other, so their covariance is singular "
+                "and the likelihood has no maximum. Leave out the column that repeats the others."
+            )

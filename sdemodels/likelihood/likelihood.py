@@ -1,0 +1,158 @@
+"""A strategy's log density for a model, evaluated on paths."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from sdemodels.exceptions import EstimationWarning, warn
+from sdemodels.filters.compiled import FilterPass, filter_kernel
+from sdemodels.filters.gaussian import GaussianFilter
+from sdemodels.kernels.driver import Kernel
+from sdemodels.moments.equations import ode_steps
+from sdemodels.sample import Timing
+from sdemodels.specification import ModelSpec, transition_kernel
+from sdemodels.transitions.base import TransitionApprox
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+    from sdemodels.specification.symbolic import SDE
+
+#: The Runge-Kutta steps for the moments of several states, where the strategy has no filter.
+DEFAULT_ODE_STEPS = 8
+
+
+def _logpdf(sde: SDE, approx: TransitionApprox) -> list[Expr]:
+    return [approx.logpdf(sde, sde.x, sde.y, sde.dt)]
+
+
+def _moments(sde: SDE, approx: TransitionApprox) -> list[Expr]:
+    return list(approx.moments(sde, sde.x, sde.dt))
+
+
+class Likelihood(NamedTuple):
+    """A model and a frozen strategy, at one of the strategy's resolutions.
+
+    ``params`` are natural parameters, and ``points`` are in working coordinates. A path is on the
+    equation's own scale, and laid out as its ``timing`` says.
+    """
+
+    spec: ModelSpec
+    approx: TransitionApprox
+    resolution: int
+
+    @classmethod
+    def coarsest(cls, spec: ModelSpec, approx: TransitionApprox) -> Likelihood:
+        return cls(spec, approx, approx.resolutions(spec)[0])
+
+    def finer(self) -> Likelihood | None:
+        """Give the likelihood at the next resolution, if there is one."""
+        higher = [r for r in self.approx.resolutions(self.spec) if r > self.resolution]
+        return self._replace(resolution=higher[0]) if higher else None
+
+    @property
+    def cost(self) -> int:
+        """Roughly how many times longer a fit takes than with a plain formula."""
+        if self.spec.uncertain:
+            return max(self.approx.cost, 64)
+        return max(self.approx.cost, 8 if self.resolution or len(self.spec.states) > 1 else 1)
+
+    def kernel(self, timing: Timing, *, gradient: bool) -> Kernel:
+        """Give the kernel of the log density and, with ``gradient``, of its working score."""
+        spec, approx = self.spec, self.approx
+        if not spec.is_one_exact_state and (method := approx.filter):
+            return filter_kernel(method, spec, timing.regular, bool(timing.firsts))
+        return transition_kernel(_logpdf, spec, timing.regular, approx, gradient=gradient)
+
+    def totals(
+        self, points: np.ndarray, paths: np.ndarray, timing: Timing, *, gradient: bool = True
+    ) -> np.ndarray:
+        """Give the log-likelihood, then its score, at several points for each path."""
+        arguments = timing.arguments(points, self.resolution)
+        kernel = self.kernel(timing, gradient=gradient)
+        return kernel.totals(arguments, paths, timing.inputs, timing.lag)
+
+    def working_rows(
+        self, point: np.ndarray, path: np.ndarray, timing: Timing, *, gradient: bool = True
+    ) -> np.ndarray:
+        """Give the log density, then its score, for each transition."""
+        arguments = timing.arguments(point, self.resolution)
+        kernel = self.kernel(timing, gradient=gradient)
+        return kernel.rows(arguments, path, timing.inputs, timing.lag)
+
+    def value(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> float:
+        """Give the log-likelihood."""
+        totals = self.totals(self._point(params)[None, None], path[None], timing, gradient=False)
+        return float(totals[0, 0, 0])
+
+    def rows(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
+        """Give the log density of each transition."""
+        return self.working_rows(self._point(params), path, timing, gradient=False)[0]
+
+    def score(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
+        """Give the gradient of ``value``."""
+        totals = self.totals(self._point(params)[None, None], path[None], timing)
+        return totals[0, 0, 1:] @ self._jacobian(params)
+
+    def score_rows(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
+        """Give the gradient of ``rows``, with a row for each transition."""
+        return self.working_rows(self._point(params), path, timing)[1:].T @ self._jacobian(params)
+
+    def hessian(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
+        """Take central differences of the exact score, over steps measured in standard errors."""
+        scores = self.score_rows(params, path, timing)
+        information = np.einsum("ij,ij->j", scores, scores)
+        steps = 1e-4 / np.sqrt(np.where(information > 0, information, 1.0))
+        probes = params + np.vstack([np.diag(steps), -np.diag(steps)])
+        totals = self.totals(self._point(probes)[None], path[None], timing)[0]
+        up, down = np.split((totals[:, None, 1:] @ self._jacobian(probes))[:, 0], 2)
+        slopes = (up - down) / (2 * steps[:, None])
+        return (slopes + slopes.T) / 2
+
+    def settled(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> Likelihood:
+        """Find the coarsest version, from this one on, that refining no longer changes."""
+        if not self.finer():
+            return self
+        current, rows = self, self.rows(params, path, timing)
+        while finer := current.finer():
+            current, coarse, rows = finer, rows, finer.rows(params, path, timing)
+            if np.allclose(rows, coarse, rtol=1e-7, atol=self.approx.tolerance / 1000):
+                return current
+        if self.approx.is_exact:
+            (low, high), ends = self.spec.dynamics.supports[0], path[0, timing.lag :]
+            unsettled = ~np.isclose(rows, coarse, rtol=1e-3, atol=0.1)
+            if count := np.count_nonzero(unsettled & (low < ends) & (ends < high)):
+                warn(
+                    f"The {self.approx.name} density is NaN or inaccurate for {count} of "
+                    f"{timing.n} transitions, which are far in a tail or nearly without noise. "
+                    "approx='qml' approximates them.",
+                    EstimationWarning,
+                )
+        return current
+
+    def moments(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
+        """Give the means and then the variances of one exactly observed state's transitions."""
+        kernel = transition_kernel(_moments, self.spec, timing.regular, self.approx)
+        point, moments = self._point(params), np.array(np.nan)
+        for resolution in ode_steps(self.spec):
+            arguments = timing.arguments(point, resolution)
+            coarse, moments = moments, kernel.rows(arguments, path, timing.inputs, timing.lag)
+            if (abs(moments - coarse) <= 1e-8 * abs(moments)).all():
+                break
+        return moments
+
+    def filter_pass(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> FilterPass:
+        """Run the strategy's filter. One that has none gets the equation's true moments."""
+        method, resolution = self.approx.filter, self.resolution
+        if method is None:
+            method, resolution = GaussianFilter(), DEFAULT_ODE_STEPS
+        arguments = timing.arguments(self._point(params), resolution)
+        return FilterPass(method, self.spec, arguments, path, timing)
+
+    def _point(self, params: np.ndarray) -> np.ndarray:
+        return self.spec.structure.coordinates.working(params)
+
+    def _jacobian(self, params: np.ndarray) -> np.ndarray:
+        return self.spec.structure.coordinates.working_jacobian(params)

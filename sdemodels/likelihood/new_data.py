@@ -1,0 +1,124 @@
+"""The same model on other data, or on its sample with more rows."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from sdemodels.likelihood.adaptation import adapt
+from sdemodels.likelihood.dataset import Dataset, Exog
+from sdemodels.sample import Sample, read_sample
+from sdemodels.sample.dates import is_dated
+from sdemodels.specification import ModelSpec
+
+
+def replaced(
+    declared: ModelSpec, old: Dataset, endog: ArrayLike, exog: Exog, dt: ArrayLike | None
+) -> Dataset:
+    """Give the ``declared`` model other data, observed as the ``old`` data are."""
+    table, covariates = _split(old, endog, exog)
+    step = old.given_step if dt is None else dt
+    sample = read_sample(table, step)
+    calendars = [s.clock.split(",")[0] for s in (old.sample, sample) if is_dated(s.index)]
+    if dt is None and step is not None and len(set(calendars)) > 1:
+        raise ValueError(
+            f"The model's dt = {step:g} is for {calendars[0]}, and the new dates are "
+            f"{calendars[1]}. Give dt= for them, in the same unit of time."
+        )
+    return _dataset(declared, old, sample, len(table), covariates, step is not None, kept=0)
+
+
+def extended(
+    declared: ModelSpec, old: Dataset, endog: ArrayLike, exog: Exog, dt: ArrayLike | None
+) -> Dataset:
+    """Give the ``declared`` model the ``old`` data followed by new rows."""
+    sample = old.sample
+    endog, covariates = _split(old, np.atleast_1d(endog) if np.ndim(endog) == 0 else endog, exog)
+    new = pd.DataFrame(endog)
+    if new.shape[1] != len(sample.values):
+        raise ValueError(
+            f"The new data has {new.shape[1]} columns, and the sample {len(sample.values)}. "
+            "Give a row for each time, with the same columns."
+        )
+    has_dates = is_dated(sample.index) and not pd.api.types.is_integer_dtype(new.index)
+    empty = 0 if has_dates else sample.trailing
+    labels, _ = sample.future(empty + len(new))
+    if is_dated(sample.index) and not (has_dates or is_dated(labels)):
+        raise ValueError(
+            "The sample's dates are irregular, so the new rows need their own. Give a Series "
+            "or DataFrame with a date for each."
+        )
+    if not has_dates:  # The new rows follow any empty ones at the end.
+        new = _after_empty_rows(new, empty)
+        new = new.set_axis(range(old.rows, old.rows + len(new)) if labels is None else labels)
+        covariates = None if covariates is None else _after_empty_rows(covariates, empty)
+    table = pd.concat([pd.DataFrame(sample.values.T, sample.index, new.columns), new])
+    table = table.set_axis(sample.names, axis=1)
+
+    steps = _joined_steps(sample, is_dated(table.index), empty, len(new) - empty, dt)
+    steps = old.given_step if steps is None else steps
+    longer = read_sample(table.to_numpy() if sample.index is None else table, steps)
+    data = _dataset(declared, old, longer, len(table), covariates, steps is not None, old.rows)
+    if not np.array_equal(data.checked().sample.values[:, : old.rows], sample.values, True):
+        raise ValueError(
+            f"The new rows must come after the sample's last, {sample.place(old.rows - 1)}. To use "
+            "other data, call apply()."
+        )
+    return data
+
+
+def _after_empty_rows(table: pd.DataFrame, count: int) -> pd.DataFrame:
+    return table.set_axis(range(len(table))).reindex(range(-count, len(table)))
+
+
+def _joined_steps(
+    sample: Sample, is_dated: bool, empty: int, added: int, dt: ArrayLike | None
+) -> float | np.ndarray | None:
+    """Give the steps of the longer sample, or None if its dates will give them."""
+    follows_dates = is_dated and sample.clock.split()[0] != "steps"
+    if dt is None and follows_dates:
+        return None
+    if dt is None and not empty and isinstance(sample.steps, float):
+        return sample.steps
+    # Without dates, only the steps remember where rows were missing.
+    before = np.broadcast_to(sample.steps, sample.values.shape[1] - 1)
+    later = np.broadcast_to(sample.step if dt is None else dt, added)
+    return np.concatenate([before, np.full(empty, sample.step), later])
+
+
+def _dataset(
+    declared: ModelSpec,
+    old: Dataset,
+    sample: Sample,
+    rows: int,
+    covariates: pd.DataFrame | None,
+    step_is_given: bool,
+    kept: int,
+) -> Dataset:
+    """Bind a sample read from so many ``rows``, of which the first ``kept`` are the old ones."""
+    design, spec = old.design, old.spec
+    if design and spec.dynamics.covariates:
+        if covariates is None or len(covariates) != rows - kept:
+            raise ValueError("The model has covariates, so exog needs a row for each new row.")
+        positions = np.arange(rows) if sample.positions is None else sample.positions
+        values = design.evaluate(covariates.iloc[positions[kept:] - kept])
+        design = design.with_values(np.hstack([design.values[:, :kept], values]))
+    elif covariates is not None:
+        raise ValueError("The model has no covariates, so it takes no exog.")
+    elif design:
+        design = design.with_values(np.empty((0, sample.values.shape[1])))
+    observed, noise = [spec.states[i] for i in spec.observation.states], spec.observation.is_noisy
+    spec = adapt(old.owner, declared, sample, observed, noise, dict(spec.parameters.predictors))
+    return Dataset(old.owner, spec, sample, design, sample.step if step_is_given else None)
+
+
+def _split(old: Dataset, endog: ArrayLike, exog: Exog) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """Separate the sample's columns from its covariates, as one table may hold both."""
+    names = list(old.sample.names)
+    if isinstance(endog, pd.DataFrame) and all(name in endog for name in names):
+        exog = endog if exog is None and old.spec.dynamics.covariates else exog
+        endog = endog[names]
+    covariates = None if exog is None else pd.DataFrame(exog)
+    labels = getattr(endog, "index", None)
+    if covariates is not None and is_dated(labels) and is_dated(covariates.index):
+        covariates = covariates.reindex(labels)  # A date that it lacks is a missing covariate.
+    return endog, covariates

@@ -1,0 +1,1 @@
+"""Formulas for the moments of a transition, which strategies, filters and schemes share."""

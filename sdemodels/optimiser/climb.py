@@ -1,0 +1,198 @@
+"""Quasi-Newton ascent from one start, under linear constraints.
+
+Its state is a ``basis``: directions, one a row, scaled so that the log-likelihood's curvature along
+them is the identity. A unit step is then one standard error, whatever the data's units, and
+``basis.T @ basis`` is the inverse curvature. The basis starts from the outer product of the scores,
+follows BFGS updates, and is renewed from the true Hessian when progress stalls and at the end. So
+an answer counts as converged only if Newton's step from it is negligible and the Hessian is
+negative definite.
+
+The optimiser's own tests, and the study of reaching the maximum, hold the constants here.
+"""
+
+import math
+
+import numpy as np
+
+from sdemodels.kernels.driver import compact, internal
+from sdemodels.optimiser.objective import Objective, Path, evaluate, transitions
+from sdemodels.optimiser.records import Constraints, Settings, Status, Workspace
+from sdemodels.optimiser.vectors import (
+    add_outer,
+    apply,
+    combine,
+    copy,
+    copy_rows,
+    cross,
+    dot,
+    weighted_sum,
+    whiten,
+)
+
+#: Newton's squared step, in standard errors, that passes if rounding prevents the tolerance.
+ACCEPTABLE = 1e-8
+#: How far inside a bound the answer stays, in standard errors. Bounds are open.
+MARGIN = 1e-9
+#: The step, in standard errors, over which the exact score is differenced.
+PROBE = 1e-5
+#: The BFGS updates after which the basis is renewed from the Hessian.
+RENEW_EVERY = 12
+#: A climb that gains less than this in so many iterations is on a ridge that leads nowhere.
+CRAWL, PATIENCE = 1e-3, 40
+#: Early on and farther than this, the scores' outer product is a better guide than the past steps.
+FAR, OUTER_STEPS = 4.0, 6
+
+
+@internal
+def climb(
+    objective: Objective,
+    path: Path,
+    free: np.ndarray,
+    constraints: Constraints,
+    settings: Settings,
+    work: Workspace,
+) -> tuple[int, int]:
+    """Ascend from ``work.point`` along the ``free`` directions. Give the status and iterations."""
+    compact()
+    point, totals, basis, step, move = work.point, work.totals, work.basis, work.step, work.move
+    score, trial_score = totals[1:], work.trial_totals[1:]
+
+    # Kernels may fail outside the region, so the start first moves into it by the shortest way.
+    for j in range(len(step)):
+        step[j] = 0.0
+    _constrain(free, constraints, 0.0, work)
+    combine(point, 1.0, point, 1.0, move)
+    evaluate(objective, path, point, totals, work.opg)
+    if not math.isfinite(totals[0] + dot(score, score)):
+        return Status.NO_START.value, 0
+
+    iterations, age, milestone, milestone_at = 0, 0, totals[0], 0
+    renew, has_hessian, is_definite, is_stiffened = True, False, False, False
+    is_stalled = is_crawling = is_done = False
+    while True:
+        if renew:
+            copy_rows(basis, free)
+            cross(work.images, basis, work.opg)
+            whiten(basis, work.images)
+            if has_hessian:
+                is_stiffened = _hessian(objective, path, constraints, not is_done, work)
+                is_definite = whiten(basis, work.images)
+            renew, age = False, 0
+        if is_done:
+            return Status.CONVERGED.value, iterations
+        apply(step, basis, score)
+        _constrain(basis, constraints, MARGIN, work)
+        distance = dot(step, step)
+
+        if iterations >= milestone_at + PATIENCE:
+            is_crawling = totals[0] < milestone + CRAWL
+            milestone, milestone_at = totals[0], iterations
+        is_close, is_spent = distance < settings.tolerance, iterations >= settings.maxiter
+        is_finished = is_close or is_spent or is_stalled or is_crawling
+        if is_finished and has_hessian:
+            if not (is_definite and (is_close or distance < ACCEPTABLE)):
+                status = Status.ITERATION_LIMIT.value if is_spent else Status.STALLED.value
+                return status, iterations
+            combine(point, 1.0, point, 1.0 if is_close else 0.0, move)
+            is_done, renew = True, is_stiffened  # Standard errors need the plain Hessian.
+            continue
+        if is_finished or age >= RENEW_EVERY * (2 if distance < 1e-3 else 1):
+            renew, has_hessian, is_stalled = True, True, False
+            continue
+
+        length = _line_search(objective, path, work)
+        iterations, age, is_stalled = iterations + 1, age + 1, length == 0
+        if is_stalled:
+            continue
+        combine(work.change, 1.0, score, -1.0, trial_score)
+        copy(point, work.trial_point)
+        copy(totals, work.trial_totals)
+        copy_rows(work.opg, work.trial_opg)
+        has_hessian, curvature = False, length * dot(move, work.change)
+        if distance > FAR and iterations <= OUTER_STEPS and length == 1:
+            renew = True
+        elif curvature > 0:  # This is the BFGS update, in product form.
+            apply(work.bend, basis, work.change)
+            combine(step, 1 / curvature, work.bend, -1 / math.sqrt(curvature * distance), step)
+            add_outer(basis, -length, step, move)
+        else:
+            age = 2 * RENEW_EVERY
+
+
+@internal
+def _constrain(basis: np.ndarray, constraints: Constraints, margin: float, work: Workspace) -> None:
+    """Change ``work.step`` as little as the constraints demand, by Hildreth's method.
+
+    The step is in terms of ``basis``. This sets ``work.move`` and ``work.multipliers`` too.
+    """
+    compact()
+    step, multipliers = work.step, work.multipliers
+    cross(work.normals, constraints.normals, basis)
+    for c in range(len(multipliers)):
+        multipliers[c] = 0.0
+    for _ in range(2000):
+        moved = 0.0
+        for c in range(len(multipliers)):
+            normal = work.normals[c]
+            size = math.sqrt(dot(normal, normal))
+            if size > 0:
+                slack = dot(work.point, constraints.normals[c]) - constraints.floors[c]
+                change = margin - (slack + dot(step, normal)) / size
+                change = -multipliers[c] if change < -multipliers[c] else change
+                combine(step, 1.0, step, change / size, normal)
+                multipliers[c] += change
+                moved += abs(change)
+        if not moved > margin / 100:
+            break
+    weighted_sum(work.move, step, basis)
+
+
+@internal
+def _hessian(
+    objective: Objective, path: Path, constraints: Constraints, may_stiffen: bool, work: Workspace
+) -> bool:
+    """Set ``work.images`` to minus the Hessian times the basis, from differences of the score.
+
+    Across a bound that holds, curvature does not matter. If it ``may_stiffen``, it makes the
+    curvature definite there, and says whether it did.
+    """
+    compact()
+    normals, multipliers = work.normals, work.multipliers
+    cross(normals, constraints.normals, work.basis)
+    for j in range(len(work.basis)):
+        probe = PROBE
+        for c in range(len(multipliers)):  # The probe stays on the inner side of a bound.
+            probe = -PROBE if multipliers[c] * normals[c, j] < 0 else probe
+        combine(work.trial_point, 1.0, work.point, probe, work.basis[j])
+        evaluate(objective, path, work.trial_point, work.trial_totals, work.trial_opg[:0])
+        combine(work.images[j], 1 / probe, work.totals[1:], -1 / probe, work.trial_totals[1:])
+
+    is_stiffened = False
+    for c in range(len(multipliers) if may_stiffen else 0):
+        size = dot(normals[c], normals[c])
+        slack = dot(work.point, constraints.normals[c]) - constraints.floors[c]
+        if multipliers[c] > 0 and slack * slack < 1e-8 * size:
+            add_outer(work.images, 1e3 / size, normals[c], constraints.normals[c])
+            is_stiffened = True
+    return is_stiffened
+
+
+@internal
+def _line_search(objective: Objective, path: Path, work: Workspace) -> float:
+    """Backtrack along ``work.move`` until the rise is real. Give the share taken, or 0 if none."""
+    compact()
+    height, trial_score = work.totals[0], work.trial_totals[1:]
+    slope, length = dot(work.totals[1:], work.move), 1.0
+    # Near the top, a rise drowns in the rounding of the sum and in the margin from a bound.
+    noise = 1e-13 * (abs(height) + transitions(path))
+    noise += 10 * MARGIN * math.sqrt(dot(work.multipliers, work.multipliers))
+    while length > 1e-14:
+        combine(work.trial_point, 1.0, work.point, length, work.move)
+        evaluate(objective, path, work.trial_point, work.trial_totals, work.trial_opg)
+        rise = work.trial_totals[0] - height
+        is_finite = math.isfinite(rise + dot(trial_score, trial_score))
+        if is_finite and rise >= 1e-4 * length * slope - noise:
+            return 0.0 if length < 1e-3 and rise <= noise else length
+        vertex = slope * length / (2 * (slope * length - rise)) if is_finite else 0.0
+        length *= 0.1 if not vertex > 0.1 else 0.5 if vertex > 0.5 else vertex
+    return 0.0

@@ -1,0 +1,51 @@
+"""A kernel's sums over one path, as a function of the working coordinates."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import types
+
+from sdemodels.kernels.driver import INT, MATRIX, VECTOR, accumulate, array, compact, internal
+from sdemodels.optimiser.vectors import copy
+
+
+class Objective(NamedTuple):
+    """A kernel with its working space. Its ``arguments`` begin with room for a point."""
+
+    address: int
+    arguments: np.ndarray
+    buffer: np.ndarray
+
+
+class Path(NamedTuple):
+    """One path, laid out as kernels read it."""
+
+    data: np.ndarray
+    inputs: np.ndarray
+    lag: int
+
+
+OBJECTIVE = types.NamedTuple((INT, VECTOR, MATRIX), Objective)
+#: The types of a batch of paths, with the inputs and the lag that they share.
+PATHS = array(3), array(2), INT
+
+
+@internal
+def transitions(path: Path) -> int:
+    """Count the transitions of a path."""
+    return path.data.shape[1] - path.lag
+
+
+@internal
+def evaluate(
+    objective: Objective, path: Path, point: np.ndarray, sums: np.ndarray, products: np.ndarray
+) -> None:
+    """Sum each output at a point, and the products of as many after the first as will fit.
+
+    For a log density, these are the log-likelihood with its score, and the scores' outer product.
+    """
+    compact()
+    n = transitions(path)
+    copy(objective.arguments, point)
+    job = objective.address, path.data, path.inputs, path.lag, n, 0, n, objective.buffer
+    accumulate(job, objective.arguments, sums, products)

@@ -1,0 +1,154 @@
+"""Forecast distributions: in closed form where the law is known, and by simulation otherwise."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sdemodels.estimation.record import Fit
+from sdemodels.laws.empirical import Empirical
+from sdemodels.laws.lognormal import LogNormal
+from sdemodels.laws.multivariate import factorise
+from sdemodels.laws.normal import Normal
+from sdemodels.laws.square_root import SquareRoot
+from sdemodels.likelihood.dataset import Exog
+from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.options import read_count
+from sdemodels.prediction.predictive import Predictive
+from sdemodels.sample import Timing
+from sdemodels.simulation import paths
+from sdemodels.simulation.origins import Origin
+from sdemodels.simulation.replicates import RunOptions, Seed
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.exact_laws import Family
+from sdemodels.transitions.exact_gaussian import ExactLognormal
+from sdemodels.transitions.qml import QML
+
+#: Draws of the parameters, when their uncertainty is included.
+DRAWS = 250
+
+
+class ForecastOptions(NamedTuple):
+    """The options of ``get_forecast``."""
+
+    parameter_uncertainty: bool = False
+    repetitions: int = 20_000
+    rng: Seed = 0
+    n_jobs: int | None = None
+    progress: bool = True
+
+    @classmethod
+    def read(cls, options: dict) -> ForecastOptions:
+        if unknown := options.keys() - {*cls._fields}:
+            known = ", ".join(sorted(cls._fields))
+            raise TypeError(f"Unknown option {min(unknown)!r}. Use {known}.")
+        return cls(**options)
+
+
+def one_step(fit: Fit) -> Predictive:
+    """Give the law of each observation, given those before it."""
+    return Predictive.one_step(fit.likelihood, fit.params, fit.data.path, fit.data.timing)
+
+
+def from_row(fit: Fit, row: int, steps: int, exog: Exog, options: ForecastOptions) -> Predictive:
+    """Give the law of the ``steps`` rows after ``row``, given the data up to it."""
+    spec, params = fit.spec, fit.params
+    origin = Origin.in_data(fit.data, fit.likelihood, params, row)
+    timing = fit.data.from_start(row + steps + 1, exog).part(slice(row, None), steps, 1)
+    if options.parameter_uncertainty:
+        return _simulated(fit, origin, timing, options)
+
+    family, logged = spec.structure.family, spec.logged_columns
+    if family is Family.SQUARE_ROOT and (law := _square_root(spec, params, origin, timing)):
+        return Predictive(law, logged, law.moments_of(np.exp) if any(logged) else None)
+    moments = _exact_moments(spec, params, origin, timing)
+    if moments and family is Family.GAUSSIAN:
+        return Predictive(Normal(*moments), logged)
+    if moments and family is Family.LOGNORMAL and not spec.observation.is_noisy:
+        return Predictive(LogNormal.matching(*moments, spec.dynamics.supports[0].low), logged)
+    simulated = _simulated(fit, origin, timing, options)
+    return simulated if any(logged) else replace(simulated, known_moments=moments)
+
+
+def _simulated(fit: Fit, origin: Origin, timing: Timing, options: ForecastOptions) -> Predictive:
+    spec, rng = fit.spec, np.random.default_rng(options.rng)
+    repetitions = read_count("repetitions", options.repetitions)
+    paths.check_size(timing.n, len(spec.states), repetitions)
+    draws = _draw_params(fit, rng) if options.parameter_uncertainty else fit.params[None]
+    each = paths.PathOptions(repetitions=-(-repetitions // len(draws)))
+    run = RunOptions(rng, options.n_jobs, options.progress)
+    parts = [paths.simulate(spec, params, timing, origin, each, run)[1:] for params in draws]
+    levels = np.concatenate(parts, axis=-1).reshape(timing.n, len(spec.states), -1)
+    columns = spec.observation.states
+    return Predictive(Empirical(levels.swapaxes(0, 1)[columns]), logged=(False,) * len(columns))
+
+
+def _square_root(
+    spec: ModelSpec, params: np.ndarray, origin: Origin, timing: Timing
+) -> SquareRoot | None:
+    """Give the noncentral chi-square law, unless zero absorbs or SciPy cannot invert it."""
+    if spec.uncertain or spec.dynamics.covariates:
+        return None
+    start, horizons = spec.dynamics.from_levels(origin.levels[0]), np.cumsum(timing.each_step)
+    law = SquareRoot(*spec.structure.law_terms(params), start, horizons[None])
+    with np.errstate(all="ignore"):
+        return law if law.level > 0 and law.poisson_mean.max() < 5e8 else None
+
+
+def _exact_moments(
+    spec: ModelSpec, params: np.ndarray, origin: Origin, timing: Timing
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Give the columns' means and variances, where they are linear in the start.
+
+    Averaging over a few starts with the origin's mean and covariance is then exact.
+    """
+    structure, size, has_covariates = spec.structure, len(spec.states), spec.dynamics.covariates
+    is_lognormal = structure.family is Family.LOGNORMAL and not (spec.uncertain or has_covariates)
+    if not (structure.is_affine or is_lognormal) or (has_covariates and size > 1):
+        return None
+    likelihood = Likelihood(
+        spec.fully_observed, QML() if structure.is_affine else ExactLognormal(), 0
+    )
+
+    def after(mean: np.ndarray, cov: np.ndarray, when: Timing) -> tuple[np.ndarray, np.ndarray]:
+        offsets = np.multiply(*factorise(size * cov))
+        starts, each = np.hstack([mean + offsets, mean - offsets]).T, []
+        for start in starts if cov.any() else starts[:1]:
+            pairs = np.repeat(start[:, None], 2 * when.n, axis=1)
+            each.append(Predictive.one_step(likelihood, params, pairs, when).law.moments())
+        means, variances = np.stack(each, axis=1)
+        return means.mean(axis=0), variances.mean(axis=0) + means.var(axis=0)
+
+    mean = spec.dynamics.from_levels(origin.levels[0])
+    cov = np.zeros((size, size)) if origin.cov is None else origin.cov[0]
+    if has_covariates:  # They change at each row, so the one state goes a step at a time.
+        rows = [(mean, cov)]
+        for k in range(timing.n):
+            rows.append(after(*rows[-1], timing.part(slice(k, k + 1), 1, 1)))
+        means, variances = np.concatenate(rows[1:], axis=-1)
+    else:
+        horizons = Timing.of(np.cumsum(timing.each_step), [], timing.n, timing.n)
+        means, variances = after(mean, cov, horizons)
+    if not np.isfinite(means + variances).all():
+        return None
+    errors = [[column.error(params).variance] for column in spec.observation.columns]
+    return means[spec.observation.states], variances[spec.observation.states] + errors
+
+
+def _draw_params(fit: Fit, rng: np.random.Generator) -> np.ndarray:
+    """Draw from the estimates' normal law in the optimiser's coordinates, within the region."""
+    structure, params = fit.spec.structure, fit.params
+    jacobian = structure.coordinates.working_jacobian(params)
+    sd, root = factorise(jacobian @ fit.estimate.cov @ jacobian.T)
+    points = rng.standard_normal((40 * DRAWS, len(sd))) @ (sd * root).T
+    points += structure.coordinates.working(params)
+    points = points[(points @ structure.normals.T >= structure.floors).all(axis=1)][:DRAWS]
+    draws = np.where(fit.bse > 0, structure.coordinates.natural(points), params)
+    if len(draws) < DRAWS or not np.isfinite(draws).all():
+        raise ValueError(
+            "The estimates are too uncertain, or too near their bounds, to draw parameters from. "
+            "Hold the doubtful ones with fixed=, or leave out parameter_uncertainty."
+        )
+    return draws

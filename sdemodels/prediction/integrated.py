@@ -1,0 +1,115 @@
+"""The law of one state's transitions, from a strategy's density by quadrature."""
+
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from sdemodels.kernels.threads import in_threads
+from sdemodels.laws.base import Law
+from sdemodels.laws.inverted import normal_score
+from sdemodels.laws.support import LINE
+from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.sample import Timing
+
+#: Transitions that are integrated at a time.
+CHUNK = 2**11
+#: A tail has ended where its density is less than this share of its mass. The tests of the PIT
+#: against exact laws hold it.
+NEGLIGIBLE = 1e-11
+
+
+@cache
+def _stages(nodes: int) -> list[list[np.ndarray]]:
+    """Give Gauss-Legendre points and weights for a half-line, in stages from near to far."""
+    points, weights = np.polynomial.legendre.leggauss(nodes)
+    rule = np.array([2 * (1 + points) / (1 - points), 4 * weights / (1 - points) ** 2])
+    cuts = np.unique(np.searchsorted(rule[0], [7, 20, 100]) + 1)
+    return [list(part) for part in np.split(rule, cuts[cuts < nodes], axis=1)]
+
+
+class IntegratedDensity(Law):
+    """The fitted laws of a path's transitions, with shape (1, transitions).
+
+    The density is integrated from the value outward, in the coordinate xi of the support.
+    """
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        params: np.ndarray,
+        path: np.ndarray,
+        timing: Timing,
+        nodes: int,
+    ) -> None:
+        self._likelihood, self._params, self._path, self._timing = likelihood, params, path, timing
+        self._nodes = nodes
+        self._mean, self._variance = likelihood.moments(params, path, timing)
+        # An approximation puts some mass outside the support.
+        is_exact = likelihood.approx.is_exact
+        self._support = likelihood.spec.dynamics.supports[0] if is_exact else LINE
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._mean[None], self._variance[None]
+
+    def cdf(self, value: np.ndarray) -> np.ndarray:
+        xi = self._support.to_xi(np.broadcast_to(value, (1, self._timing.n))[0])
+        return self._cdf_of_xi(xi)[None]
+
+    def from_normal(self, z: np.ndarray | float) -> np.ndarray:
+        """Solve by Newton's method on the normal score, which is nearly linear in xi."""
+        target = np.broadcast_to(z, (1, self._timing.n))[0]
+        xi = self._centre + self._spread * target
+        for _ in range(20):
+            score = normal_score(np.clip(self._cdf_of_xi(xi), 1e-15, 1 - 1e-15))
+            slope = np.exp(self._log_density(xi[None], np.arange(len(xi)))[0] + score**2 / 2)
+            with np.errstate(divide="ignore"):
+                move = (target - score) / (slope * np.sqrt(2 * np.pi))
+            xi += np.clip(move, -3 * self._spread, 3 * self._spread)
+            if (abs(target - score) < 1e-3).all():  # The move has squared that error.
+                break
+        return self._support.from_xi(xi).x[None]
+
+    @cached_property
+    def _centre(self) -> np.ndarray:
+        return self._support.to_xi(self._mean)
+
+    @cached_property
+    def _spread(self) -> np.ndarray:
+        """Roughly the standard deviation of xi."""
+        spread = np.sqrt(self._variance) / np.exp(self._support.log_slope(self._centre))
+        return spread if self._support.is_line else np.sqrt(np.log1p(spread**2))
+
+    def _cdf_of_xi(self, xi: np.ndarray) -> np.ndarray:
+        scale = np.where(xi < self._centre, -self._spread, self._spread)
+        chunks = np.split(np.arange(len(xi)), range(CHUNK, len(xi), CHUNK))
+        tails = np.concatenate(list(in_threads(partial(self._tails, xi, scale), chunks)))
+        return np.clip(np.where(scale < 0, tails, 1 - tails), 0, 1)
+
+    def _tails(self, xi: np.ndarray, scale: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Give the mass beyond xi, in the direction of ``scale``, as far out as there is any."""
+        tails, ceiling = np.zeros(len(rows)), np.full(len(rows), np.inf)
+        going = np.arange(len(rows))
+        for reach, weights in _stages(self._nodes):
+            some = rows[going]
+            logs = self._log_density(xi[some] + scale[some] * reach[:, None], some)
+            # A series may diverge far out in a tail, where the density can only fall.
+            for at_node in logs[np.searchsorted(reach, 2) :]:
+                ceiling = np.minimum(at_node, ceiling, out=at_node)
+            tails[going] += weights @ np.exp(logs)
+            matters = np.exp(ceiling) > NEGLIGIBLE * tails[going]
+            going, ceiling = going[matters], ceiling[matters]
+            if not len(going):
+                break
+        return tails * abs(scale[rows])
+
+    def _log_density(self, xi: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Give the log density of xi, which has a column of values for each chosen transition."""
+        pairs = np.empty((2, *xi.shape))
+        with np.errstate(all="ignore"):
+            pairs[0], pairs[1] = self._path[0, rows], self._support.from_xi(xi).x
+        timing = self._timing.part(np.tile(rows, len(xi)), xi.size, xi.size)
+        logs = self._likelihood.rows(self._params, pairs.reshape(1, -1), timing).reshape(xi.shape)
+        with np.errstate(invalid="ignore"):
+            logs += self._support.log_slope(xi)
+        logs[~(logs < np.inf)] = -np.inf
+        return logs

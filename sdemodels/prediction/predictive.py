@@ -1,0 +1,86 @@
+"""The law of rows given the past. Residuals, the PIT, bands and forecasts all come from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sdemodels.laws.base import Law
+from sdemodels.laws.lognormal import LogNormal
+from sdemodels.laws.normal import Normal
+from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.prediction.integrated import IntegratedDensity
+from sdemodels.sample import Timing
+from sdemodels.specification.dynamics import transform
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """The law of each entry of some rows. Arrays are in levels, with shape (columns, rows).
+
+    Attributes
+    ----------
+    law
+        The law of the columns, and of the logarithms of those that are ``logged``.
+    known_moments
+        The mean and variance of the levels, where they are known better than the law gives them.
+    """
+
+    law: Law
+    logged: tuple[bool, ...]
+    known_moments: tuple[np.ndarray, np.ndarray] | None = None
+
+    @classmethod
+    def one_step(
+        cls,
+        likelihood: Likelihood,
+        params: np.ndarray,
+        path: np.ndarray,
+        timing: Timing,
+        nodes: int = 48,
+    ) -> Predictive:
+        """Give the law that the likelihood has for the end of each transition.
+
+        A density that is not normal is integrated with so many ``nodes``.
+        """
+        law: Law
+        if not likelihood.spec.is_one_exact_state:
+            law = likelihood.filter_pass(params, path, timing).forecast()
+        elif likelihood.approx.is_normal:
+            law = Normal(*likelihood.moments(params, path, timing)[:, None])
+        else:
+            law = IntegratedDensity(likelihood, params, path, timing, nodes)
+        return cls(law, likelihood.spec.logged_columns)
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self._moments[0]
+
+    @property
+    def variance(self) -> np.ndarray:
+        return self._moments[1]
+
+    def cdf(self, levels: np.ndarray) -> np.ndarray:
+        """Give the probability of falling at or below the levels, or NaN for a missing one."""
+        below = self.law.cdf(transform(np.log, levels, self.logged))
+        return np.where(np.isnan(levels), np.nan, below)
+
+    def quantile(self, probability: float) -> np.ndarray:
+        """Give the levels that have this probability at or below them."""
+        return transform(np.exp, self.law.quantile(probability), self.logged)
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        """Draw each entry from its own law, independently of the others."""
+        return transform(np.exp, self.law.draw(rng, self.mean.shape), self.logged)
+
+    @cached_property
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        mean, variance = self.known_moments or self.law.moments()
+        if self.known_moments or not any(self.logged):
+            return mean, variance
+        with np.errstate(over="ignore", invalid="ignore"):
+            level_mean, level_variance = LogNormal(Normal(mean, variance)).moments()
+        logged = np.array(self.logged)[:, None]
+        return np.where(logged, level_mean, mean), np.where(logged, level_variance, variance)

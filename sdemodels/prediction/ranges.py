@@ -1,0 +1,112 @@
+"""Predictions as users ask for them: a range of rows, in the sample or beyond it."""
+
+import datetime
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from sdemodels.estimation.record import Fit
+from sdemodels.laws.normal import Normal
+from sdemodels.likelihood.dataset import Exog
+from sdemodels.options import read_count
+from sdemodels.prediction.forecasts import ForecastOptions, from_row, one_step
+from sdemodels.prediction.labelled import Prediction
+from sdemodels.prediction.predictive import Predictive
+from sdemodels.sample import Sample
+from sdemodels.simulation.paths import check_size
+
+#: A row, by its position or its date.
+RowKey: TypeAlias = int | str | datetime.date | pd.Period
+
+
+def predict(
+    fit: Fit,
+    start: RowKey | None,
+    end: RowKey | None,
+    dynamic: bool | RowKey | None,
+    exog: Exog,
+    options: ForecastOptions,
+) -> Prediction:
+    """Predict rows one step ahead up to ``dynamic``, and from there on from one origin."""
+    dynamic = bool(dynamic) if isinstance(dynamic, np.bool_ | None) else dynamic
+    sample, rows, names = fit.data.sample, fit.data.rows, fit.data.names
+    if sample.breaks:
+        if not (start is None and end is None and dynamic is False):
+            sample.future(1)  # This raises the error that groups have no single range.
+        index = None if sample.index is None else sample.index.delete([0, *sample.breaks])
+        return Prediction([(one_step(fit), slice(None))], index, names)
+
+    first = 1 if start is None else _position(sample, start, "left")
+    last = max(rows - 1, first) if end is None else _position(sample, end, "right")
+    if not 0 <= first <= last:
+        raise ValueError(
+            f"There are no rows from start={start!r} to end={end!r}. Check their order."
+        )
+    check_size(last, len(names), 1)
+    switch = min(max(_first_dynamic_row(sample, dynamic, first), 1), rows)
+
+    parts = []
+    if first == 0:  # Nothing comes before the first row.
+        blank = np.full((len(names), 1), np.nan)
+        parts.append((Predictive(Normal(blank, blank), fit.spec.logged_columns), slice(None)))
+    if first < switch:  # Transition i ends at row i + 1.
+        parts.append((one_step(fit), slice(max(first - 1, 0), min(last, switch - 1))))
+    if last >= switch:
+        ahead = from_row(fit, switch - 1, last - switch + 1, exog, options)
+        parts.append((ahead, slice(max(first - switch, 0), None)))
+    return Prediction(parts, _labels(sample, first, last), names)
+
+
+def forecast(fit: Fit, steps: RowKey, exog: Exog, options: ForecastOptions) -> Prediction:
+    """Predict the rows after the sample: so many ``steps``, or up to that date."""
+    sample = fit.data.sample
+    count = steps_until(sample, steps)
+    last = fit.data.rows - 1 if sample.positions is None else int(sample.positions.max())
+    first = last + 1 + sample.unobserved
+    return predict(fit, first, first + count - 1, False, exog, options)
+
+
+def steps_until(sample: Sample, steps: RowKey) -> int:
+    """Give ``steps`` as a number, if it is the date of the last one."""
+    if isinstance(steps, int | float | np.number):
+        return read_count("steps", steps)
+    count = _position(sample, steps, "right") + 1 - sample.values.shape[1]
+    if count < 1:
+        raise ValueError(f"{steps!r} is not after the sample's last row. Use predict() within it.")
+    return count
+
+
+def _first_dynamic_row(sample: Sample, dynamic: bool | RowKey, first: int) -> int:
+    if isinstance(dynamic, bool):
+        return first if dynamic else sample.values.shape[1]
+    if isinstance(dynamic, int | np.integer):  # As in statsmodels, it counts from the start.
+        return first + int(dynamic)
+    return _position(sample, dynamic, "left")
+
+
+def _labels(sample: Sample, first: int, last: int) -> pd.Index | None:
+    rows = sample.values.shape[1]
+    if sample.index is None:
+        return None
+    if first < rows:
+        return sample.extended(last + 1)[first:]
+    labels, _ = sample.future(last + 1 - rows)
+    return None if labels is None else labels[first - rows :]
+
+
+def _position(sample: Sample, key: RowKey, side: str) -> int:
+    """Find a row by its position or its date. A date between rows goes to the row in the range."""
+    if isinstance(key, int | np.integer):
+        return sample.locate(int(key), side)
+    if not isinstance(sample.index, pd.DatetimeIndex | pd.PeriodIndex):
+        raise ValueError(f"The data has no dates, so give a row's position and not {key!r}.")
+    rows = len(sample.index)
+    while True:
+        index = sample.extended(rows)
+        if isinstance(index, pd.RangeIndex) or rows > 10**6:
+            raise ValueError(f"The sample's dates cannot be continued to {key!r}. Give a number.")
+        position = index.get_slice_bound(key, side)
+        if position < rows:
+            return position - 1 if side == "right" else position
+        rows = 2 * rows + 16 if rows > len(sample.index) else rows + 16

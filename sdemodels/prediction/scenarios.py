@@ -1,0 +1,51 @@
+"""Paths from a fitted model, with the sample's labels."""
+
+import pandas as pd
+
+from sdemodels.estimation.record import Fit
+from sdemodels.likelihood.dataset import Exog
+from sdemodels.options import read_count
+from sdemodels.prediction.labelled import Table
+from sdemodels.simulation.origins import Origin
+from sdemodels.simulation.paths import PathOptions, check_size, simulate
+from sdemodels.simulation.replicates import RunOptions
+from sdemodels.specification.values import ParamsLike
+
+
+def scenarios(
+    fit: Fit,
+    rows: int | None,
+    anchor: str,
+    exog: Exog,
+    x0: ParamsLike | None,
+    options: PathOptions,
+    run: RunOptions,
+) -> Table:
+    """Draw so many rows from the sample's "start" or after its "end"."""
+    data, sample, states = fit.data, fit.data.sample, fit.spec.states
+    rows = data.rows if rows is None else read_count("nsimulations", rows)
+    check_size(rows, len(states), 1)
+    if anchor == "start":
+        row, skipped, timing = None, 0, data.from_start(rows, exog)
+        index = None if sample.index is None else sample.extended(rows)
+    elif anchor == "end":
+        passed = sample.unobserved  # Empty rows at the end are time that has passed already.
+        index, timing = data.ahead(passed + rows, exog)
+        index = None if index is None else index[passed:]
+        row, skipped = data.rows - 1, passed + 1
+    else:
+        raise ValueError(f"anchor must be 'start' or 'end', not {anchor!r}.")
+    if x0 is None:
+        origin = Origin.in_data(data, fit.likelihood, fit.params, row)
+    else:
+        origin = Origin.given(fit.spec, x0)
+    values = simulate(fit.spec, fit.params, timing, origin, options, run)[skipped:]
+
+    if index is None:
+        return values
+    if values.ndim == 1:
+        return pd.Series(values, index, name=data.names[0], copy=False)
+    columns = pd.Index(states) if len(states) > 1 else None
+    if values.ndim == 3:
+        columns = pd.MultiIndex.from_product([states, range(values.shape[2])])
+    return pd.DataFrame(values.reshape(rows, -1), index, columns, copy=False)

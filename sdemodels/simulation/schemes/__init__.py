@@ -1,0 +1,1 @@
+"""Ways to step a path from one row to the next, one a file."""

@@ -1,0 +1,90 @@
+"""The interface of a simulation scheme."""
+
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from sdemodels.kernels.driver import BLOCK, Kernel
+from sdemodels.sample import Timing
+from sdemodels.simulation.stepping import fixed_steps
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.features import Feature
+
+#: The fewest substeps in each step when the coefficients depend on time, for the schemes that
+#: choose their own. The tests of equations in t hold it.
+TIMED_SUBSTEPS = 16
+#: A chosen substep times the rate at which the coefficients change. Errors go as its square. The
+#: tests of paths against exact laws hold it.
+STRAIN = 0.02
+
+
+class Draw(NamedTuple):
+    """One group's paths, to be filled from their first row.
+
+    Attributes
+    ----------
+    spec
+        The model, with every state in order.
+    paths
+        The equation's own states, with shape (rows, states, repetitions).
+    substeps
+        The number that the user asked for, or None to let the scheme choose.
+    shocks
+        The user's standard normals, with shape (substeps in all, sources, repetitions).
+    """
+
+    spec: ModelSpec
+    params: np.ndarray
+    paths: np.ndarray
+    timing: Timing
+    substeps: int | None
+    rng: np.random.Generator
+    shocks: np.ndarray | None
+
+
+class Scheme:
+    """A way to step paths. It is immutable, and holds no data."""
+
+    #: The features of the dynamics that it takes. Dynamics with any other are refused.
+    handles: ClassVar[frozenset[Feature]] = frozenset()
+    #: Whether a user's standard normals can drive it.
+    takes_shocks: ClassVar[bool] = True
+
+    def sources(self, spec: ModelSpec) -> int:
+        """Count the standard normals that one substep takes."""
+        return len(spec.states)
+
+    def least_substeps(self, spec: ModelSpec) -> int:
+        """Count the substeps in each step, at least, where the user has asked for no number."""
+        return 1
+
+    def fill(self, draw: Draw) -> None:
+        """Fill the paths from their first row."""
+        raise NotImplementedError
+
+    def _run(
+        self, driver: Callable, kernel: Kernel, draw: Draw, substeps: int, *more: object
+    ) -> None:
+        """Run one of the compiled loops over the kernel of a step."""
+        spec, timing = draw.spec, draw.timing
+        arguments = timing.arguments(spec.structure.coordinates.working(draw.params))
+        exogenous = timing.inputs if timing.regular else timing.inputs[1:]
+        width = BLOCK * (len(spec.states) + self.sources(spec) + len(exogenous) + 2)
+        driver(
+            kernel.address,
+            arguments,
+            kernel.buffer(),
+            np.empty((4, width)),
+            timing.each_step,
+            exogenous,
+            int(spec.dynamics.depends_on_time),
+            substeps,
+            draw.rng,
+            draw.paths,
+            *more,
+        )
+
+    def _run_fixed_steps(self, kernel: Kernel, draw: Draw, substeps: int) -> None:
+        shocks = np.empty((0, self.sources(draw.spec), 0)) if draw.shocks is None else draw.shocks
+        self._run(fixed_steps, kernel, draw, substeps, shocks)

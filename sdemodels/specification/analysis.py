@@ -1,0 +1,171 @@
+"""Derives an equation's ``Structure`` with SymPy."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import sympy as sp
+
+from sdemodels.specification.algebra import distribute, is_affine
+from sdemodels.specification.coordinates import Kind
+from sdemodels.specification.exact_laws import Family
+from sdemodels.specification.features import DIFFUSIONS
+from sdemodels.specification.symbolic import SDE
+
+#: A constraint on the working coordinates: its normal, its floor, and the same in words.
+Constraint = tuple[list[float], float, str]
+
+
+def analyse(sde: SDE) -> dict[str, Any]:
+    """Give the facts from which a ``Structure`` is made, as JSON data."""
+    drifts = sde.drifts.xreplace(sde.substitutions)
+    volatile = [i for i, x in enumerate(sde.starts) if sde.covariance.has(x)]
+    slopes = sde.drifts.jacobian(sde.starts).applyfunc(distribute)
+    nonlinear = [i for i, x in enumerate(sde.starts) if i in volatile or slopes.has(x)]
+    powers = sde.drifts.atoms(sp.Pow) | sde.loadings.atoms(sp.Pow)
+
+    # Drift and diffusion are all that is looked at here, so they must be all that there is.
+    is_diffusion = sde.dynamics.features.keys() <= DIFFUSIONS
+    is_gaussian = is_diffusion and not nonlinear
+    family = sde.law.family if sde.law else None
+    if not family and is_gaussian and not sde.dynamics.depends_on_time:
+        family = Family.GAUSSIAN
+    return {
+        "coordinates": [(c.kind.value, c.partner, _text(c.factor)) for c in sde.coordinates],
+        "rules": [*_declared_bounds(sde), *_inward_drifts(sde)],
+        "linear": _linear(sde, drifts),
+        "in_drift": [j for j, symbol in enumerate(sde.working) if drifts.has(symbol)],
+        "exponents": [
+            j
+            for j, symbol in enumerate(sde.parameters.values())
+            if any(power.exp.has(symbol) for power in powers)
+        ],
+        "volatilities": [_volatilities(sde, drifts, i) for i in range(len(sde.starts))],
+        "is_affine": sde.is_affine,
+        "is_gaussian": is_gaussian,
+        "never_vanishes": len(sde.starts) > 1 or _never_vanishes(sde),
+        "volatile": volatile,
+        "nonlinear": nonlinear,
+        "family": family.value if family else None,
+        "law_texts": list(map(_text, sde.law.terms)) if sde.law else [],
+        "reversion_rates": list(_reversion_rates(sde)) if is_diffusion else [],
+        "feller_ratios": list(_feller_ratios(sde)) if is_diffusion else [],
+    }
+
+
+def _linear(sde: SDE, drifts: sp.Matrix) -> list[int]:
+    """Find working coordinates that are absent from the diffusion, and jointly linear."""
+    loadings = sde.loadings.xreplace(sde.substitutions)
+    linear: list[int] = []
+    for j, symbol in enumerate(sde.working):
+        others = [sde.working[k] for k in linear]
+        if not loadings.has(symbol) and not drifts.diff(symbol).has(symbol, *others):
+            linear.append(j)
+    return linear
+
+
+def _volatilities(sde: SDE, drifts: sp.Matrix, state: int) -> list[tuple[int, float]]:
+    """Find the factors of a state's diffusion, with those that move as logarithms first."""
+    as_logarithms, others = [], []
+    for j, symbol in enumerate(sde.parameters.values()):
+        degree = sde.coefficients.degree(symbol, state)
+        if degree and sde.coordinates[j].kind is Kind.LOG:
+            as_logarithms.append((j, degree))
+        elif degree and not drifts.has(symbol):
+            others.append((j, degree))
+    return as_logarithms + others
+
+
+def _never_vanishes(sde: SDE) -> bool:
+    """Say whether the form alone shows that the diffusion is not zero inside the support."""
+    x, support = sde.starts[0], sde.dynamics.supports[0]
+    boundaries = [sp.Rational(repr(end)) for end in support.boundaries]
+    u = sp.Dummy("u", positive=True)
+    if support.is_line:
+        inside = x
+    elif support.is_finite:
+        inside = (boundaries[0] + boundaries[1] * u) / (1 + u)
+    else:
+        inside = boundaries[0] + support.side * u
+    shape = sp.factor_terms(sde.covariance[0, 0]).as_independent(x, as_Add=False)[1]
+    factors = [factor.subs(x, inside) for factor in sp.Mul.make_args(shape)]
+    return all(factor.is_nonzero or sp.together(factor).is_nonzero for factor in factors)
+
+
+def _text(expression: sp.Expr | int) -> str:
+    """Write an expression as equation text again."""
+    expression = sp.sympify(expression, strict=True)
+    for function, name in {sp.Abs: "abs", sp.Min: "min", sp.Max: "max"}.items():
+        expression = expression.replace(function, sp.Function(name))
+    return str(expression.xreplace({sp.E: sp.Float(math.e, 17)}))
+
+
+def _constraint(sde: SDE, slack: sp.Expr, words: str) -> Iterator[Constraint]:
+    """Give ``slack >= 0`` as a constraint, if it is linear in the working coordinates."""
+    slack = distribute(slack.xreplace(sde.substitutions))
+    normal = [slack.diff(symbol) for symbol in sde.working]
+    if all(entry.is_number for entry in normal) and any(normal):
+        floor = -slack.xreplace(dict.fromkeys(sde.working, sp.S.Zero))
+        yield [float(entry) for entry in normal], float(floor), words
+
+
+def _declared_bounds(sde: SDE) -> Iterator[Constraint]:
+    symbols = list(sde.parameters.values())
+    for parameter, working, (kind, partner, _) in zip(
+        sde.declared.entries, sde.working, sde.coordinates, strict=True
+    ):
+        rate, name = symbols[partner], parameter.name
+        for sign, relation, end in zip((1, -1), "><", parameter.bounds, strict=True):
+            words = f"{f'exp({name})' if parameter.logged else name} {relation} {end:g}"
+            if kind is Kind.RATIO and end:
+                yield from _constraint(sde, sign * (rate / end - working), words)
+            elif kind is Kind.LOG and 0 < end < math.inf:
+                yield from _constraint(sde, sign * (working - math.log(end)), words)
+            elif kind in (Kind.PLAIN, Kind.PRODUCT, Kind.SQUARE) and math.isfinite(end):
+                unit = rate if kind is Kind.PRODUCT else 1
+                yield from _constraint(sde, sign * (working - end * unit), words)
+
+
+def _inward_drifts(sde: SDE) -> Iterator[Constraint]:
+    """At a boundary the drift must point inward, wherever the other states are."""
+    declared = {(tuple(normal), floor) for normal, floor, _ in _declared_bounds(sde)}
+    for x, drift, support in zip(sde.starts, sde.drifts, sde.dynamics.supports, strict=True):
+        others = [other for other in sde.starts if other != x]
+        for sign, end in zip((1, -1), support, strict=True):
+            push = sign * drift.subs(x, sp.Rational(repr(end))) if math.isfinite(end) else sp.nan
+            if push.has(sp.nan, sp.zoo, sp.oo, *sde.exogenous) or not is_affine(push, others):
+                continue
+            if any(push.has(other) and not other.is_positive for other in others):
+                continue
+            for part in [push.subs(dict.fromkeys(others, 0)), *map(push.diff, others)]:
+                words = f"{sp.factor_terms(part)} >= 0".replace("*", " * ")
+                factors = sp.Mul.make_args(sp.factor_terms(part.xreplace(sde.substitutions)))
+                signed = sp.Mul(*(factor for factor in factors if not factor.is_positive))
+                for normal, floor, _ in _constraint(sde, signed, words):
+                    if (tuple(normal), floor) not in declared:
+                        yield normal, floor, words
+
+
+def _reversion_rates(sde: SDE) -> Iterator[tuple[int, str]]:
+    """Give the rate of mean reversion of each state that has one."""
+    if sde.law and sde.law.family is Family.LOGNORMAL:
+        slope = sde.law.terms.slope
+        if slope != 0 and not slope.has(*sde.exogenous):
+            yield 0, _text(-slope)
+            return
+    for i, x in enumerate(sde.starts):
+        level, rate = sde.drifts[i].subs(x, 0), -distribute(sde.drifts[i].diff(x))
+        # mu * x is growth. It is mean reversion if there is a mean, or a sign that says so.
+        reverts = rate != 0 and (level != 0 or not rate.could_extract_minus_sign())
+        feeds_back = any(sde.drifts[k].has(x) for k in sde.drivers[i] - {i})
+        if reverts and not feeds_back and not rate.has(*sde.starts, *sde.exogenous):
+            yield i, _text(rate)
+
+
+def _feller_ratios(sde: SDE) -> Iterator[tuple[int, str]]:
+    """Give twice the drift at zero over the variance's slope, for each square-root state."""
+    for i, x in enumerate(sde.starts):
+        level, spread = sde.drifts[i].subs(x, 0), distribute(sde.covariance[i, i] / x)
+        varies = (spread * level).has(*sde.starts, *sde.exogenous, sp.zoo, sp.nan)
+        if x.is_positive and spread != 0 and not varies:
+            yield i, _text(2 * level / spread)

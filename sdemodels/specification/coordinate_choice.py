@@ -1,0 +1,88 @@
+"""Chooses the working coordinates from the form of the equation."""
+
+from typing import NamedTuple
+
+import sympy as sp
+
+from sdemodels.specification.coordinates import Coordinate, Kind
+from sdemodels.specification.parameters import Parameters, Role
+
+
+class Coefficients(NamedTuple):
+    """The drifts and the covariance, with their parameters and their other variables."""
+
+    parameters: list[sp.Symbol]
+    variables: list[sp.Symbol]
+    drifts: sp.Matrix
+    covariance: sp.Matrix
+
+    def degree(self, symbol: sp.Symbol, state: int) -> float:
+        """Give the power of ``symbol`` that multiplies a state's diffusion, or 0 if none does."""
+        variance = sp.factor_terms(self.covariance[state, state])
+        factor, rest = variance.as_independent(symbol, as_Add=False)
+        base, exponent = rest.as_base_exp()
+        return float(exponent) / 2 if base == symbol and exponent.is_number and factor else 0.0
+
+
+def choose_coordinates(
+    declared: Parameters, coefficients: Coefficients
+) -> tuple[list[Coordinate], sp.Matrix]:
+    """Give each parameter's coordinate, and the drifts written so that those cancel in them."""
+    symbols, drifts = coefficients.parameters, coefficients.drifts.copy()
+    chosen = [
+        Coordinate(Kind.SQUARE if entry.role is Role.NOISE else Kind.PLAIN, j)
+        for j, entry in enumerate(declared.entries)
+    ]
+    terms = [term for drift in drifts for term in sp.Add.make_args(drift)]
+    partners: set[int] = set()
+    for j, symbol in reversed(list(enumerate(symbols))):
+        products = [sp.Mul.make_args(term) for term in terms if term.has(symbol)]
+        parts = {sp.Mul(*(f for f in factors if f.has(symbol))) for factors in products}
+        if j in partners or coefficients.covariance.has(symbol):
+            continue
+        if parts not in ({symbol}, {1 / symbol}):
+            continue
+        kind = Kind.PRODUCT if parts == {symbol} else Kind.RATIO
+        is_free = kind is Kind.PRODUCT and declared[j].bounds.is_line
+        for k, rate in enumerate(symbols):
+            # Bounds stay linear only if the rate keeps its sign, or there are none.
+            keeps_sign = rate.is_positive and (kind is Kind.PRODUCT or symbol.is_positive)
+            available = k != j and chosen[k].kind is Kind.PLAIN
+            if (is_free or keeps_sign) and available and all(rate in f for f in products):
+                chosen[j] = Coordinate(kind, k)
+                break
+        else:
+            if is_free and declared.may_rescale:
+                chosen[j] = _scaled(j, chosen, coefficients, drifts)
+        if chosen[j].partner != j:
+            partners.add(chosen[j].partner)
+
+    for state in range(drifts.rows):
+        volatilities = [
+            j
+            for j, symbol in enumerate(symbols)
+            if symbol.is_positive and j not in partners and coefficients.degree(symbol, state)
+        ]
+        if volatilities:  # One that is absent from the drifts is preferred.
+            j = min(volatilities, key=lambda j: drifts.has(symbols[j]))
+            chosen[j] = Coordinate(Kind.LOG, j)
+    return chosen, drifts
+
+
+def _scaled(
+    j: int, chosen: list[Coordinate], coefficients: Coefficients, drifts: sp.Matrix
+) -> Coordinate:
+    """Scale a parameter that comes times a function of one other, and factor that in ``drifts``."""
+    symbol = coefficients.parameters[j]
+    states = [i for i, drift in enumerate(drifts) if drift.has(symbol)]
+    if len(states) > 1:
+        return chosen[j]
+    multiple = sp.factor_terms(drifts[states[0]].diff(symbol))
+    factor = multiple.as_independent(*coefficients.variables, as_Add=False)[0]
+    if len(factor.free_symbols) != 1 or not factor.is_polynomial():
+        return chosen[j]
+    drifts[states[0]] = drifts[states[0]].subs(symbol, 0) + symbol * multiple
+    partner = coefficients.parameters.index(*factor.free_symbols)
+    if chosen[partner].kind is not Kind.PLAIN:
+        return chosen[j]
+    return Coordinate(Kind.SCALED, partner, factor)

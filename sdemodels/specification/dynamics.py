@@ -1,0 +1,121 @@
+"""How a model's states move."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sdemodels.laws.support import Interval
+from sdemodels.specification.features import BOUNDARIES, COVARIATES, SEVERAL_STATES, TIME, Features
+from sdemodels.specification.terms import Diffusion, Drift, Term
+
+
+class State(NamedTuple):
+    """One state. If it is ``logged``, the equation and ``support`` are those of its logarithm."""
+
+    name: str
+    support: Interval
+    logged: bool
+
+    @property
+    def level_support(self) -> Interval:
+        return Interval(*map(math.exp, self.support)) if self.logged else self.support
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """The states with their boundaries, and the terms that add up to their change.
+
+    Attributes
+    ----------
+    shown
+        The equation for people to read, with a line for each state and for each formula.
+    depends_on_time
+        Whether any term uses ``t``.
+    covariates
+        The names of the covariates in the terms' text.
+    time_unit
+        The calendar years in one unit of dt. The text's ``t`` comes multiplied by it.
+    """
+
+    states: tuple[State, ...]
+    terms: tuple[Term, ...]
+    shown: tuple[str, ...]
+    depends_on_time: bool
+    covariates: tuple[str, ...] = ()
+    time_unit: float = 1.0
+
+    def __str__(self) -> str:
+        return "; ".join(self.shown)
+
+    @cached_property
+    def features(self) -> Features:
+        """What a method must handle to take these dynamics."""
+        equation = f"the equation is {self}"
+        features = {term.feature: equation for term in self.terms}
+        if len(self.states) > 1:
+            features[SEVERAL_STATES] = f"this one has {len(self.states)}"
+        if self.depends_on_time:
+            features[TIME] = equation
+        if self.covariates:
+            features[COVARIATES] = equation
+        for state in self.states:
+            if not state.support.is_line:
+                features[BOUNDARIES] = f"{state.name} has one"
+        return features
+
+    @property
+    def drift(self) -> Drift:
+        return next(term for term in self.terms if isinstance(term, Drift))
+
+    @property
+    def diffusion(self) -> Diffusion:
+        return next(term for term in self.terms if isinstance(term, Diffusion))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(state.name for state in self.states)
+
+    @cached_property
+    def supports(self) -> tuple[Interval, ...]:
+        return tuple(state.support for state in self.states)
+
+    @cached_property
+    def logged(self) -> tuple[bool, ...]:
+        return tuple(state.logged for state in self.states)
+
+    @property
+    def exogenous(self) -> tuple[str, ...]:
+        """The variables that come from outside: ``t`` if it is used, then the covariates."""
+        return ("t", *self.covariates) if self.depends_on_time else self.covariates
+
+    def rewritten(self, replacements: Mapping[str, str]) -> Dynamics:
+        """Give the dynamics with other text in place of some variables, in every term."""
+        return replace(self, terms=tuple(term.rewritten(replacements) for term in self.terms))
+
+    def on_calendar(self, time_unit: float) -> Dynamics:
+        """Keep ``t`` in calendar years within a step too, when dt is in another unit."""
+        if time_unit == 1:
+            return self
+        return replace(self.rewritten({"t": f"(t * {time_unit!r})"}), time_unit=time_unit)
+
+    def from_levels(self, levels: np.ndarray) -> np.ndarray:
+        """Turn levels, with states along the last axis but one, into the equation's own states."""
+        return transform(np.log, levels, self.logged)
+
+    def to_levels(self, states: np.ndarray) -> np.ndarray:
+        """Undo ``from_levels``."""
+        return transform(np.exp, states, self.logged)
+
+
+def transform(function: np.ufunc, values: np.ndarray, chosen: tuple[bool, ...]) -> np.ndarray:
+    """Apply a function to the chosen entries along the last axis but one."""
+    if not any(chosen):
+        return values
+    with np.errstate(all="ignore"):
+        return np.where(np.array(chosen)[:, None], function(values), values)

@@ -1,0 +1,89 @@
+"""A model's parameters."""
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple
+
+from sdemodels.laws.support import LINE, Interval
+
+MAX_PARAMETERS = 100
+
+
+class Role(Enum):
+    """What a parameter does."""
+
+    #: It is part of the equation.
+    COEFFICIENT = "coefficient"
+    #: It is the effect of a covariate beside an intercept, so zero is a natural start for it.
+    EFFECT = "effect"
+    #: It is the standard deviation of a measurement error.
+    NOISE = "noise"
+
+
+class Parameter(NamedTuple):
+    """One parameter.
+
+    Attributes
+    ----------
+    name, symbol
+        What users call it, and what the equation's text does. They differ only with covariates.
+    bounds
+        The range of the value that the text takes.
+    logged
+        Whether users see the logarithm of that value, as they do for an intercept under a log link.
+    """
+
+    name: str
+    symbol: str
+    bounds: Interval
+    role: Role = Role.COEFFICIENT
+    logged: bool = False
+
+    @property
+    def public_bounds(self) -> Interval:
+        return LINE if self.logged else self.bounds
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The parameters in order.
+
+    Attributes
+    ----------
+    predictors
+        Each declared parameter that follows a formula, with the names of that formula's columns.
+    may_rescale
+        Whether the optimiser may move a parameter times a curved function of another.
+    """
+
+    entries: tuple[Parameter, ...]
+    predictors: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    may_rescale: bool = True
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, j: int) -> Parameter:
+        return self.entries[j]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(entry.name for entry in self.entries)
+
+    @cached_property
+    def symbols(self) -> tuple[str, ...]:
+        return tuple(entry.symbol for entry in self.entries)
+
+    @cached_property
+    def public_bounds(self) -> tuple[Interval, ...]:
+        return tuple(entry.public_bounds for entry in self.entries)
+
+    @cached_property
+    def logged(self) -> list[int]:
+        """The positions of those that users see as logarithms."""
+        return [j for j, entry in enumerate(self.entries) if entry.logged]
+
+    def with_role(self, role: Role) -> list[int]:
+        """Give the positions of those with this role."""
+        return [j for j, entry in enumerate(self.entries) if entry.role is role]

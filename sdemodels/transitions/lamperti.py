@@ -1,0 +1,56 @@
+"""The coordinate h, with dh = dx / diffusion, in which an equation has unit diffusion.
+
+It is never needed in closed form. Integrals over it are taken in a coordinate xi that maps the
+support to the whole line: x itself, the logarithm of the distance to an edge, or the logit.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from sdemodels.kernels import sym
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+    from sdemodels.specification.symbolic import SDE
+
+
+class Local(NamedTuple):
+    """The equation at one value of xi. What a formula does not use is never computed."""
+
+    #: dh / dxi, and the slope in xi of the logarithm of its square.
+    stretch: Expr
+    growth: Expr
+    #: The drift of h, n = a / b - b' / 2, and the potential -(n^2 + dn/dh) / 2.
+    drift: Expr
+    potential: Expr
+
+
+class Lamperti:
+    """The coordinate for the drift ``a`` and the variance ``c``, by default the equation's."""
+
+    def __init__(self, sde: SDE, a: Expr | None = None, c: Expr | None = None) -> None:
+        self.x, self.support = sde.x, sde.dynamics.supports[0]
+        self.a, self.c = sde.drift if a is None else a, sde.variance if c is None else c
+
+    def at(self, xi: Expr) -> Local:
+        """Build the equation at one value of xi."""
+        x, slope, bend = self.support.from_xi(sym.sympify(xi))
+        a, c = self.a, self.c
+        pull = a - c.diff(self.x) / 4
+
+        def value(name: str, expression: Expr) -> Expr:
+            return sym.step(name, expression.xreplace({self.x: x}))
+
+        root = sym.step("root", 1 / sym.sqrt(value("c", c)))
+        relative, m = value("c_slope", sym.powsimp(c.diff(self.x) / c)), value("pull", pull)
+        drift = sym.step("n", m * root)
+        potential = -(drift**2 + value("pull_slope", pull.diff(self.x)) - m * relative / 2) / 2
+        growth = sym.step("growth", 2 * bend - slope * relative)
+        return Local(sym.step("stretch", slope * root), growth, drift, sym.step("lam", potential))
+
+    def nearness(self, x: Expr) -> Expr:
+        """Build the diffusion over the distance to the nearest boundary."""
+        gaps = [1 / abs(x - end) for end in self.support.boundaries]
+        return sym.sqrt(self.c.xreplace({self.x: x})) * sum(gaps)

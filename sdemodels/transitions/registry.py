@@ -1,0 +1,128 @@
+"""From the ``approx`` that a user gives to the strategies that may run."""
+
+from sdemodels.filters.mixture import nonlinear_states
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.exact_laws import Family
+from sdemodels.specification.features import require_handled
+from sdemodels.transitions.ait_sahalia import AitSahalia
+from sdemodels.transitions.base import TransitionApprox
+from sdemodels.transitions.custom import CustomApprox
+from sdemodels.transitions.euler import Euler
+from sdemodels.transitions.exact_cir import ExactCIR
+from sdemodels.transitions.exact_gaussian import ExactGaussian, ExactLognormal
+from sdemodels.transitions.gamma import Gamma
+from sdemodels.transitions.kessler import Kessler
+from sdemodels.transitions.qml import QML
+from sdemodels.transitions.quadrature_filter import QuadratureFilter
+from sdemodels.transitions.shoji_ozaki import ShojiOzaki
+from sdemodels.transitions.skew_normal import SkewNormal
+from sdemodels.transitions.spectral import Spectral
+
+#: A strategy, or the name of one.
+Approx = str | TransitionApprox
+
+EXACT = {
+    Family.GAUSSIAN: ExactGaussian(),
+    Family.LOGNORMAL: ExactLognormal(),
+    Family.SQUARE_ROOT: ExactCIR(),
+}
+NAMED = {
+    approx.name: approx
+    for approx in (
+        Euler(),
+        Kessler(),
+        SkewNormal(),
+        Gamma(),
+        QML(),
+        ShojiOzaki(),
+        AitSahalia(),
+        Spectral(),
+        QuadratureFilter(),
+    )
+}
+#: The strategies that are plain data already, by class name.
+BUILT_IN: dict[str, type[TransitionApprox]] = {
+    kind.__name__: kind for kind in (*map(type, [*NAMED.values(), *EXACT.values()]), CustomApprox)
+}
+
+
+def strategies_for(approx: Approx, spec: ModelSpec) -> tuple[TransitionApprox, ...]:
+    """Give the checked strategy for a name or an instance. "auto" may give several to try."""
+    if isinstance(approx, str):
+        strategies = _named(approx.lower(), spec)
+    elif isinstance(approx, TransitionApprox):
+        strategies = (approx,)
+    else:
+        hint = f" Write {approx.__name__}(), with brackets." if isinstance(approx, type) else ""
+        raise TypeError(
+            f"approx must be a name such as 'sn' or a TransitionApprox instance, not {approx!r}."
+            + hint
+        )
+    for strategy in strategies:
+        _check(strategy, spec)
+    return strategies
+
+
+def automatic_routes(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
+    """Give the strategies that "auto" tries in turn. The last needs no check of its accuracy."""
+    structure = spec.structure
+    if structure.family and _handles(EXACT[structure.family], spec):
+        return (EXACT[structure.family],)
+    if any(i in structure.volatile for i in spec.uncertain):
+        # A belief that is narrow beside its update needs few nodes. Noise can make it wide.
+        count = len(nonlinear_states(spec))
+        if count == 1 and spec.observation.is_noisy:
+            return (QuadratureFilter(15),)
+        return (QuadratureFilter(7 if count <= 3 else 3),)
+    if structure.is_gaussian:  # Its moments are then its whole law.
+        return (QML(),)
+    return (*(approx for approx in (AitSahalia(), Spectral()) if _handles(approx, spec)), QML())
+
+
+def freeze(approx: TransitionApprox, spec: ModelSpec) -> TransitionApprox:
+    """Give an immutable equivalent whose ``repr`` says all that it does."""
+    return approx if _is_built_in(approx) else CustomApprox.trace(approx, spec)
+
+
+def _is_built_in(approx: TransitionApprox) -> bool:
+    return BUILT_IN.get(type(approx).__name__) is type(approx)
+
+
+def _handles(approx: TransitionApprox, spec: ModelSpec) -> bool:
+    return spec.features.keys() <= approx.handles
+
+
+def _check(approx: TransitionApprox, spec: ModelSpec) -> None:
+    # A user's strategy runs as the formula that it returns, so it can handle no more than that.
+    handles = approx.handles if _is_built_in(approx) else approx.handles & CustomApprox.handles
+    if not spec.features.keys() <= handles:
+        others = [name for name, other in NAMED.items() if _suits(other, spec)]
+        remedy = f"Use one of {', '.join(map(repr, ['auto', *others]))}." if others else ""
+        remedy = remedy or "No strategy takes this model."
+        require_handled(f"approx='{approx.name}'", handles, spec.features, remedy)
+    approx.check(spec)
+
+
+def _suits(approx: TransitionApprox, spec: ModelSpec) -> bool:
+    try:
+        approx.check(spec)
+    except ValueError:
+        return False
+    return _handles(approx, spec)
+
+
+def _named(name: str, spec: ModelSpec) -> tuple[TransitionApprox, ...]:
+    if name in NAMED:
+        return (NAMED[name],)
+    if name == "auto":
+        return automatic_routes(spec)
+    if name != "exact":
+        known = ", ".join(map(repr, ["auto", "exact", *NAMED]))
+        raise ValueError(f"Unknown approximation {name!r}. Choose from {known}.")
+    if spec.structure.family is None:
+        raise ValueError(
+            f"No exact law is known for {spec}. It takes a linear drift "
+            "with a constant or square-root diffusion, in the state or in a power or logarithm of "
+            "a state declared positive. Use approx='auto'."
+        )
+    return (EXACT[spec.structure.family],)

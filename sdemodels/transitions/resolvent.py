@@ -1,0 +1,138 @@
+"""The resolvent G(z; x, y) of a scalar equation's generator.
+
+In the coordinate h of unit diffusion, G is made of two solutions of u"/2 + n u' = z u. One grows
+from below and the other from above, each from a few standard deviations away or from a boundary.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from sdemodels.kernels import sym
+from sdemodels.kernels.complexes import Complex, select
+from sdemodels.transitions.lamperti import Lamperti, Local
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+#: The most cells in a stretch, at the coarsest. One that needs ten times as many gives NaN.
+MOST_CELLS = 100
+
+
+class Marks(NamedTuple):
+    """Rising values of xi: one solution's start, a transition's ends, and the other's start."""
+
+    bottom: Expr
+    low: Expr
+    high: Expr
+    top: Expr
+
+
+def _complexes(values: Sequence[Expr]) -> list[Complex]:
+    """Pair real and imaginary parts again, after a loop has carried them apart."""
+    return [Complex(*pair) for pair in zip(values[::2], values[1::2], strict=True)]
+
+
+def resolvent(lamperti: Lamperti, twice_z: Complex, marks: Marks) -> tuple[Complex, Complex, Expr]:
+    """Build the growth and factor in G = 2 exp(-growth) / factor, and the integral of n dh.
+
+    G leaves out that integral, which is taken downward. The solutions are carried over three
+    stretches: up to the lower end, down to the upper end, and on down to the lower.
+    """
+    bottom, low, high, top = marks
+
+    def stretch(part: Expr, *carried: Expr) -> list[Expr]:
+        from_below, previous, *_ = _complexes(carried[:-1])
+        origin = sym.step("origin", sym.where(part > 2, bottom, sym.where(part > 1, top, high)))
+        target = sym.step("target", sym.where(sym.Eq(part, 2), high, low))
+        sign = sym.lookup(part, -1, -1, 1)
+        first, last = lamperti.at(origin), lamperti.at(target)
+        slope = select(part > 1, _entering(first, sign, twice_z), previous)
+        length = sym.step("length", abs(target - origin) + 1e-40 / first.stretch)
+        cells = _cells(first, last, length)
+        u, v, growth, push = _carry(lamperti, twice_z, origin, sign, length, cells, slope)
+        slope = select(cells > 0, v / u, Complex(sym.nan))
+        return [*select(part > 2, slope, from_below), *slope, *u, *growth, push]
+
+    names = ("below_re", "below_im", "slope_re", "slope_im", "u_re", "u_im", "g_re", "g_im", "push")
+    *ends, push = sym.iterate(3, stretch, **dict.fromkeys(names, 0))
+    below, above, u, growth = _complexes(ends)
+    return growth, u * (below + above), push
+
+
+def _entering(here: Local, sign: Expr, twice_z: Complex) -> Complex:
+    """Build u' / u where a solution starts, from a continued fraction for Bessel functions.
+
+    It is right both far from a boundary and beside one. There it gives the reflected solution if
+    the boundary holds no mass, and the absorbed one otherwise.
+    """
+    growth = sym.step("alpha", sign * here.growth / here.stretch)
+    order = sym.step("order", 2 * sign * here.drift - growth / 2)
+    growth = sym.step("alpha", sym.Max(growth, 0))
+    chosen = sym.step("chosen", sym.where(order > -growth, order, -order))
+    half = sym.step("half", chosen / 2 + 5 * growth / 4)
+    tail = twice_z / ((twice_z + half**2).sqrt() + (chosen + 2 * growth - half))
+    # Named, this is exactly zero where it should be, however huge the order.
+    return twice_z / (tail + (chosen + growth)) + sym.step("absorption", (chosen - order) / 2)
+
+
+def _cells(first: Local, last: Local, length: Expr) -> Expr:
+    """Count the cells that a stretch needs. A cell is exact for a constant drift of h."""
+    widening = sym.step("widening", sym.log(last.stretch / first.stretch))
+    pulls = [sym.step("pull", end.stretch * end.drift) for end in (first, last)]
+    bending = (abs(pulls[1] - pulls[0]) + abs(widening * (pulls[0] + pulls[1])) / 2) * length
+    cells = sym.step("cells", sym.sqrt(1 + 4 * widening**2 + 8 * bending))
+    allowed = sym.step("allowed", sym.RESOLUTION / 2 * sym.Min(cells, MOST_CELLS))
+    return sym.step("cells", sym.where(cells < 10 * MOST_CELLS, allowed, sym.nan))
+
+
+def _carry(
+    lamperti: Lamperti, twice_z: Complex, origin: Expr, sign: Expr, length: Expr, cells: Expr,
+    slope: Complex,
+) -> tuple[Complex, Complex, Complex, Expr]:  # fmt: skip
+    """Carry (u, u') = (1, slope) along a stretch, in cells of nearly constant drift.
+
+    Exponential growth is taken out and summed apart. The first cell is a fraction of the others,
+    so the result is continuous in the parameters.
+    """
+    full = sym.step("full", length / cells)
+
+    def cell(k: Expr, *carried: Expr) -> list[Expr]:
+        *parts, pushed = carried
+        u, v, growth = _complexes(parts)
+        share = sym.step("share", sym.Min(cells - k + 1, 1))
+        width = sym.step("width", full * sym.Max(share, 1e-30))
+        finish = sym.step("finish", sym.Max(length - (k - 1) * full, width))
+        a, b = (
+            lamperti.at(
+                sym.step("node", origin + sign * (finish - width * (1 + s / math.sqrt(3)) / 2))
+            )
+            for s in (1, -1)
+        )
+        dh = sym.step("dh", width * (a.stretch + b.stretch) / 2)
+        push = sym.step("push", sign * width * (a.stretch * a.drift + b.stretch * b.drift) / 2)
+        twist = sign * width**2 * a.stretch * b.stretch * (b.drift - a.drift) / math.sqrt(12)
+        # The step is exp([[push, dh], [2 z dh, -push]]), whose eigenvalues are +-rate, and a
+        # first-order correction for the slope of the drift that holds for any z.
+        square = twice_z * dh**2 + push**2
+        rate = square.sqrt()
+        even, odd, bent = _waves(rate, square)
+        upper, lower = odd * dh + bent * twist, twice_z * (odd * dh - bent * twist)
+        u, v = (even + odd * push) * u + upper * v, (even - odd * push) * v + lower * u
+        return [*u, *v, *(growth + rate), pushed + push]
+
+    start = {"u_re": 1, "u_im": 0, "v_re": slope.re, "v_im": slope.im, "g_re": 0, "g_im": 0}
+    *ends, push = sym.iterate(cells + 1, cell, **start, push=0)
+    u, v, growth = _complexes(ends)
+    return u, v, growth, push
+
+
+def _waves(rate: Complex, square: Complex) -> tuple[Complex, Complex, Complex]:
+    """Build exp(-rate) times each of cosh, sinh / rate, and 3 (cosh - sinh / rate) / rate^2."""
+    inverse, small = Complex(1) / rate, rate.re**2 + rate.im**2 < 1e-8
+    half = (rate * -2).exp() * -0.5 + 0.5
+    series = Complex(1) - rate + square * (2 / 3)
+    even, odd = Complex(1) - half, select(small, series, half * inverse)
+    return even, odd, select(small, series, (even - odd) * inverse * inverse * 3)
