@@ -1,132 +1,143 @@
-"""The disk cache of generated source and machine code.
+"""Derives and compiles each thing once, and afterwards finds it on disk.
 
-Everything lives under ``SDEMODELS_CACHE``, by default the user's cache folder. The cache only saves
-time: whatever cannot be read or written is made afresh.
+There are three kinds: data that SymPy derives, generated kernels, and the drivers, which Numba
+compiles. A file's name says all that it depends on, and its checksum shows that it is intact.
 """
 
 import gc
-import hashlib
 import json
-import os
-import shutil
-import sys
-import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
-import platformdirs
+from llvmlite import binding as llvm
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typing import Signature
 
-PACKAGE = Path(__file__).parents[1]
+from sdemodels.kernels import blocks, files, machine, pipeline
+from sdemodels.kernels.dependencies import compiler_digest, driver_digest, package_digest
+from sdemodels.kernels.translation import FAST_MATH, translate
 
-#: No "reassoc", which would undo careful cancellations, and no "nnan", which would hide failures.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "nsz"}}
-
-
-def folder() -> Path:
-    return Path(os.environ.get("SDEMODELS_CACHE") or platformdirs.user_cache_dir("sdemodels"))
+#: The name by which drivers call ``blocks.sum_blocks``.
+SUM_BLOCKS = "sdemodels_sum_blocks"
 
 
-def recall(key: object, compute: Callable[[], Any]) -> Any:
+class Callback(NamedTuple):
+    """A C function, which stays in memory for the life of the process."""
+
+    address: int
+
+
+def recall(key: object, compute: Callable[[], object]) -> Any:
     """The JSON data that ``compute`` derives. ``repr(key)`` must say all that it depends on."""
-    path = folder() / "derived" / f"{_digest(repr(key), _generator_digest())}.json"
-    with suppress(OSError, ValueError):
-        return json.loads(path.read_text(encoding="utf-8"))
-    with global_compiler_lock:  # SymPy's global cache and counters are not made for threads
-        text = json.dumps(compute())
-    with suppress(OSError):
-        _write(path, text)
-    return json.loads(text)
+    path = files.folder() / "derived" / files.digest(repr(key), package_digest())
+    return json.loads(_read_or_make(path, lambda: json.dumps(compute()).encode()))
 
 
 @cache
-def compile_source(source: str, signature: Any) -> Any:
-    """Compile the function ``kernel`` of a generated module into a C callback."""
-    name = f"sdemodels_kernel_{_digest(source, _inlined_digest())}"
-    path = folder() / name / "kernel.py"
+def compile_source(source: str) -> Callback:
+    """Compile the function ``kernel`` of a generated module, and leave the source there to read."""
+    home = files.folder() / f"sdemodels_kernel_{files.digest(source, compiler_digest())}"
+    readable, saved = home / "kernel.py", b""
     with suppress(OSError):
-        if not path.exists() or path.read_bytes() != source.encode():
-            _write(path, source)
-    # Numba finds a cached function's globals by importing its module.
-    module = sys.modules[name] = ModuleType(name)
-    exec(compile(source, path, "exec"), vars(module))
-    return _compile(numba.cfunc, module.kernel, signature, path.parent, no_rewrites=True)
+        saved = readable.read_bytes()
+    if saved != source.encode():
+        files.write(readable, source.encode())
+    return Callback(_load_translated(home, source, "kernel", FAST_MATH))
 
 
 @cache
-def compile_callback(function: Callable, signature: Any) -> Any:
-    """Compile a hand-written kernel."""
-    return _compile(numba.cfunc, function, signature, _home(function))
+def compile_callback(function: Callable, signature: Signature) -> Callback:
+    """Compile a hand-written kernel. It may not allocate."""
+    return Callback(_load_driver(pipeline.compile_callback, function, signature).address)
 
 
-def _home(function: Callable) -> Path:
-    neighbours = _files_digest(f"{function.__module__.split('.')[1]}/*.py")
-    return folder() / f"{function.__name__}_{_digest(neighbours, _inlined_digest())}"
-
-
-def entry(*arguments: Any) -> Callable[[Callable], Callable]:
+def entry(*arguments: numba.types.Type) -> Callable[[Callable], Callable[..., None]]:
     """Decorate a function that Python calls, with its argument types.
 
-    It is compiled at its first call, and runs without the GIL. It may not allocate.
+    It is compiled at its first call, and runs without the GIL. It may not allocate, and it returns
+    nothing. ``pipeline`` says what else it must do without.
     """
 
-    def decorate(function: Callable) -> Callable:
-        @cache
-        def compiled() -> Any:
-            lean = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": False}
-            return _compile(numba.njit, function, numba.void(*arguments), _home(function), **lean)
+    def decorate(function: Callable) -> Callable[..., None]:
+        compiled = None
 
-        return wraps(function)(lambda *values: compiled()(*values))
+        @wraps(function)
+        def run(*values: object) -> None:
+            nonlocal compiled
+            if compiled is None:
+                compiled = _load_driver(pipeline.compile_entry, function, numba.void(*arguments))
+            try:
+                compiled(*values)
+            except TypeError:
+                _allow_conversions(function, values, arguments)
+                compiled(*values)
+
+        return run
 
     return decorate
 
 
-def _compile(jit: Callable, function: Callable, signature: Any, home: Path, **more: Any) -> Any:
+def _allow_conversions(
+    function: Callable, values: Sequence[object], declared: Sequence[numba.types.Type]
+) -> None:
+    """Let Numba accept these values from now on, or say which of them it cannot."""
+    for name, value, kind in zip(function.__code__.co_varnames, values, declared, strict=False):
+        given = numba.typeof(value)
+        if not pipeline.allow_conversion(given, kind):
+            raise TypeError(f"{function.__name__} takes {name} as {kind}, not {given}.") from None
+
+
+@cache
+def link_sum_blocks() -> None:
+    """Compile ``blocks`` once for all drivers, and tell LLVM where it is."""
+    source = Path(blocks.__file__).read_text(encoding="utf-8")
+    home = files.folder() / f"sum_blocks_{compiler_digest()}"
+    llvm.add_symbol(
+        SUM_BLOCKS, _load_translated(home, source, "sum_blocks", [*FAST_MATH, "reassoc"])
+    )
+
+
+def _load_translated(home: Path, source: str, function: str, fast_math: Sequence[str]) -> int:
+    """The address of a function that ``translation`` compiles."""
+    path = home / f"{machine.name()}.code"
+    content = _read_or_make(path, lambda: machine.object_code(translate(source, fast_math)))
+    return machine.load(content, function)
+
+
+@cache
+def _load_driver(build: Callable, function: Callable, signature: Signature) -> Any:
+    """What ``build`` makes of a function that Numba compiles. The cache here keeps it alive."""
+    with _compiling():
+        link_sum_blocks()
+        home = files.folder() / f"{function.__name__}_{driver_digest(function, signature)}"
+        return build(function, signature, home / f"{machine.name()}.code")
+
+
+def _read_or_make(path: Path, make: Callable[[], bytes]) -> bytes:
+    content = files.read_checked(path)
+    if content is None:
+        with _compiling():
+            # Another thread may have made it while this one waited.
+            content = files.read_checked(path) or make()
+            files.write_checked(path, content)
+    return content
+
+
+@contextmanager
+def _compiling() -> Iterator[None]:
+    """Keep other threads out, since neither SymPy nor LLVM is made for them.
+
+    Garbage collection pauses too. With so many new objects, it would take a tenth of the time.
+    """
     with global_compiler_lock:
-        # Numba's own key misses changes to inlined code, so each version has its own folder.
-        config: Any = numba.config
-        usual, config.CACHE_DIR = config.CACHE_DIR, str(home / "compiled")
         collecting = gc.isenabled()
-        gc.disable()  # the compiler's many objects make collections a tenth of its time
+        gc.disable()
         try:
-            (home / "compiled").mkdir(parents=True, exist_ok=True)
-            return jit(signature, cache=True, **OPTIONS, **more)(function)
-        except Exception:  # a damaged file can raise anything; a real fault raises again below
-            shutil.rmtree(home / "compiled", ignore_errors=True)
-            return jit(signature, **OPTIONS, **more)(function)
+            yield
         finally:
-            config.CACHE_DIR = usual
             if collecting:
                 gc.enable()
-
-
-def _write(path: Path, text: str) -> None:
-    """Other processes see the whole file or none of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as temporary:
-        temporary.write(text.encode())
-    os.replace(temporary.name, path)
-
-
-def _digest(*texts: str) -> str:
-    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:24]
-
-
-def _files_digest(*patterns: str) -> str:
-    paths = sorted(path for pattern in patterns for path in PACKAGE.glob(pattern))
-    return _digest(*(path.read_text(encoding="utf-8") for path in paths))
-
-
-@cache
-def _generator_digest() -> str:
-    return _files_digest("*/*.py")
-
-
-@cache
-def _inlined_digest() -> str:
-    return _files_digest(*(f"kernels/{n}.py" for n in ("cache", "driver", "elementary", "special")))

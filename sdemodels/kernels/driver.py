@@ -3,7 +3,8 @@
 Every kernel is a C function ``kernel(params, data, inputs, lag, n, start, out)``. It handles up to
 ``BLOCK`` of the ``n`` rows, from row ``start``. ``data`` has a line of ``n + lag`` values for each
 state, and a row's end lies ``lag`` after its beginning. ``inputs`` has a line of ``n`` values for
-each other quantity that varies by row. Each output fills one line of ``out``.
+each other quantity that varies by row. Each output fills one line of ``out``, which overlaps
+none of the other arrays.
 
 Kernels are called by address, so the code here and the optimiser compile once for all of them.
 """
@@ -11,20 +12,37 @@ Kernels are called by address, so the code here and the optimiser compile once f
 import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import extending, njit, types
+from numba import types
 
-from sdemodels.kernels.cache import OPTIONS, compile_source, entry, recall
+from sdemodels.kernels.blocks import BLOCK, LINE
+from sdemodels.kernels.cache import Callback, compile_source, entry, recall
+from sdemodels.kernels.intrinsics import accumulate, call, compact, shift
+from sdemodels.kernels.pipeline import Internal
 from sdemodels.kernels.threads import in_threads
 
-#: Rows in a block. A dozen or two lines of this length stay in the first-level cache.
-BLOCK = 256
-#: The length of a buffer line. The padding keeps lines from competing for the same cache sets.
-LINE = BLOCK + 8
+__all__ = [
+    "BLOCK",
+    "INT",
+    "JOB",
+    "LINE",
+    "MATRIX",
+    "SIGNATURE",
+    "STACK",
+    "VECTOR",
+    "Job",
+    "Kernel",
+    "accumulate",
+    "array",
+    "call",
+    "compact",
+    "internal",
+    "shift",
+]
+
 #: Rows that are worth a thread.
 SHARE = 512 * BLOCK
 
@@ -42,101 +60,25 @@ VECTOR, MATRIX, STACK = (array(ndim, written=True) for ndim in (1, 2, 3))
 JOB = INT, array(3), array(2), INT, MATRIX
 
 
-def internal(function: Callable, **options: Any) -> Any:
-    """Compile a function that only compiled code calls, and that allocates nothing.
+class Job(NamedTuple):
+    """A kernel and the rows to run it on, from ``first`` up to ``last``, for ``accumulate``."""
 
-    It then needs no wrappers and no reference counts, which take long to compile.
+    address: int
+    data: np.ndarray
+    inputs: np.ndarray
+    lag: int
+    n: int
+    first: int
+    last: int
+    out: np.ndarray
+
+
+def internal(function: Callable, **options: object) -> Any:
+    """Decorate a function that only compiled code calls, and that allocates nothing.
+
+    ``options`` are Numba's. ``pipeline`` says what else the function must do without.
     """
-    lean: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return njit(**lean | OPTIONS | options)(function)
-
-
-#: Untyped, because Numba supplies an intrinsic's first argument.
-intrinsic: Any = extending.intrinsic
-
-
-@intrinsic
-def compact(typing: Any) -> Any:
-    """Keep the calling function small and out of line.
-
-    Left alone, LLVM spends seconds inlining and vectorising loops over three or four numbers.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.function.attributes.add("optsize")
-        builder.function.attributes.add("noinline")
-
-    return types.void(), emit
-
-
-@intrinsic
-def where(typing: Any, condition: Any, a: Any, b: Any) -> Any:
-    """Select without a branch."""
-    signature = types.float64(types.boolean, types.float64, types.float64)
-    return signature, lambda context, builder, signature, args: builder.select(*args)
-
-
-@intrinsic
-def shift(typing: Any, pointer: Any, offset: Any) -> Any:
-    """The pointer ``offset`` numbers further on."""
-    return pointer(pointer, INT), lambda context, builder, _, args: builder.gep(args[0], args[1:])
-
-
-@internal
-def greatest(line: Any, count: int) -> int:
-    """The rounds that a loop runs for a block: as many as its most demanding row needs."""
-    most = 0.0
-    for i in range(count):
-        most = line[i] if line[i] > most else most
-    return int(most)
-
-
-@intrinsic
-def call(
-    typing: Any, address: Any, params: Any, data: Any, inputs: Any, lag: Any, n: Any, start: Any,
-    out: Any,
-) -> Any:  # fmt: skip
-    """Call the kernel at ``address``, with arrays or pointers."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        values = [
-            context.make_array(kind)(context, builder, arg).data
-            if isinstance(kind, types.Array)
-            else arg
-            for kind, arg in zip(signature.args[1:], args[1:], strict=True)
-        ]
-        kernel = ir.FunctionType(ir.VoidType(), [value.type for value in values])
-        builder.call(builder.inttoptr(args[0], kernel.as_pointer()), values)
-
-    return types.void(INT, params, data, inputs, INT, INT, INT, out), emit
-
-
-def _accumulate(job: Any, params: np.ndarray, sums: np.ndarray, products: np.ndarray) -> None:
-    """Sum each output, and the products of as many outputs after the first as there is room for."""
-    address, data, inputs, lag, n, first, last, out = job
-    size = len(products)
-    for a in range(len(sums)):
-        sums[a] = 0.0
-    for a in range(size):
-        for b in range(size):
-            products[a, b] = 0.0
-    for start in range(first, last, BLOCK):
-        call(address, params, data, inputs, lag, n, start, out)
-        count = min(BLOCK, n - start)
-        for a in range(len(sums)):
-            total = 0.0
-            for i in range(count):
-                total += out[a, i]
-            sums[a] += total
-        for a in range(size):
-            for b in range(a + 1):
-                total = 0.0
-                for i in range(count):
-                    total += out[a + 1, i] * out[b + 1, i]
-                products[b, a] = products[a, b] = products[a, b] + total
-
-
-accumulate = internal(_accumulate, fastmath={"contract", "reassoc", "nsz"})
+    return Internal(function, **options)
 
 
 @entry(INT, STACK, array(3), array(2), INT, INT, INT, INT, MATRIX, STACK)
@@ -145,7 +87,7 @@ def _totals(
     first: int, last: int, out: np.ndarray, sums: np.ndarray,
 ) -> None:  # fmt: skip
     for r in range(len(points)):
-        job = address, paths[r], inputs, lag, n, first, last, out
+        job = Job(address, paths[r], inputs, lag, n, first, last, out)
         for c in range(points.shape[1]):
             accumulate(job, points[r, c], sums[r, c], out[:0])
 
@@ -167,7 +109,7 @@ def _rows(
 class Kernel:
     """A compiled kernel with ``width`` outputs, which needs ``lines`` lines of buffer in all."""
 
-    callback: Any
+    callback: Callback
     width: int
     lines: int
     #: Whether each row needs the one before it, so that threads cannot share the work.
@@ -177,17 +119,17 @@ class Kernel:
     def cached(cls, key: object, generate: Callable[[], tuple[str, int, int]]) -> "Kernel":
         """The kernel for ``key``. ``generate`` gives its source, width and lines on a miss."""
         source, width, lines = recall(key, generate)
-        return cls(compile_source(source, SIGNATURE), width, lines)
+        return cls(compile_source(source), width, lines)
 
-    @property
+    @cached_property
     def address(self) -> int:
         return self.callback.address
 
     def buffer(self) -> np.ndarray:
         """Working space, aligned so that no vector straddles two cache lines."""
         space = np.empty(self.lines * LINE + 8)
-        first = -ctypes.addressof(ctypes.c_char.from_buffer(space.data)) // 8 % 8
-        return space[first : first - 8].reshape(self.lines, LINE)
+        offset = -ctypes.addressof(ctypes.c_char.from_buffer(space.data)) % 64
+        return np.ndarray((self.lines, LINE), float, space, offset)
 
     def totals(
         self, points: np.ndarray, paths: np.ndarray, inputs: np.ndarray, lag: int
@@ -200,6 +142,8 @@ class Kernel:
             _totals(self.address, points, paths, inputs, lag, n, *rows, self.buffer(), sums)
             return sums
 
+        if 0 < n <= SHARE:
+            return part((0, n))
         with np.errstate(invalid="ignore"):
             return reduce(np.add, in_threads(part, self._shares(n)))
 

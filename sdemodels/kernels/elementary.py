@@ -16,17 +16,8 @@ from math import inf, nan
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
-
-#: Decorates a scalar Numba function that is only ever compiled into its callers.
-inlined = njit(  # type: ignore[call-overload]  # Numba's stubs lack the wrapper options
-    forceinline=True,
-    error_model="numpy",
-    fastmath={"contract"},
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-)
 
 _FLOAT, _WORD = ir.DoubleType(), ir.IntType(64)
 # Numba gives the caller's fast-math flags only to instructions that have none of their own. So
@@ -95,7 +86,7 @@ class Value:
 
 
 def emitted(formula: Callable[[Value], Value]) -> Any:
-    """Turn a formula on `Value` into a float64 function that compiled code can call."""
+    """Turn a formula on `Value` into a float64 function that kernels and drivers can call."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
         return formula(Value(builder, *arguments)).ir
@@ -104,7 +95,9 @@ def emitted(formula: Callable[[Value], Value]) -> Any:
         return types.float64(types.float64), generate
 
     declare.__name__, declare.__doc__ = formula.__name__, formula.__doc__
-    return intrinsic(declare)
+    function: Any = intrinsic(declare)
+    function.formula = formula  # `translation` applies it without Numba.
+    return function
 
 
 def where(condition: Value, if_true: Value | float, if_false: Value | float) -> Value:

@@ -1,6 +1,7 @@
 """The one route from SymPy expressions to the source of a kernel."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -8,6 +9,14 @@ from sdemodels.kernels.chain_rule import forward, gradient
 from sdemodels.kernels.graph import Graph
 from sdemodels.kernels.lowering import Lowering
 from sdemodels.kernels.source import kernel_source
+
+
+class Generated(NamedTuple):
+    """A kernel's source, its number of outputs, and the lines of buffer that it needs."""
+
+    source: str
+    width: int
+    lines: int
 
 
 def generate(
@@ -19,8 +28,8 @@ def generate(
     inputs: Sequence[sp.Symbol] = (),
     slopes: Sequence[sp.Symbol] = (),
     substitutions: dict[sp.Symbol, sp.Expr],
-) -> tuple[str, int, int]:
-    """A kernel's source, its number of outputs, and the lines of buffer that it needs.
+) -> Generated:
+    """The kernel that computes some expressions for each row.
 
     Parameters
     ----------
@@ -36,11 +45,11 @@ def generate(
     graph = Graph()
     places = {symbol: f"params[{j}]" for j, symbol in enumerate(params)}
     for j, symbol in enumerate(starts):
-        places[symbol] = f"data, {_offset(j, '(n + lag)')}start"
+        places[symbol] = f"data[{_offset(j, '(n + lag)')}start:]"
     for j, symbol in enumerate(ends):
-        places[symbol] = f"data, {_offset(j, '(n + lag)')}lag + start"
+        places[symbol] = f"data[{_offset(j, '(n + lag)')}lag + start:]"
     for j, symbol in enumerate(inputs):
-        places[symbol] = f"inputs, {_offset(j, 'n')}start"
+        places[symbol] = f"inputs[{_offset(j, 'n')}start:]"
     known = {}
     for symbol, place in places.items():
         known[symbol] = graph.node("input", detail=place, varying=symbol not in params)
@@ -49,7 +58,7 @@ def generate(
     nodes = list(map(Lowering(graph, known, substitutions), outputs))
     nodes += gradient(graph, nodes[-1], [known[symbol] for symbol in slopes])
     source, lines = kernel_source(nodes)
-    return source, len(nodes), lines
+    return Generated(source, len(nodes), lines)
 
 
 def generate_dual(
@@ -58,7 +67,7 @@ def generate_dual(
     duals: Sequence[sp.Symbol],
     lanes: int,
     substitutions: dict[sp.Symbol, sp.Expr],
-) -> tuple[str, int, int]:
+) -> Generated:
     """Like ``generate``, for one row whose derivatives run in ``lanes`` directions at once.
 
     ``data`` has a line of lanes for each of ``duals``. Each output's lanes follow all the values.
@@ -67,14 +76,14 @@ def generate_dual(
     known = {s: graph.node("input", detail=f"params[{j}]") for j, s in enumerate(params)}
     seeds = {}
     for j, symbol in enumerate(duals):
-        seeds[known[symbol]] = graph.node("input", detail=f"data, {j * lanes}", varying=True)
+        seeds[known[symbol]] = graph.node("input", detail=f"data[{j * lanes}:]", varying=True)
         seeds[known[symbol]].name = f"d_{symbol.name}"
     for symbol, node in known.items():
         node.name = symbol.name
     nodes = list(map(Lowering(graph, known, substitutions), outputs))
     nodes += forward(graph, nodes, seeds) if seeds else []
     source, lines = kernel_source(nodes, split=False)
-    return source, len(nodes), lines
+    return Generated(source, len(nodes), lines)
 
 
 def _offset(line: int, length: str) -> str:

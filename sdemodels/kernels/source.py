@@ -1,4 +1,4 @@
-"""A graph as Python source for Numba.
+"""A graph as Python source, which ``translation`` compiles and a person can read.
 
 LLVM vectorises only innermost loops. So a kernel works on a block of rows, and every loop of the
 formula goes *outside* a plain pass over that block. What must outlive a pass waits in a spare row
@@ -12,16 +12,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sdemodels.kernels.driver import BLOCK, LINE
+from sdemodels.kernels.blocks import BLOCK, LINE
 from sdemodels.kernels.graph import Loop, Node, post_order
 
 ARGUMENTS = ("params", "data", "inputs", "lag", "n", "start", "out")
 IMPORTS = {
     "math": ("acos", "asin", "atan", "inf", "nan", "sqrt"),
-    "numpy": ("floor",),
+    "numpy": ("floor", "where"),
     "sdemodels.kernels.elementary": ("cbrt", "cos", "exp", "expm1", "log", "log1p", "sin", "tanh"),
     "sdemodels.kernels.special": ("digamma", "erfc", "lgamma", "log_ndtr", "log_ndtr_slope"),
-    "sdemodels.kernels.driver": ("greatest", "shift", "where"),
 }
 RESERVED = {
     *ARGUMENTS,
@@ -69,9 +68,9 @@ def kernel_source(outputs: Sequence[Node], *, split: bool = True) -> tuple[str, 
     writer.keep_between_passes()
     statements = writer.write(body, "    ")
     lines = [
-        f"def kernel({', '.join(ARGUMENTS)}):",
+        "def kernel(params, data, inputs, lag: int, n: int, start: int, out):",
         f"    count = min({BLOCK}, n - start)",
-        *(f"    {name} = shift({place})" for place, name in writer.pointers.items()),
+        *(f"    {name} = {place}" for place, name in writer.pointers.items()),
         *statements,
     ]
     code = "\n".join(lines)
@@ -150,10 +149,16 @@ class _Writer:
             assert part.loop is not None
             count, k = part.loop.count, self.rounds.setdefault(part.loop, self.name("k"))
             if count.varying:
-                rounds = f"greatest({self.line(self.row(part.loop))}, count)"
+                # A block runs as many rounds as its most demanding row needs.
+                rounds, row = self.name("rounds"), self.name("row")
+                lines += [
+                    f"{rounds} = 0.0",
+                    f"for {row} in range(count):",
+                    f"    {rounds} = max({rounds}, {self.line(self.row(part.loop))}[{row}])",
+                ]
             else:
-                rounds = f"int({self.text(count)})"
-            lines += [f"for {k} in range({rounds}, 0, -1):", *self.write(part, "    ")]
+                rounds = self.text(count)
+            lines += [f"for {k} in range(int({rounds}), 0, -1):", *self.write(part, "    ")]
         return [indent + line for line in lines]
 
     def write_pass(self, one: Pass) -> list[str]:
@@ -170,10 +175,10 @@ class _Writer:
         return [f"for {i} in range(count):", *(f"    {line}" for line in lines)] if lines else []
 
     def line(self, row: int) -> str:
-        return self.pointer(f"out, {row * LINE}", f"out{row}")
+        return self.pointer(f"out[{row * LINE}:]", f"out{row}")
 
     def pointer(self, place: str, wish: str) -> str:
-        """A name for the line at ``place``, which is an argument and an offset into it."""
+        """A name for the line at ``place``, which is a slice of an argument."""
         if place not in self.pointers:
             self.pointers[place] = self.name(f"{wish}_line")
         return self.pointers[place]
@@ -214,10 +219,7 @@ class _Writer:
         return f"{node.op}({', '.join(map(self.text, args))})", ATOM
 
     def name(self, wish: str | None) -> str:
-        """A fresh identifier. Only ASCII letters, digits and underscores of ``wish`` survive.
-
-        No name is assigned twice, since that makes Numba much slower to compile.
-        """
+        """A fresh identifier. Only ASCII letters, digits and underscores of ``wish`` survive."""
         stem = name = re.sub(r"[^A-Za-z0-9]+", "_", wish or "").lstrip("_0123456789")[:40] or "v"
         while name in self.taken:
             self.suffixes[stem] += 1

@@ -3,17 +3,16 @@
 import re
 
 import mpmath
-import numba
 import numpy as np
 import pytest
 import sympy as sp
 from numpy.testing import assert_allclose
 
 from sdemodels import CIR
-from sdemodels.equation import Timing
-from sdemodels.kernels import driver, steps
-from sdemodels.kernels.cache import OPTIONS, compile_source
+from sdemodels.kernels import driver, machine, steps
+from sdemodels.kernels.cache import compile_source
 from sdemodels.kernels.generate import generate
+from sdemodels.kernels.translation import translate
 
 p, q, x = sp.symbols("p q x", real=True)
 
@@ -23,7 +22,7 @@ def evaluate(expression, params, values):
     source, width, lines = generate(
         [expression], params=[p, q], starts=[x], slopes=[p, q], substitutions={}
     )
-    kernel = driver.Kernel(compile_source(source, driver.SIGNATURE), width, lines)
+    kernel = driver.Kernel(compile_source(source), width, lines)
     return kernel.rows(np.array(params, float), np.array([values], float), np.empty((0, 0)), 0)
 
 
@@ -130,13 +129,13 @@ def test_sums_over_threads_match_the_rows():
 
 
 @pytest.mark.parametrize("approx", ["kessler", "sn", "exact"])
-def test_every_pass_over_the_rows_vectorises(rates, approx):
-    likelihood = CIR(rates).fit(approx=approx).estimator.likelihood
-    function = likelihood.kernel(Timing.of(1 / 12, [], 600), slopes=True).callback.__wrapped__
-    with open(function.__code__.co_filename) as source:
-        passes = len(re.findall(r"for i\d* in range\(count\):", source.read()))
-    # Code from the cache cannot be inspected, so compile it again.
-    code = numba.cfunc(driver.SIGNATURE, **OPTIONS)(function).inspect_llvm()
-    body = re.search(r"^define .*?^}", code, re.DOTALL | re.MULTILINE).group()
-    assert len(re.findall(r"^vector\.body\d*:", body, re.MULTILINE)) >= passes > 0
-    assert not re.search(r"@(llvm\.)?(log|exp|pow|erfc)[.(]", body)
+def test_every_pass_over_the_rows_vectorises(approx, fresh_python, tmp_path):
+    code = f"import sdemodels; sdemodels.CIR([1, 2, 1.5], 0.1, approx={approx!r}).score([1, 2, 1])"
+    fresh_python(code, SDEMODELS_CACHE=tmp_path / "cache")
+    sources = [path.read_text() for path in tmp_path.glob("cache/*/kernel.py")]
+    assert sources
+    for source in sources:
+        passes = len(re.findall(r"for i\d* in range\(count\):", source))
+        code = str(machine.optimised(translate(source)))
+        assert len(re.findall(r"^vector\.body\d*:", code, re.MULTILINE)) >= passes > 0
+        assert not re.search(r"@(llvm\.)?(log|exp|pow|erfc)[.(]", code)

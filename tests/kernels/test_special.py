@@ -159,19 +159,3 @@ def test_log_ndtr_and_its_slope_share_their_work():
     both(1.0)
     body = optimised_ir(both).split("\n}")[0]
     assert body.count(" fdiv ") == 3  # the tail, which is shared, the logarithm and the slope
-
-
-def test_an_inlined_function_vectorises_and_takes_integers():
-    @elementary.inlined
-    def log2(x):
-        return elementary.log(x) / elementary.log(2)
-
-    @numba.njit(error_model="numpy")
-    def apply(x):
-        for i in range(x.size):
-            x[i] = log2(x[i])
-
-    x = 2.0 ** np.arange(40)
-    apply(x)
-    np.testing.assert_allclose(x, np.arange(40), rtol=1e-15)
-    assert re.search(r"fdiv [a-z ]*<(vscale x )?\d+ x double>", optimised_ir(apply))
