@@ -29,9 +29,9 @@ from sdemodels.kernels.driver import (
     call,
     compact,
     internal,
-    intrinsic,
     shift,
 )
+from sdemodels.kernels.intrinsics import intrinsic
 
 T = TypeVar("T")
 #: A pointer to floats, which exists only in compiled code.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from sdemodels.kernels.driver import INT, MATRIX, VECTOR, accumulate, array, compact, internal
+from sdemodels.kernels.driver import INT, MATRIX, VECTOR, Job, accumulate, array, compact, internal
 from sdemodels.optimiser.vectors import copy
 
 
@@ -47,5 +47,5 @@ def evaluate(
     compact()
     n = transitions(path)
     copy(objective.arguments, point)
-    job = objective.address, path.data, path.inputs, path.lag, n, 0, n, objective.buffer
+    job = Job(objective.address, path.data, path.inputs, path.lag, n, 0, n, objective.buffer)
     accumulate(job, objective.arguments, sums, products)

@@ -7,7 +7,6 @@ import sympy
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
-from sdemodels.kernels.cache import OPTIONS
 from sdemodels.kernels.driver import Kernel
 from sdemodels.kernels.generate import generate
 from sdemodels.optimiser.climb import climb
