@@ -10,6 +10,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 import stochastic_rs
 
 import sdemodels
@@ -28,6 +29,18 @@ def fit(model: type, approx: object, data: object = RATES, dt: float = DT) -> tu
     return results.params, results.bse
 
 
+def unseen_series() -> Iterator[pd.Series]:
+    """Copies of the rates, about which pandas has cached nothing. They are made in bulk."""
+    while True:
+        values, dates = RATES.to_numpy(), RATES.index.to_numpy()
+        yield from [pd.Series(values.copy(), dates.copy(), name="rate") for _ in range(50)]
+
+
+def fit_unseen(approx: str, series: Iterator[pd.Series]) -> tuple:
+    """Only one call in fifty makes the series, which a median ignores."""
+    return fit(sdemodels.CIR, approx, next(series))
+
+
 def cir_fit() -> Iterator[str]:
     def in_jax(approx: str) -> tuple:
         return jax.block_until_ready(jax_peer.fit(approx, PATH, DT))
@@ -39,12 +52,12 @@ def cir_fit() -> Iterator[str]:
         np.testing.assert_allclose(jax_bse, bse, rtol=0.01)
 
         ours, pymle, jitted = race(
-            partial(fit, sdemodels.CIR, approx),
+            partial(fit_unseen, approx, unseen_series()),
             partial(pymle_peer.fit, "CIR", approx, PATH, DT),
             partial(in_jax, approx),
         )
-        yield faster(f"CIR fit, 1,260 dates, {approx}; pymle", ours, pymle, at_least=100)
-        yield faster(f"CIR fit, 1,260 dates, {approx}; JAX", ours, jitted, at_least=2)
+        yield faster(f"CIR fit, 1,260 new dates, {approx}; pymle", ours, pymle, at_least=300)
+        yield faster(f"CIR fit, 1,260 new dates, {approx}; JAX", ours, jitted, at_least=2)
 
 
 def skewed_fit() -> Iterator[str]:
@@ -137,7 +150,7 @@ def startup(rounds: int = 3) -> Iterator[str]:
     empty, warm, peer = np.min([empty_warm_and_peer() for _ in range(rounds)], axis=0)
     work = "New process to a summary of CIR with sn, {} cache; `import statsmodels.api`"
     yield within(work.format("warm"), warm, peer, at_most=2)
-    yield within(work.format("empty"), empty, peer, at_most=5)
+    yield within(work.format("empty"), empty, peer, at_most=2.5)
 
 
 BENCHMARKS = [cir_fit, skewed_fit, qml_fit, likelihood, bootstrap_compare, simulation, startup]

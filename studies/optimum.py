@@ -12,7 +12,7 @@ from math import inf
 import numpy as np
 
 import sdemodels as sde
-from sdemodels.estimation.restarts import Restart
+from sdemodels.estimation.restarts import IF_STALLED
 from sdemodels.estimation.starts.automatic import euler_starts
 
 
@@ -58,8 +58,8 @@ def slow_search(results, truth, rng):
         params[:, 2] *= np.median(paths) ** (centres[:, 3] - params[:, 3])
     points = spec.structure.coordinates.working(params)[None]
     climber = fit.plan.routes[0].at(fit.likelihood.resolution).climber
-    limits = euler_starts(climber.profile, paths, timing).limits
-    optima = climber.climb(points, limits, np.array([Restart.IF_STALLED]), paths, timing)
+    starts = euler_starts(climber.profile, paths, timing)._replace(points=points)
+    optima = climber.climb(starts, IF_STALLED, paths, timing)
     return optima.llf[0] if optima.converged[0] else -inf
 
 

@@ -12,9 +12,9 @@ from sdemodels.specification import ModelSpec
 
 
 @lru_cache(maxsize=256)
-def _index(names: tuple[str, ...]) -> pd.Index:
-    # Making an index of text takes longer than a fit's arithmetic, so it is made once.
-    return pd.Index(names)
+def _template(names: tuple[str, ...]) -> pd.Series:
+    # Making a Series takes longer than a small fit's arithmetic, and copying one does not.
+    return pd.Series(0.0, pd.Index(names))
 
 
 class Labels(PandasData):
@@ -57,8 +57,12 @@ class Labels(PandasData):
         )
 
     def attach_columns(self, result: np.ndarray) -> Table:
-        index = _index(self._spec.names).view()
-        return (pd.Series if result.ndim == 1 else pd.DataFrame)(result, index=index)
+        template = _template(self._spec.names)
+        if result.ndim > 1:
+            return pd.DataFrame(result, index=template.index.view())
+        series = template.copy()
+        np.asarray(series.array)[:] = result
+        return series
 
     def attach_rows(self, result: np.ndarray) -> Table:
         """Give each transition the label of its end."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, Self, cast
@@ -697,7 +696,8 @@ class SDEModel(GenericLikelihoodModel):
 
     def _as_fitted(self, fit: Fit) -> Self:
         """Give the model that results hold, which has the fit's data, route and resolution."""
-        model = copy.copy(self)
+        model = self._blank()
+        model.__dict__.update(self.__dict__)
         if fit.source is not getattr(self, "_source", None):
             dt = fit.source.sample.steps if isinstance(fit.source, Dataset) else fit.source.step
             model._bind(fit.spec, fit.source, dt, fit.approx)

@@ -39,8 +39,10 @@ def explore_with_qml(climber: Climber, starts: Starts, paths: np.ndarray, timing
     profile, inside = climber.profile, _clip_to_interior(climber, paths)
     clipped = euler_starts(profile, inside, timing)
     quasi = Climber(Likelihood(profile.spec, QML(), 2), profile, EXPLORING)
-    restarts = RestartPolicy.of(profile, QML()).first_round(starts.is_rough, timing.n)
-    explored = quasi.climb(clipped.points, starts.limits, restarts, inside, timing).points[:, None]
+    restarts = RestartPolicy.of(profile, QML()).first_round(timing.n)
+    explored = quasi.climb(starts._replace(points=clipped.points), restarts, inside, timing).points[
+        :, None
+    ]
     candidates = [clipped.points, starts.points, explored]
     return starts._replace(points=_likeliest(climber, candidates, paths, timing))
 

@@ -22,6 +22,8 @@ class Region:
         A direction in working coordinates for each. Holding mu ties kappa * mu to kappa.
     constraints
         The equation's rules, and a last row of zeros that a strategy's own limit may fill.
+    sizes
+        The numbers of coordinates, of free directions and of constraints.
     """
 
     def __init__(self, spec: ModelSpec, fixed: Fixed) -> None:
@@ -50,6 +52,7 @@ class Region:
                     "it too, at any value."
                 )
         self.free = directions[self.estimated]
+        self.sizes = size, len(self.free), len(self.constraints.floors)
 
         with np.errstate(invalid="ignore"):
             is_decided = ~(structure.normals @ self.free.T).any(axis=1)

@@ -7,20 +7,24 @@ The study of reaching the maximum holds the constants here.
 
 from __future__ import annotations
 
+import math
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from numba import types
 
+from sdemodels.estimation.region import Region
 from sdemodels.estimation.starts.grid_search import EXPONENTS
 from sdemodels.estimation.starts.profile import EulerProfile, Starts
+from sdemodels.kernels.arguments import RESOLUTION
 from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import INT, MATRIX, STACK, compact
+from sdemodels.kernels.threads import per_thread
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import remainder_kernel
 from sdemodels.optimiser.climb import climb
-from sdemodels.optimiser.objective import OBJECTIVE, PATHS, Objective, Path, evaluate
+from sdemodels.optimiser.objective import OBJECTIVE, PATHS, Objective, Path, evaluate, objective_of
 from sdemodels.optimiser.records import (
     CONSTRAINTS,
     OPTIMA,
@@ -50,6 +54,19 @@ class Restart(IntEnum):
     NEVER = 0
     IF_STALLED = 1
     ALWAYS = 2
+
+
+class Restarts(NamedTuple):
+    """The ``Restart`` of a path whose transitions are near Euler's, and of one whose are not."""
+
+    smooth: int
+    rough: int
+
+
+NO_RESTARTS = Restarts(Restart.NEVER.value, Restart.NEVER.value)
+IF_STALLED = Restarts(Restart.IF_STALLED.value, Restart.IF_STALLED.value)
+IF_ROUGH_OR_STALLED = Restarts(Restart.IF_STALLED.value, Restart.ALWAYS.value)
+ALWAYS = Restarts(Restart.ALWAYS.value, Restart.ALWAYS.value)
 
 
 class RestartPolicy(NamedTuple):
@@ -88,25 +105,22 @@ class RestartPolicy(NamedTuple):
     def expects_far_maxima(self, n: int) -> bool:
         return self.has_far_maxima and n < FEW_ROWS / 2
 
-    def first_round(self, is_rough: np.ndarray, n: int) -> np.ndarray:
-        """Give each path's ``Restart``, for samples of ``n`` transitions."""
+    def first_round(self, n: int) -> Restarts:
+        """Say which samples of ``n`` transitions get further starts."""
         if self.only_for_far_maxima:
-            restart = Restart.ALWAYS if self.expects_far_maxima(n) else Restart.NEVER
-        elif n < FEW_ROWS and self.always_if_short:
-            restart = Restart.ALWAYS
-        elif n < FEW_ROWS or self.if_rough:
-            return np.where(is_rough, Restart.ALWAYS.value, Restart.IF_STALLED.value)
-        else:
-            restart = Restart.IF_STALLED
-        return np.full(len(is_rough), restart.value)
+            return ALWAYS if self.expects_far_maxima(n) else NO_RESTARTS
+        if n < FEW_ROWS and self.always_if_short:
+            return ALWAYS
+        return IF_ROUGH_OR_STALLED if n < FEW_ROWS or self.if_rough else IF_STALLED
 
-    def second_round(self, restarts: np.ndarray, optima: Optima) -> np.ndarray:
-        """Mark the paths that need a second round, after a first with these ``restarts``."""
-        is_stalled = optima.ended_as(Status.STALLED) & (restarts != Restart.NEVER.value)
-        is_needed = is_stalled | (restarts == Restart.ALWAYS.value)
+    def second_round(self, optima: Optima) -> np.ndarray:
+        """Find the paths that the first round has left in doubt, or near a cusp."""
+        is_doubtful = optima.outcomes["is_doubtful"]
         for j in self.cusps:
-            is_needed |= optima.points[:, j] ** 2 < (optima.basis[:, :, j] ** 2).sum(axis=1)
-        return is_needed & ~optima.ended_as(Status.DIVERGED)
+            variance = (optima.basis[:, :, j] ** 2).sum(axis=1)
+            is_near = optima.points[:, j] ** 2 < variance
+            is_doubtful = is_doubtful | (is_near & ~optima.ended_as(Status.DIVERGED))
+        return is_doubtful.nonzero()[0]
 
 
 class Climber(NamedTuple):
@@ -120,51 +134,48 @@ class Climber(NamedTuple):
         self, policy: RestartPolicy, starts: Starts, paths: np.ndarray, timing: Timing
     ) -> Optima:
         """Climb from the starts, and from more wherever the policy expects a higher maximum."""
-        restarts = policy.first_round(starts.is_rough, timing.n)
-        optima = self.climb(starts.points, starts.limits, restarts, paths, timing)
-        again = policy.second_round(restarts, optima)
-        if self.settings.maxiter and np.count_nonzero(again):
+        restarts = policy.first_round(timing.n)
+        optima = self.climb(starts, restarts, paths, timing)
+        if self.settings.maxiter and len(again := policy.second_round(optima)):
             best, some = optima.take(again), paths[again]
-            points = self._other_starts(best.points, some, timing)
-            self.climb(points, starts.limits.take(again), restarts[again], some, timing, best)
-            optima.put(again, best)
+            others = starts.take(again)._replace(
+                points=self._other_starts(best.points, some, timing)
+            )
+            optima.put(again, self.climb(others, restarts, some, timing, best))
         return optima
 
     def climb(
         self,
-        points: np.ndarray,
-        limits: Constraints,
-        restarts: np.ndarray,
+        starts: Starts,
+        restarts: Restarts,
         paths: np.ndarray,
         timing: Timing,
         optima: Optima | None = None,
     ) -> Optima:
-        """Run one round from ``points`` of shape (paths, starts, size), to beat any ``optima``."""
+        """Run one round from the starts, to beat any earlier ``optima``."""
         likelihood, region = self.likelihood, self.profile.region
-        sizes = points.shape[-1], len(region.free), len(region.constraints.floors)
         if optima is None:
-            optima = Optima.empty(len(paths), *sizes)
-            optima.outcomes["resolution"] = likelihood.resolution
-        kernel = likelihood.kernel(timing, gradient=True)
-        arguments = timing.arguments(self.profile.plain_point, likelihood.resolution)
-        objective = divergence_check = Objective(kernel.address, arguments, kernel.buffer())
+            optima = Optima.empty(len(paths), *region.sizes)
+        settings = starts.points.shape[-1], timing.steps, likelihood.resolution
+        objective = divergence_check = objective_of(
+            likelihood.kernel(timing, gradient=True), *settings
+        )
         if likelihood.approx.is_series:
-            kernel = remainder_kernel(likelihood, timing)
-            divergence_check = Objective(kernel.address, arguments, kernel.buffer())
+            divergence_check = objective_of(remainder_kernel(likelihood, timing), *settings)
         _multistart(
             objective,
             divergence_check,
             paths,
             timing.inputs,
             timing.lag,
-            points,
+            starts.points,
+            starts.is_rough,
             restarts,
-            region.free,
-            Constraints(region.constraints.normals.copy(), region.constraints.floors.copy()),
-            limits,
+            starts.limits,
             likelihood.approx.short_steps,
+            region.free,
+            *_working_space(region),
             self.settings,
-            Workspace.empty(*sizes),
             optima,
         )
         return optima
@@ -189,18 +200,25 @@ class Climber(NamedTuple):
         return starts
 
 
+@per_thread
+def _working_space(region: Region) -> tuple[Constraints, Workspace]:
+    normals, floors = region.constraints
+    return Constraints(normals.copy(), floors.copy()), Workspace.empty(*region.sizes)
+
+
 @entry(
     OBJECTIVE,
     OBJECTIVE,
     *PATHS,
     STACK,
-    INT[::1],
-    MATRIX,
-    CONSTRAINTS,
+    types.boolean[::1],
+    types.NamedUniTuple(INT, 2, Restarts),
     CONSTRAINTS,
     types.boolean,
-    SETTINGS,
+    MATRIX,
+    CONSTRAINTS,
     WORKSPACE,
+    SETTINGS,
     OPTIMA,
 )
 def _multistart(
@@ -210,13 +228,14 @@ def _multistart(
     inputs: np.ndarray,
     lag: int,
     starts: np.ndarray,
-    restarts: np.ndarray,
-    free: np.ndarray,
-    constraints: Constraints,
+    is_rough: np.ndarray,
+    restarts: Restarts,
     limits: Constraints,
     is_limited: bool,
-    settings: Settings,
+    free: np.ndarray,
+    constraints: Constraints,
     work: Workspace,
+    settings: Settings,
     optima: Optima,
 ) -> None:
     """Climb from each start of each path and from any leaps, and keep each path's best.
@@ -230,13 +249,14 @@ def _multistart(
     given, last = starts.shape[1], len(constraints.floors) - 1
     for r in range(len(paths)):
         path, best, limit = Path(paths[r], inputs, lag), optima.outcomes[r], limits.normals[r]
-        if is_limited:
-            copy(constraints.normals[last], limit)
-            constraints.floors[last] = limits.floors[r]
-        needs_leaps, has_improved = restarts[r] == Restart.ALWAYS.value, False
+        for j in range(len(limit)):
+            constraints.normals[last, j] = limit[j] if is_limited else 0.0
+        constraints.floors[last] = limits.floors[r] if is_limited else 0.0
+        restart = restarts.rough if is_rough[r] else restarts.smooth
+        needs_leaps, has_improved = restart == Restart.ALWAYS.value, False
         for s in range(given + len(LEAPS) * len(free)):
             if s == given and best.status == Status.STALLED.value:
-                needs_leaps = restarts[r] != Restart.NEVER.value
+                needs_leaps = restart != Restart.NEVER.value
             may_leap = has_improved and best.status != Status.DIVERGED.value
             if s < given:
                 copy(work.point, starts[r, s])
@@ -270,3 +290,11 @@ def _multistart(
             copy(optima.multipliers[r], work.multipliers)
             copy_rows(optima.opg[r], work.opg)
             copy_rows(optima.basis[r], work.basis)
+
+        best.resolution = int(objective.arguments[RESOLUTION])
+        is_stuck = best.status == Status.STALLED.value and restart != Restart.NEVER.value
+        is_doubtful = is_stuck or restart == Restart.ALWAYS.value
+        best.is_doubtful = int(is_doubtful and best.status != Status.DIVERGED.value)
+        if best.status == Status.NO_START.value:
+            combine(optima.points[r], math.nan, work.point, 0.0, work.point)
+            combine(optima.totals[r], math.nan, work.totals, 0.0, work.totals)

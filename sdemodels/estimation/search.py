@@ -21,8 +21,10 @@ def maximise(
     if len(plan.routes) == 1:
         return _follow(plan.routes[0], starts, paths, timing, start)
 
-    sizes = len(plan.spec.parameters), len(plan.region.free), len(plan.region.constraints.floors)
-    optima, is_waiting = Optima.empty(len(paths), *sizes), np.ones(len(paths), dtype=bool)
+    optima, is_waiting = (
+        Optima.empty(len(paths), *plan.region.sizes),
+        np.ones(len(paths), dtype=bool),
+    )
     is_barred = diffusion_vanishes(plan.spec, starts.points[:, 0], paths)
     for position, route in enumerate(plan.routes):
         is_last = route is plan.routes[-1]

@@ -5,9 +5,10 @@ Each check changes the optima in place, and climbs on from them where it must.
 
 import numpy as np
 
-from sdemodels.estimation.restarts import Climber, Restart
+from sdemodels.estimation.restarts import NO_RESTARTS, Climber
+from sdemodels.estimation.starts.profile import Starts
 from sdemodels.likelihood.routes import series_error
-from sdemodels.optimiser.records import Constraints, Optima, Status
+from sdemodels.optimiser.records import Optima, Status
 from sdemodels.sample import Timing
 
 #: The most times that the tangent to a curved limit is drawn again.
@@ -28,7 +29,7 @@ def follow_curved_limit(
 ) -> None:
     """Respect a strategy's limit on stiffness, of which the climb saw only one tangent."""
     for remaining in range(TANGENTS, -1, -1):
-        normals, floors = _limits(climber, optima, paths, timing)
+        normals, floors = _as_starts(climber, optima, paths, timing).limits
         slack, is_held = np.vecdot(normals, optima.points) - floors, optima.multipliers[:, -1] > 0
         is_wrong = (slack < -1e-7) | (is_held & (slack > 1e-7))
         if not (remaining and is_wrong.any()):
@@ -80,15 +81,15 @@ def _refine(
     return optima
 
 
-def _limits(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> Constraints:
-    profile = climber.profile
-    return profile.solve(optima.points[:, None], profile.by_state(paths), timing).limits
+def _as_starts(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> Starts:
+    """Give the optima as starts, with the tangents to the limit on stiffness there."""
+    points, profile = optima.points[:, None].copy(), climber.profile
+    return profile.solve(points, profile.by_state(paths), timing)._replace(points=points)
 
 
 def _resume(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> Optima:
     """Climb on from these points, and keep what is known of the approximation's errors."""
-    limits, restarts = _limits(climber, optima, paths, timing), np.full(len(paths), Restart.NEVER)
-    again = climber.climb(optima.points[:, None].copy(), limits, restarts, paths, timing)
+    again = climber.climb(_as_starts(climber, optima, paths, timing), NO_RESTARTS, paths, timing)
     for field in ("llf_error", "estimate_error"):
         again.outcomes[field] = optima.outcomes[field]
     return again

@@ -20,6 +20,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 import numba
 import numpy as np
 
+from sdemodels.kernels.arguments import RESOLUTION, SETTINGS, STEP
 from sdemodels.kernels.cache import compile_callback
 from sdemodels.kernels.driver import (
     BLOCK,
@@ -177,6 +178,7 @@ def _scan(
     values, slopes = shift(space, header.values_at), shift(space, header.slopes_at)
     results = shift(space, header.results_at)
     p, lanes, belief, reports = header.parameters, header.lanes, header.belief, header.reports
+    settings = shift(params, p + SETTINGS)
     exogenous = shift(inputs, header.irregular * n)
     firsts = shift(exogenous, header.exogenous * n)
     probes = shift(firsts, header.grouped * n)
@@ -189,8 +191,8 @@ def _scan(
                 slopes[j * lanes + lane] = 1.0 if j == lane else 0.0
         largest = 0.0
         for i in range(header.columns * (n + lag) if belief else 0):
-            largest = data[i] ** 2 if data[i] ** 2 > largest else largest
-        values[header.dt_at], values[header.resolution_at] = math.nan, params[p + 1]
+            largest = data[i] * data[i] if data[i] * data[i] > largest else largest
+        values[header.dt_at], values[header.resolution_at] = math.nan, settings[RESOLUTION]
         values[header.vague_at] = 1e6 * largest
 
     for i in range(start, stop):
@@ -200,7 +202,7 @@ def _scan(
             values[header.probes_at + c] = probes[c * n + i]
 
         # The coefficients change with the step, and with anything exogenous.
-        dt = inputs[i] if header.irregular else params[p]
+        dt = inputs[i] if header.irregular else settings[STEP]
         if dt != values[header.dt_at] or header.exogenous:
             values[header.dt_at] = dt
             for current in range(header.rounds):

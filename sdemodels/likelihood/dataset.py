@@ -72,7 +72,7 @@ class Dataset:
 
     @property
     def is_labelled(self) -> bool:
-        return self.sample.index is not None
+        return self.sample.labels is not None
 
     @property
     def names(self) -> list[str]:

@@ -5,7 +5,19 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from sdemodels.kernels.driver import INT, MATRIX, VECTOR, Job, accumulate, array, compact, internal
+from sdemodels.kernels.arguments import SETTINGS, fill_settings
+from sdemodels.kernels.driver import (
+    INT,
+    MATRIX,
+    VECTOR,
+    Job,
+    Kernel,
+    accumulate,
+    array,
+    compact,
+    internal,
+)
+from sdemodels.kernels.threads import per_thread
 from sdemodels.optimiser.vectors import copy
 
 
@@ -15,6 +27,20 @@ class Objective(NamedTuple):
     address: int
     arguments: np.ndarray
     buffer: np.ndarray
+
+
+def objective_of(
+    kernel: Kernel, size: int, steps: float | np.ndarray, resolution: int
+) -> Objective:
+    """Prepare a kernel of ``size`` coordinates for one call, in this thread's own working space."""
+    objective = _objective(kernel, size)
+    fill_settings(objective.arguments, steps, resolution)
+    return objective
+
+
+@per_thread
+def _objective(kernel: Kernel, size: int) -> Objective:
+    return Objective(kernel.address, np.empty(size + SETTINGS), kernel.buffer())
 
 
 class Path(NamedTuple):

@@ -110,6 +110,8 @@ class Outcome(NamedTuple):
     ----------
     route, resolution
         The position among the plan's routes of the one that found it, and that route's setting.
+    is_doubtful
+        Whether a higher maximum may lie elsewhere.
     stiffness
         The mean of -dt drift'.
     llf_error, estimate_error
@@ -121,6 +123,7 @@ class Outcome(NamedTuple):
     iterations: int
     route: int
     resolution: int
+    is_doubtful: int
     stiffness: float
     llf_error: float
     estimate_error: float
@@ -143,11 +146,13 @@ class Optima(NamedTuple):
     @classmethod
     def empty(cls, count: int, size: int, free: int, constraints: int) -> Optima:
         """Make the records of paths for which no start has been found yet."""
-        points, totals = np.empty((count, size)), np.empty((count, size + 1))
-        points[...] = totals[...] = np.nan
-        opg, basis = np.zeros((count, size, size)), np.zeros((count, free, size))
         return cls(
-            np.zeros(count, OUTCOME), points, totals, opg, basis, np.zeros((count, constraints))
+            outcomes=np.zeros(count, OUTCOME),
+            points=np.zeros((count, size)),
+            totals=np.zeros((count, size + 1)),
+            opg=np.zeros((count, size, size)),
+            basis=np.zeros((count, free, size)),
+            multipliers=np.zeros((count, constraints)),
         )
 
     def take(self, rows: np.ndarray) -> Optima:

@@ -126,8 +126,7 @@ def undated_clock(dt: float | None, kept: np.ndarray | None) -> Clock:
 def dated_clock(dt: float | None, dates: pd.Index, all_dates: pd.Index) -> Clock:
     """Read the clock from the increasing `dates` of values; `all_dates` has empty rows too."""
     ticks, per_day = local_ticks(dates)
-    midnights = getattr(dates, "is_normalized", False)
-    days = ticks // per_day if midnights else whole_days(ticks, per_day)
+    days = whole_days(ticks, per_day)
     if days is not None and looks_swapped(days):
         raise ValueError(
             "Every date of endog falls on 1 to 12 January, so days and months seem to have been "

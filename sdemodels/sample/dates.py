@@ -21,6 +21,13 @@ def is_dated(index: pd.Index | None) -> TypeGuard[pd.Index]:
     return type(index) in (pd.DatetimeIndex, pd.PeriodIndex)
 
 
+def is_increasing(dates: pd.Index) -> bool:
+    """Say whether every date is there and later than the one before, far quicker than pandas."""
+    ticks = dates.asi8
+    # NaT is the least integer, so among increasing ticks it can only come first.
+    return not np.count_nonzero(ticks[1:] <= ticks[:-1]) and ticks.item(0) != pd.NaT.value
+
+
 def name_row(index: pd.Index | None, row: int) -> str:
     """Name the row at a position by its date, its label or, without an index, that position."""
     label = row if index is None or pd.isna(index[row]) is True else index[row]

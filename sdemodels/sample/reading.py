@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from sdemodels.sample.clock import dated_clock, given_clock, read_step, undated_clock
-from sdemodels.sample.dates import is_dated, name_row, read_index
-from sdemodels.sample.sample import Sample
+from sdemodels.sample.dates import is_dated, is_increasing, name_row, read_index
+from sdemodels.sample.sample import CopiedDates, Sample
 from sdemodels.sample.values import Names, name_column, read_values
 
 
@@ -44,10 +44,11 @@ def read_sample(endog: Any, dt: Any = None) -> Sample:
         dt = read_step(dt, count - 1)
 
     index = whole = None
+    is_in_order = is_dated(labels) and is_increasing(labels)
     if labels is not None:
-        whole = read_index(labels, kept)
+        whole = labels if is_in_order else read_index(labels, kept)
         index = whole if kept is None else whole.take(kept)
-    if is_dated(index) and (order := _time_order(index, dt)) is not None:
+    if is_dated(index) and not is_in_order and (order := _time_order(index, dt)) is not None:
         index, kept = index.take(order), order if kept is None else kept[order]
         del order
     if kept is not None:
@@ -60,14 +61,14 @@ def read_sample(endog: Any, dt: Any = None) -> Sample:
     else:
         steps, step, clock = undated_clock(dt, kept)
     trailing = 0 if kept is None else count - 1 - int(kept.max())
-    index = _copy(index) if index is not None and index is whole else index
-    return Sample(values, steps, step, index, names, clock, kept, (), trailing)
+    own = _copy(index) if index is not None and index is whole else index
+    return Sample(values, steps, step, own, names, clock, kept, (), trailing)
 
 
-def _copy(index: pd.Index) -> pd.Index:
+def _copy(index: pd.Index) -> pd.Index | CopiedDates:
     # The general route is a quarter of the whole read, but only it keeps a frequency.
     if type(index) is pd.DatetimeIndex and index.freq is None:
-        return pd.DatetimeIndex(index.array.copy(), name=index.name, copy=False)
+        return CopiedDates(index.array.copy(), index.name)
     return index.copy(deep=True)
 
 
@@ -96,7 +97,7 @@ def _observed(values: np.ndarray, labels: pd.Index | None, names: Names) -> np.n
 
 def _time_order(dates: pd.Index, dt: float | np.ndarray | None) -> np.ndarray | None:
     """Find the permutation that sorts the dates, or None if they are in order."""
-    if dates.is_monotonic_increasing and dates.is_unique:
+    if is_increasing(dates):
         return None
     ticks = dates.asi8
     order = np.argsort(ticks, kind="stable")

@@ -1,8 +1,9 @@
 """Observations in time order, with their clock."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,13 @@ from sdemodels.sample.saving import (
     index_from_state,
     index_to_state,
 )
+
+
+class CopiedDates(NamedTuple):
+    """Dates that become an index only when they are asked for, which most fits never do."""
+
+    array: pd.api.extensions.ExtensionArray
+    name: Hashable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,8 +40,8 @@ class Sample:
         The length of each transition: one float if all are equal.
     step : float
         One regular step, or the median step where there is no regular one.
-    index : Index or None
-        The labels of the rows, for pandas input.
+    labels : Index, CopiedDates or None
+        The labels of the rows, for pandas input. ``index`` gives them as an Index.
     names : tuple of (str or None)
         The name of each column.
     clock : str
@@ -49,7 +57,7 @@ class Sample:
     values: np.ndarray
     steps: float | np.ndarray
     step: float
-    index: pd.Index | None
+    labels: pd.Index | CopiedDates | None
     names: tuple[str | None, ...]
     clock: str
     positions: np.ndarray | None = None
@@ -59,6 +67,13 @@ class Sample:
     def __repr__(self) -> str:
         columns, rows = self.values.shape
         return f"<Sample of {rows} rows by {columns}: {self.clock}>"
+
+    @cached_property
+    def index(self) -> pd.Index | None:
+        """The labels of the rows, for pandas input."""
+        if isinstance(self.labels, CopiedDates):
+            return pd.DatetimeIndex(self.labels.array, name=self.labels.name, copy=False)
+        return self.labels
 
     @cached_property
     def times(self) -> np.ndarray:

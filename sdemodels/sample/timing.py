@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdemodels.kernels.arguments import SETTINGS, fill_settings
+
 
 class Timing(NamedTuple):
     """When the ``n`` transitions of a path happen, and what else is known of each.
@@ -91,9 +93,7 @@ class Timing(NamedTuple):
 
     def arguments(self, points: np.ndarray, resolution: int = 0) -> np.ndarray:
         """Give a kernel's ``params``: working coordinates, the regular step, and the resolution."""
-        size = points.shape[-1]
-        arguments = np.empty((*points.shape[:-1], size + 2))
-        arguments[..., :size] = points
-        arguments[..., size] = self.steps if isinstance(self.steps, float) else np.nan
-        arguments[..., size + 1] = resolution
+        arguments = np.empty((*points.shape[:-1], points.shape[-1] + SETTINGS))
+        arguments[..., :-SETTINGS] = points
+        fill_settings(arguments, self.steps, resolution)
         return arguments

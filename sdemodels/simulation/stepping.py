@@ -2,7 +2,7 @@
 
 Each fills ``paths``, of shape (times, states, repetitions), from its first row. Paths advance side
 by side, a block at a time, so that the kernel of one step vectorises across them. ``exogenous``
-holds the time, if ``timed``, and then the covariates. ``arguments`` end with dt and a resolution.
+holds the time, if ``timed``, and then the covariates.
 """
 
 import math
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
+from sdemodels.kernels.arguments import STEP
 from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import BLOCK, INT, MATRIX, VECTOR, array, call, internal
 from sdemodels.kernels.elementary import cos, emitted, log_of_normal, sin
@@ -86,7 +87,7 @@ def fixed_steps(
             for i in range(count):
                 state[s * count + i] = paths[0, s, first + i]
         for row in range(len(steps)):
-            h = arguments[-2] = steps[row] / substeps
+            h = arguments[STEP] = steps[row] / substeps
             for part in range(substeps):
                 for j in range(len(exogenous)):
                     elapsed = part * h if j < timed else 0.0

@@ -2,7 +2,6 @@
 
 import pickle
 
-import numpy as np
 import pytest
 
 from sdemodels import CIR, CKLS, Heston
@@ -59,4 +58,4 @@ def test_refits_keep_the_route_that_was_chosen_and_those_after_it():
 )
 def test_which_paths_get_further_starts(model, approx, n, smooth, rough):
     (route,) = plan(model.spec, approx).routes
-    assert list(route.restarts.first_round(np.array([False, True]), n)) == [smooth, rough]
+    assert route.restarts.first_round(n) == (smooth, rough)

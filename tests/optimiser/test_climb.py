@@ -21,7 +21,7 @@ DESIGN = np.column_stack([np.ones(400), XS])
 LINE = -((Y - A - B * X) ** 2) / 2
 
 
-@numba.njit(**OPTIONS)
+@numba.njit
 def _climb(objective, data, inputs, free, constraints, settings, work):
     return climb(objective, Path(data, inputs, inputs.shape[1]), free, constraints, settings, work)
 

@@ -59,10 +59,11 @@ class Regression(NamedTuple):
     change: np.ndarray
 
     @classmethod
-    def empty(cls, outputs: int, terms: int, directions: np.ndarray) -> Regression:
-        (free, width), empty = directions.shape, np.empty
-        basis, images = empty((free, width)), empty((free, width))
-        return cls(empty(outputs), empty((terms, terms)), basis, images, empty(free), empty(width))
+    def empty(cls, outputs: int, free: int, width: int, size: int) -> Regression:
+        """Make room for ``free`` directions of this ``width``, ending in ``size`` coordinates."""
+        basis, images = np.empty((2, free, width))
+        products = np.empty((width - size, width - size))
+        return cls(np.empty(outputs), products, basis, images, np.empty(free), np.empty(width))
 
 
 def regression_terms(sde: SDE, state: int) -> list[Expr]:

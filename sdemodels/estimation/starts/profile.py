@@ -12,8 +12,9 @@ from sdemodels.estimation.region import Region
 from sdemodels.estimation.starts import least_squares
 from sdemodels.estimation.starts.least_squares import Regression, Scale
 from sdemodels.estimation.starts.proxies import thinned
+from sdemodels.kernels.threads import per_thread
 from sdemodels.laws.support import LINE, Interval
-from sdemodels.optimiser.objective import Objective
+from sdemodels.optimiser.objective import objective_of
 from sdemodels.optimiser.records import Constraints
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
@@ -98,14 +99,13 @@ class EulerProfile:
         """Fill in the least-squares parameters of points of shape (paths, starts, parameters)."""
         count, _, size = points.shape
         starts = Starts(
-            np.array(self.region.hold(points), order="C"),
+            self.region.hold(points).copy(),
             np.zeros(points.shape[:2]),
             np.zeros(count, dtype=bool),
             Constraints(np.empty((count, size)), np.empty(count)),
         )
-        terms, observation = 1 + len(self.spec.structure.linear), self.spec.observation
         for state, scale in enumerate(self._scales):
-            column = observation.by_state.get(state)
+            column = self.spec.observation.by_state.get(state)
             is_complete = column is not None and not column.has_gaps
             used, pairs = (timing, paths) if is_complete else thinned(paths, timing)
             kernel = transition_kernel(
@@ -114,7 +114,7 @@ class EulerProfile:
             # Only the first state's limit is kept, as the strategies that need one take one state.
             limits = starts.limits.take(np.arange(count)) if state else starts.limits
             least_squares.solve(
-                Objective(kernel.address, used.arguments(self.plain_point), kernel.buffer()),
+                objective_of(kernel, size, used.steps, 0),
                 pairs,
                 used.inputs,
                 used.lag,
@@ -124,7 +124,7 @@ class EulerProfile:
                 starts.heights,
                 starts.is_rough,
                 limits,
-                Regression.empty(kernel.width, terms, self._directions),
+                _regression(kernel.width, *self._directions.shape, size),
             )
         return starts
 
@@ -159,4 +159,5 @@ class EulerProfile:
         return math.log(value) if self.is_logged(j) else value
 
 
+_regression = per_thread(Regression.empty)
 profile_for = lru_cache(maxsize=256)(EulerProfile)
