@@ -140,7 +140,7 @@ class SDEResults(GenericLikelihoodModelResults):
     @property
     def fittedvalues(self) -> np.ndarray:
         """The mean of each observation, given those before it."""
-        return as_data(self._one_step.mean)
+        return as_data(self._one_step.mean.copy())
 
     @property
     def conditional_volatility(self) -> np.ndarray:

@@ -21,8 +21,8 @@ from sdemodels.filters.smoother import smooth
 from sdemodels.filters.symbols import FilterSymbols
 from sdemodels.kernels import sym
 from sdemodels.laws.base import Law
+from sdemodels.laws.matched import Matched
 from sdemodels.laws.multivariate import Moments
-from sdemodels.laws.normal import Normal
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.features import FILTERED_DIFFUSIONS
 
@@ -47,6 +47,12 @@ class MomentFilter(Filter[Prior]):
     def start(self, symbols: FilterSymbols) -> list[Expr]:
         initial = Belief(*symbols.spec.initial.moments(symbols.sde, symbols.row))
         return kalman.condition(symbols, initial).belief.flat(symbols.spec.uncertain)
+
+    def forecast(self, spec: ModelSpec, reports: np.ndarray, reporter: Reporter) -> Law:
+        """Give laws with the predicted moments. A column with a lower boundary stays above it."""
+        forecast, observed = Report.read(spec, reports).forecast, spec.observation.states
+        supports = list(map(spec.measured_support, observed))
+        return Matched(forecast.mean[observed], forecast.variance[observed], supports)
 
     def filtered(self, spec: ModelSpec, reports: np.ndarray) -> StateEstimates:
         report, count = Report.read(spec, reports), len(spec.uncertain)
@@ -76,10 +82,6 @@ class GaussianFilter(MomentFilter[Belief]):
 
     def update(self, symbols: FilterSymbols, prior: Belief) -> FilterUpdate:
         return self._finish(symbols, kalman.condition(symbols, prior))
-
-    def forecast(self, spec: ModelSpec, reports: np.ndarray, reporter: Reporter) -> Law:
-        forecast, observed = Report.read(spec, reports).forecast, spec.observation.states
-        return Normal(forecast.mean[observed], forecast.variance[observed])
 
     def smooth(self, spec: ModelSpec, reports: np.ndarray, lasts: np.ndarray) -> StateEstimates:
         return smooth(spec, Report.read(spec, reports), lasts, in_logarithms=[])

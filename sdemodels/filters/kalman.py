@@ -12,7 +12,7 @@ from sdemodels.filters.beliefs import Belief, Forecast
 from sdemodels.filters.symbols import FilterSymbols
 from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import TINY, named, symmetric, upper
-from sdemodels.laws.normal import Normal
+from sdemodels.laws.matched import matching
 from sdemodels.moments.affine import affine_flow
 from sdemodels.moments.equations import Propagated, integrate
 
@@ -109,9 +109,11 @@ def condition(symbols: FilterSymbols, prior: Belief) -> Conditioned:
     (mean, cov), row = prior, symbols.row
     forecasts = []
     for i in range(len(symbols.spec.states)):
-        law = Normal(mean[i], cov[i, i] + symbols.errors.get(i, 0))
-        below = law.cdf(symbols.probes[i]) if i in symbols.probes else sym.S.Zero
-        forecasts.append(Forecast(law.mean, law.variance, below))
+        variance, below = cov[i, i] + symbols.errors.get(i, 0), sym.S.Zero
+        if i in symbols.probes:
+            law = matching(mean[i], variance, symbols.spec.measured_support(i))
+            below = law.cdf(symbols.probes[i])
+        forecasts.append(Forecast(mean[i], variance, below))
 
     factor, exponent = 1, 0
     for position, (i, column) in enumerate(row.observation.by_state.items()):

@@ -71,9 +71,8 @@ class MixtureFilter(MomentFilter[Mixture]):
         return self._finish(symbols, after)
 
     def forecast(self, spec: ModelSpec, reports: np.ndarray, reporter: Reporter) -> Law:
-        forecast, observed = Report.read(spec, reports).forecast, spec.observation.states
-        cdf = _MixtureCdf(spec, reporter)
-        return InvertedCdf(cdf, forecast.mean[observed], forecast.variance[observed])
+        guide = super().forecast(spec, reports, reporter)
+        return InvertedCdf(_MixtureCdf(spec, reporter), guide)
 
     def smooth(self, spec: ModelSpec, reports: np.ndarray, lasts: np.ndarray) -> StateEstimates:
         positive = [i for i in spec.uncertain if spec.dynamics.supports[i].low == 0]

@@ -94,6 +94,10 @@ class ModelSpec:
             supports.append(LINE if column.is_noisy and not state.logged else state.level_support)
         return supports
 
+    def measured_support(self, state: int) -> Interval:
+        """Give the range of an observed state's column, on the equation's own scale."""
+        return LINE if self.observation.by_state[state].is_noisy else self.dynamics.supports[state]
+
     @cached_property
     def fully_observed(self) -> ModelSpec:
         """The same equation, with a column for every state in order, seen without error."""

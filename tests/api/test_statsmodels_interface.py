@@ -146,3 +146,12 @@ def test_statsmodels_other_names_agree_with_differences_of_scipys_density():
     assert_allclose(results.model.nloglikeobs(results.params), -rows(results.params), rtol=1e-10)
     assert_allclose(results.covjac, np.linalg.inv(scores.T @ scores), rtol=1e-5)
     assert_allclose(results.covjhj, inverse @ scores.T @ scores @ inverse, rtol=1e-5)
+
+
+def test_changing_fitted_values_changes_nothing_else(rates):
+    results = Vasicek(rates.to_numpy(), dt=1 / 12).fit()
+    fitted = results.fittedvalues
+    law = oracles.vasicek_law(results.params, rates.to_numpy()[:-1], 1 / 12)
+    fitted *= 100
+    assert_allclose(results.fittedvalues, law.mean())
+    assert_allclose(results.pit, law.cdf(rates.to_numpy()[1:]))

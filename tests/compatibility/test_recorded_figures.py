@@ -21,8 +21,9 @@ QUICK = [
 
 #: Quantities that the release had wrong, as ``(case, quantity): what was mended``.
 MENDED = {
-    (case, "given.one_step_quantile"): "The quantiles were lognormal, unlike the filter's own law."
-    for case in ("Heston", "hidden-Heston")
+    ("hidden-Heston", "given.one_step_quantile"): "They were lognormal, unlike the PIT's law.",
+    ("Heston", "pit"): "The variance's was normal, unlike the law of its bands.",
+    ("Heston", "given.pit"): "The variance's was normal, unlike the law of its bands.",
 }
 
 

@@ -14,7 +14,9 @@ DATA = Path(__file__).parent / "data"
 RECORDS = {file.parent.name: load(file) for file in sorted(DATA.glob("saved_*/figures.json"))}
 
 #: Quantities that the release had wrong, as ``(folder, file, quantity): what was mended``.
-MENDED = {}
+MENDED = {
+    ("saved_0_1", "two_states", "given.pit"): "A positive column's one-step law is not normal.",
+}
 
 
 def test_every_file_has_its_figures():

@@ -25,7 +25,7 @@ LAWS = {
         SquareRoot(0.8 * 5, -0.8, 0.25, 0, 1, start=4.0, dt=0.5),
         oracles.cir_law([0.8, 5.0, 0.5], 4.0, 0.5),
     ),
-    "inverted": (InvertedCdf(STUDENT.cdf, np.array(1.0), np.array(12.0)), STUDENT),
+    "inverted": (InvertedCdf(STUDENT.cdf, Normal(1.0, 12.0)), STUDENT),
 }
 
 

@@ -73,3 +73,14 @@ def test_hestons_one_percent_bound_is_breached_on_one_percent_of_days():
     results = held_at(Heston(prices, dt=1 / 252), HESTON)
     breaches = np.count_nonzero(prices[1:] < results.get_prediction().quantile(0.01))
     assert stats.binomtest(breaches, results.nobs, 0.01).pvalue > 0.01
+
+
+@pytest.mark.parametrize("every", [1, 4], ids=["observed", "sometimes missing"])
+def test_the_band_of_a_variance_near_zero_stays_positive(every):
+    params = [3, 0.04, 0.6, -0.7, 0, 0]
+    data = heston_path(params, 300, seed=1, dt=1 / 52)
+    data[np.arange(300) % every > 0, 1] = np.nan
+    results = held_at(Heston(data, dt=1 / 52), params)
+    lower = results.get_prediction().quantile(0.025)[:, 1]
+    assert (lower > 0).all()
+    assert ((data[1:, 1] < lower) == (results.pit[:, 1] < 0.025)).all()
