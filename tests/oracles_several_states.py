@@ -27,10 +27,15 @@ def linear_path(system, x0, steps, seed):
 
 
 def kalman(system, data, columns, steps, noise=0.0, integrated=0):
-    """statsmodels' smoother. The first ``integrated`` states start exactly diffuse."""
+    """statsmodels' smoother. The first ``integrated`` states start exactly diffuse.
+
+    Otherwise the seen states start from the first row alone, and the rest are stationary.
+    """
     (level, slope, loadings), size = system, len(system[0])
     smoother = KalmanSmoother(len(columns), size, tolerance=0)
-    smoother.bind(np.ascontiguousarray(data).reshape(len(data), -1))
+    data = np.array(data, order="C").reshape(len(data), -1)
+    first, data[0] = data[0].copy(), data[0] if integrated else np.nan
+    smoother.bind(data)
     smoother["design"], smoother["selection"] = np.eye(size)[columns], np.eye(size)
     smoother["obs_cov"] = np.eye(len(columns)) * np.square(noise)
     parts = zip(*(linear_step(*system, dt) for dt in [*steps, 1.0]), strict=True)
@@ -44,9 +49,51 @@ def kalman(system, data, columns, steps, noise=0.0, integrated=0):
         source = (loadings @ loadings.T)[rest, rest]
         cov = linalg.solve_continuous_lyapunov(slope[rest, rest], -source)
         mean = np.linalg.solve(slope[rest, rest], -level[rest])
+        if not integrated:
+            present = ~np.isnan(first)
+            seen = np.array(columns)[present]
+            gain = cov[:, seen] @ np.linalg.inv(cov[np.ix_(seen, seen)])
+            mean = mean + gain @ (first[present] - mean[seen])
+            cov = cov - gain @ cov[seen] + gain @ smoother["obs_cov"][present][:, present] @ gain.T
         start.set((integrated, size), "known", constant=mean, stationary_cov=cov)
     smoother.initialize(start)
     return smoother.smooth()
+
+
+def contrasts(system, data, columns, steps, noise, mean, cov, unknown):
+    """The marginal log-likelihood, and the smoothed means and variances, from dense matrices.
+
+    After the first row, the state is normal plus unknown multiples of the columns of ``unknown``.
+    """
+    size, rows = len(mean), len(data)
+    means, effects, joint = (
+        [np.array(mean, float)],
+        [np.array(unknown, float)],
+        np.array(cov, float),
+    )
+    for dt in steps:
+        intercept, transition, step_cov = linear_step(*system, dt)
+        means.append(intercept + transition @ means[-1])
+        effects.append(transition @ effects[-1])
+        cross = transition @ joint[-size:]
+        joint = np.block([[joint, cross.T], [cross, cross[:, -size:] @ transition.T + step_cov]])
+    means, effects = np.concatenate(means), np.vstack(effects)
+
+    data = np.reshape(data, (rows, -1))
+    row, column = np.nonzero(~np.isnan(data) & (np.arange(rows) > 0)[:, None])
+    picked = row * size + np.array(columns)[column]
+    errors, x = data[row, column] - means[picked], effects[picked]
+    variance = joint[np.ix_(picked, picked)] + np.diag(np.square(np.ravel(noise))[column])
+    free = linalg.null_space(x.T)
+    loglike = stats.multivariate_normal(cov=free.T @ variance @ free).logpdf(errors @ free)
+
+    # This is universal kriging.
+    bordered = np.block([[variance, x], [x.T, np.zeros((x.shape[1],) * 2)]])
+    targets = np.vstack([joint[picked], effects.T])
+    weights = np.linalg.solve(bordered, targets)
+    smoothed = means + errors @ weights[: len(picked)]
+    variances = joint.diagonal() - (weights * targets).sum(axis=0)
+    return loglike, smoothed.reshape(rows, size), variances.reshape(rows, size)
 
 
 def affine_moments(level, slope, sources, x, dt):

@@ -116,7 +116,10 @@ def _visible_features(
         inverse = np.linalg.pinv(jacobian()[:, 0][:, hidden][:, :, hidden])
         places[hidden] -= (inverse @ drift(places)[:, 0, hidden, None]).transpose(1, 0, 2)
     loadings = np.stack([evaluate(row, places + 0j) for row in dynamics.diffusion.rows], axis=-2)
-    slopes, features = jacobian(), [drift(places)[:, 0, seen]]
+    # A drift that no hidden state can bring to rest sets the mean of the observed ones instead.
+    names = {spec.states[i] for i in hidden}
+    setters = [i for i in hidden if not parse(dynamics.drift.texts[i]).names & names]
+    slopes, features = jacobian(), [drift(places)[:, 0, seen + setters]]
     for frequency in np.geomspace(1 / timing.n, 2, 8) / np.mean(timing.steps):
         response = np.linalg.inv(1j * frequency * np.eye(size) - slopes)[..., seen, :]
         spectrum = response @ loadings @ loadings.mT @ response.conj().mT

@@ -24,10 +24,9 @@ Reporter = Callable[[np.ndarray], np.ndarray]
 
 
 class FilterSizes(NamedTuple):
-    """How many numbers a filter prepares in how many rounds, carries, and reports for a row."""
+    """How many numbers a filter prepares for a step, carries, and reports for a row."""
 
-    rounds: int
-    per_round: int
+    prepared: int
     belief: int
     reports: int
 
@@ -41,7 +40,10 @@ class FilterUpdate(NamedTuple):
 
 
 class StateEstimates(NamedTuple):
-    """The moments of the uncertain states at the beginning and at the end of each transition."""
+    """The moments of the uncertain states at the beginning and at the end of each transition.
+
+    A state that is still unknown has an infinite variance, and its mean is arbitrary.
+    """
 
     begins: Moments
     ends: Moments

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sdemodels.filters.base import Filter, StateEstimates
-from sdemodels.filters.symbols import FilterSymbols
+from sdemodels.filters.symbols import FilterSymbols, layout_of
 from sdemodels.kernels.driver import Kernel
 from sdemodels.kernels.scan import Layout, Scan
 from sdemodels.laws.base import Law
@@ -29,16 +29,8 @@ def filter_kernel(
     """Compile the log density with its score, or with the filter's reports."""
     require_handled(type(method).__name__, method.handles, spec.features, "Use approx='auto'.")
     sizes = method.sizes(spec)
-    layout = Layout(
-        parameters=len(spec.parameters),
-        rounds=sizes.rounds,
-        per_round=sizes.per_round,
-        belief=sizes.belief,
-        columns=len(spec.observation.columns),
-        exogenous=len(spec.dynamics.exogenous),
-        reports=sizes.reports if reporting else 0,
-    )
-    is_constant = regular and layout.rounds > 0 and not layout.exogenous
+    layout = layout_of(spec, sizes.prepared, sizes.belief, sizes.reports if reporting else 0)
+    is_constant = regular and layout.prepared > 0 and not layout.exogenous
     vectorised = is_constant and not (layout.belief or layout.reports)
 
     def step(symbols: FilterSymbols) -> list[Expr]:
@@ -51,7 +43,7 @@ def filter_kernel(
 
     return Scan.join(
         layout,
-        compile_part(method.prepare) if layout.rounds else None,
+        compile_part(method.prepare) if layout.prepared else None,
         compile_part(method.start) if layout.belief else None,
         compile_part(step, vectorised),
         regular=regular,

@@ -16,13 +16,15 @@ from sdemodels.filters.base import (
     Reporter,
     StateEstimates,
 )
-from sdemodels.filters.beliefs import Belief, Report, belief_size
+from sdemodels.filters.beliefs import Belief, Report, has_spread
+from sdemodels.filters.first_row import after_first_row
 from sdemodels.filters.smoother import smooth
 from sdemodels.filters.symbols import FilterSymbols
+from sdemodels.filters.unknown import Unknown
 from sdemodels.kernels import sym
 from sdemodels.laws.base import Law
 from sdemodels.laws.matched import Matched
-from sdemodels.laws.multivariate import Moments
+from sdemodels.moments.affine import AffineStep, affine_step
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.features import FILTERED_DIFFUSIONS
 
@@ -36,17 +38,16 @@ class MomentFilter(Filter[Prior]):
     handles = FILTERED_DIFFUSIONS
 
     def sizes(self, spec: ModelSpec) -> FilterSizes:
-        size = len(spec.states)
-        rounds = size + 1 if spec.structure.is_affine else 0
-        belief = belief_size(len(spec.uncertain))
-        return FilterSizes(rounds, belief_size(size), belief, Report.size(spec))
+        prepared = AffineStep.size(len(spec.states)) if spec.structure.is_affine else 0
+        return FilterSizes(prepared, Belief.size(spec), Report.size(spec))
 
     def prepare(self, symbols: FilterSymbols) -> list[Expr]:
-        return kalman.affine_coefficients(symbols)
+        return affine_step(symbols.sde).flat()
 
     def start(self, symbols: FilterSymbols) -> list[Expr]:
-        initial = Belief(*symbols.spec.initial.moments(symbols.sde, symbols.row))
-        return kalman.condition(symbols, initial).belief.flat(symbols.spec.uncertain)
+        mean, cov, directions = after_first_row(symbols)
+        spread = sym.zeros(len(mean)) if has_spread(symbols.spec) else None
+        return Belief(mean, cov, Unknown(directions, spread)).write(symbols.spec)
 
     def forecast(self, spec: ModelSpec, reports: np.ndarray, reporter: Reporter) -> Law:
         """Give laws with the predicted moments. A column with a lower boundary stays above it."""
@@ -56,16 +57,14 @@ class MomentFilter(Filter[Prior]):
 
     def filtered(self, spec: ModelSpec, reports: np.ndarray) -> StateEstimates:
         report, count = Report.read(spec, reports), len(spec.uncertain)
-        after = Moments(report.joint.mean[:, :count], report.joint.cov[:, :count, :count])
-        return StateEstimates(report.before, after)
+        return StateEstimates(report.before.moments(count), report.joint.moments(count))
 
     def _finish(self, symbols: FilterSymbols, after: kalman.Conditioned) -> FilterUpdate:
         spec, reports = symbols.spec, []
         if symbols.is_reporting:
-            before = kalman.current_belief(symbols)
-            reports = Report.write(spec, after.forecasts, before, after.belief)
+            reports = Report.write(spec, after.forecasts, Belief.read(symbols), after.belief)
         log_density = sym.log(after.factor) + after.exponent
-        return FilterUpdate(log_density, after.belief.flat(spec.uncertain), reports)
+        return FilterUpdate(log_density, after.belief.write(spec), reports)
 
 
 @dataclass(frozen=True)
@@ -78,10 +77,10 @@ class GaussianFilter(MomentFilter[Belief]):
     nodes: int = 7
 
     def predict(self, symbols: FilterSymbols) -> Belief:
-        return kalman.propagate(symbols, kalman.current_belief(symbols), self.nodes)
+        return kalman.propagate(symbols, Belief.read(symbols), self.nodes)
 
     def update(self, symbols: FilterSymbols, prior: Belief) -> FilterUpdate:
-        return self._finish(symbols, kalman.condition(symbols, prior))
+        return self._finish(symbols, kalman.hide_unknown(kalman.condition(symbols, prior), prior))
 
     def smooth(self, spec: ModelSpec, reports: np.ndarray, lasts: np.ndarray) -> StateEstimates:
         return smooth(spec, Report.read(spec, reports), lasts, in_logarithms=[])

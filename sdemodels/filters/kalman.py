@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sdemodels.filters.beliefs import Belief, Forecast
 from sdemodels.filters.symbols import FilterSymbols
+from sdemodels.filters.unknown import depends_on, replace_entry, sight
 from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import TINY, named, symmetric, upper
 from sdemodels.laws.matched import matching
-from sdemodels.moments.affine import affine_flow
+from sdemodels.moments.affine import AffineStep
 from sdemodels.moments.equations import Propagated, integrate
 
 if TYPE_CHECKING:
@@ -29,18 +30,6 @@ class Conditioned(NamedTuple):
     forecasts: list[Forecast]
 
 
-def current_belief(symbols: FilterSymbols) -> Belief:
-    """Give the belief about all the states, in which the exactly observed have no variance."""
-    uncertain, size = symbols.spec.uncertain, len(symbols.spec.states)
-    mean, cov = sym.Matrix(symbols.sde.starts), sym.zeros(size)
-    inner = symmetric(symbols.belief[len(uncertain) :], len(uncertain))
-    for a, i in enumerate(uncertain):
-        mean[i] = symbols.belief[a]
-        for b, j in enumerate(uncertain):
-            cov[i, j] = inner[a, b]
-    return Belief(mean, cov)
-
-
 def clip_to_interior(symbols: FilterSymbols, belief: Belief) -> Matrix:
     """Keep the mean within the support, of which a linear update knows nothing."""
     mean = belief.mean.copy()
@@ -54,16 +43,6 @@ def clip_to_interior(symbols: FilterSymbols, belief: Belief) -> Matrix:
     return named("inside", mean)
 
 
-def affine_coefficients(symbols: FilterSymbols) -> list[Expr]:
-    """Build an affine equation's moments after a step: their constant, then their slope by state.
-
-    Each is one round of ``prepare``.
-    """
-    constant, *states = symbols.rounds
-    mean, cov = affine_flow(symbols.sde, sym.Matrix(states), constant)
-    return [*mean, *upper(cov)]
-
-
 def propagate(symbols: FilterSymbols, belief: Belief, nodes: int) -> Belief:
     """Carry a belief to the end of the step."""
     inside = clip_to_interior(symbols, belief)
@@ -71,7 +50,8 @@ def propagate(symbols: FilterSymbols, belief: Belief, nodes: int) -> Belief:
         mean, cov, flow = _propagate_affine(symbols, belief, inside)
     else:
         mean, cov, flow = integrate(symbols.sde, inside, belief.cov, nodes)
-    return with_row_before(symbols, belief, Belief(mean, cov), flow)
+    unknown = belief.unknown.carried(flow) if belief.unknown else None
+    return with_row_before(symbols, belief, Belief(mean, cov, unknown), flow)
 
 
 def with_row_before(symbols: FilterSymbols, before: Belief, ahead: Belief, flow: Matrix) -> Belief:
@@ -85,28 +65,22 @@ def with_row_before(symbols: FilterSymbols, before: Belief, ahead: Belief, flow:
     cross = named("cross", flow * before.cov[:, uncertain])
     lower = cross.T.row_join(before.cov[uncertain, uncertain])
     mean = ahead.mean.col_join(before.mean[uncertain, :])
-    return Belief(mean, ahead.cov.row_join(cross).col_join(lower))
+    if (unknown := ahead.unknown) and before.unknown:
+        directions = unknown.directions.col_join(before.unknown.directions[uncertain, :])
+        unknown = unknown._replace(directions=directions)
+    return Belief(mean, ahead.cov.row_join(cross).col_join(lower), unknown)
 
 
 def _propagate_affine(symbols: FilterSymbols, belief: Belief, inside: Matrix) -> Propagated:
-    sde, size = symbols.sde, len(symbols.spec.states)
-    constant, *slopes = symbols.prepared
-    flow, noise = sym.zeros(size), symmetric(constant[size:], size)
-    for j, slope in enumerate(slopes):
-        # Entries that are zero by the equation's form are left out.
-        moved = [i for i in range(size) if j in sde.drivers[i]]
-        for i in moved:
-            flow[i, j] = slope[i]
-        if sde.covariance.has(*(sde.starts[i] for i in moved)):
-            noise += symmetric(slope[size:], size) * inside[j]
-    mean = named("ahead", sym.Matrix(constant[:size]) + flow * belief.mean)
-    cov = named("carried", flow * belief.cov) * flow.T + noise
-    return Propagated(mean, symmetric(upper(cov), size), flow)
+    step = AffineStep.from_flat(symbols.sde, symbols.prepared)
+    mean = named("ahead", step.shift + step.flow * belief.mean)
+    cov = named("carried", step.flow * belief.cov) * step.flow.T + step.covariance(inside)
+    return Propagated(mean, symmetric(upper(cov), len(mean)), step.flow)
 
 
 def condition(symbols: FilterSymbols, prior: Belief) -> Conditioned:
     """Condition a normal belief on the entries of the row, one at a time."""
-    (mean, cov), row = prior, symbols.row
+    (mean, cov, unknown), row = prior, symbols.row
     forecasts = []
     for i in range(len(symbols.spec.states)):
         variance, below = cov[i, i] + symbols.errors.get(i, 0), sym.S.Zero
@@ -116,24 +90,42 @@ def condition(symbols: FilterSymbols, prior: Belief) -> Conditioned:
         forecasts.append(Forecast(mean[i], variance, below))
 
     factor, exponent = 1, 0
-    for position, (i, column) in enumerate(row.observation.by_state.items()):
-        error = sym.step("error", row.values[i] - mean[i])
+    for position, i in enumerate(row.observation.by_state):
+        error, counts = sym.step("error", row.values[i] - mean[i]), row.has(i)
+        if unknown:
+            seen = sight(unknown.directions, i, row.has(i))
+            mean = mean + seen.gain * error
+            cov = replace_entry(cov, i, seen.gain, symbols.errors[i])
+            unknown, growth = unknown.after(seen, i, row.has(i), row.ranges[i])
+            factor, counts = factor * growth, sym.And(counts, sym.Not(seen.is_seen))
+
         total = sym.step("total", cov[i, i] + symbols.errors[i])
         if position:  # A singular covariance has no density.
             is_regular = total > 1e-12 * forecasts[i].variance
             total = sym.step("total", sym.where(is_regular, total, sym.nan))
         root = sym.step("root", 1 / sym.sqrt(total))
-        is_present = row.present[i] > 0 if column.has_gaps else True
-        precision = sym.step("precision", sym.where(is_present, root**2, 0))
-        factor *= sym.where(is_present, root / math.sqrt(2 * math.pi), 1)
+        precision = sym.step("precision", sym.where(counts, root**2, 0))
+        factor *= sym.where(counts, root / math.sqrt(2 * math.pi), 1)
         exponent -= error**2 * precision / 2
 
         gain = named("gain", cov[:, i] * precision)
         mean = named("mean", mean + gain * error)
-        # A diffuse variance would swamp a subtraction, so its own row is scaled instead.
-        share_left = sym.step("left", sym.where(is_present, symbols.errors[i] * precision, 1))
+        # A large variance would swamp a subtraction, so its own row is scaled instead.
+        share_left = sym.step("left", sym.where(counts, symbols.errors[i] * precision, 1))
         own, cov = cov[:, i] * share_left, cov - gain * cov[i, :]
         cov[:, i], cov[i, :] = own, own.T
         cov = symmetric(upper(cov), len(mean))
     factor, exponent = sym.step("factor", factor), sym.step("exponent", exponent)
-    return Conditioned(factor, exponent, Belief(mean, cov), forecasts)
+    return Conditioned(factor, exponent, Belief(mean, cov, unknown), forecasts)
+
+
+def hide_unknown(after: Conditioned, prior: Belief) -> Conditioned:
+    """Withhold the forecasts of the states that were unknown before the row."""
+    if not prior.unknown:
+        return after
+    forecasts = []
+    for i, (mean, variance, below) in enumerate(after.forecasts):
+        is_unknown = depends_on(prior.unknown.directions, i)
+        mean, below = (sym.where(is_unknown, sym.nan, value) for value in (mean, below))
+        forecasts.append(Forecast(mean, variance, below))
+    return after._replace(forecasts=forecasts)

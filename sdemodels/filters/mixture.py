@@ -16,6 +16,7 @@ from sdemodels.filters.gaussian import MomentFilter
 from sdemodels.filters.kalman import Conditioned
 from sdemodels.filters.smoother import smooth
 from sdemodels.filters.symbols import FilterSymbols
+from sdemodels.filters.unknown import choose, depends_on
 from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import named, symmetric, upper
 from sdemodels.laws.base import Law
@@ -26,7 +27,7 @@ from sdemodels.specification import ModelSpec
 if TYPE_CHECKING:
     from sympy import Expr, Matrix
 
-#: Nodes for the moments of a step from one node. The study of several states holds this.
+#: Nodes for the moments of a step from one node. studies/several_states.py measures the result.
 MOMENT_NODES = 3
 
 
@@ -52,23 +53,23 @@ class MixtureFilter(MomentFilter[Mixture]):
 
     def predict(self, symbols: FilterSymbols) -> Mixture:
         return Mixture(
-            kalman.current_belief(symbols),
+            Belief.read(symbols),
             nonlinear_states(symbols.spec),
             lambda belief: kalman.propagate(symbols, belief, MOMENT_NODES),
         )
 
     def update(self, symbols: FilterSymbols, prior: Mixture) -> FilterUpdate:
-        def without_nodes() -> Conditioned:
-            return kalman.condition(symbols, prior.propagate(prior.belief))
-
-        if not prior.states:
-            return self._finish(symbols, without_nodes())
-        after, observation = self._mix(symbols, prior), symbols.spec.observation
-        sights = [symbols.row.present[i] > 0 for i in prior.states if i in observation.with_gaps]
-        if sights and not observation.is_noisy:
-            # An exact sight of the state after a gap is sharper than the spacing of the nodes.
-            after = _select(sym.Or(*sights), without_nodes(), after)
-        return self._finish(symbols, after)
+        ahead, row = prior.propagate(prior.belief), symbols.row
+        after = without_nodes = kalman.condition(symbols, ahead)
+        if prior.states:
+            # An exact sight of a state after a gap is sharper than the spacing of the nodes, and
+            # nodes cannot cover an unknown direction.
+            gappy = [] if row.observation.is_noisy else row.observation.with_gaps
+            too_sharp = [row.has(i) for i in prior.states if i in gappy]
+            if unknown := ahead.unknown:
+                too_sharp += [row.has(i) & depends_on(unknown.directions, i) for i in row.values]
+            after = _select(sym.Or(*too_sharp), without_nodes, self._mix(symbols, prior))
+        return self._finish(symbols, kalman.hide_unknown(after, ahead))
 
     def forecast(self, spec: ModelSpec, reports: np.ndarray, reporter: Reporter) -> Law:
         guide = super().forecast(spec, reports, reporter)
@@ -85,7 +86,7 @@ class MixtureFilter(MomentFilter[Mixture]):
         if symbols.is_reporting:
             centre = centre.col_join(centre[spec.uncertain, :])
         count = 1 + belief_size(len(centre))
-        is_one_hidden_state = spec.uncertain == spec.hidden == prior.states[:1]
+        is_one_hidden_state = len(spec.hidden) == 1 and spec.uncertain == spec.hidden
 
         def place(i: int, z: Expr, mean: Expr, variance: Expr) -> Expr:
             if is_square_root(symbols, i):
@@ -165,23 +166,25 @@ def _forecast_terms(forecasts: Sequence[Forecast], centre: Matrix) -> list[Expr]
 
 def _matched_forecasts(averages: Sequence[Expr], centre: Matrix) -> list[Forecast]:
     """Turn the averages of ``_forecast_terms`` into the mixture's forecasts."""
+    shifts, squares, belows = averages[0::3], averages[1::3], averages[2::3]
     return [
         Forecast(middle + shift, square - shift**2, below)
-        for middle, shift, square, below in zip(centre, *[iter(averages)] * 3, strict=False)
+        for middle, shift, square, below in zip(centre, shifts, squares, belows, strict=False)
     ]
 
 
 def _select(condition: Expr, chosen: Conditioned, otherwise: Conditioned) -> Conditioned:
-    """Build ``sym.where`` for every entry."""
+    """Build ``sym.where`` for every entry. The unknown directions are always those ``chosen``."""
 
-    def entries(first: Sequence[Expr], second: Sequence[Expr]) -> list[Expr]:
-        pairs = zip(first, second, strict=True)
-        return [sym.step("chosen", sym.where(condition, a, b)) for a, b in pairs]
+    def entries(first: Sequence[Expr], second: Sequence[Expr]) -> Matrix:
+        return choose(condition, sym.Matrix(first), sym.Matrix(second))
 
     factor, exponent = entries(
         [chosen.factor, chosen.exponent], [otherwise.factor, otherwise.exponent]
     )
-    moments = zip(chosen.belief, otherwise.belief, strict=True)
-    belief = Belief(*(sym.Matrix(*a.shape, entries(a, b)) for a, b in moments))
+    belief = chosen.belief._replace(
+        mean=choose(condition, chosen.belief.mean, otherwise.belief.mean),
+        cov=choose(condition, chosen.belief.cov, otherwise.belief.cov),
+    )
     forecasts = zip(chosen.forecasts, otherwise.forecasts, strict=True)
     return Conditioned(factor, exponent, belief, [Forecast(*entries(a, b)) for a, b in forecasts])

@@ -21,17 +21,18 @@ def smooth(
     """
     count, joint = len(spec.uncertain), report.joint
     end, begin = slice(count), slice(count, None)
-    logged = np.tile(np.isin(spec.uncertain, in_logarithms), 2)
+    is_ever_unknown = report.before.is_unknown.any(axis=0)
+    logged = np.tile(np.isin(spec.uncertain, in_logarithms) & ~is_ever_unknown, 2)
     logged &= bool((joint.mean[:, logged] > 0).all())
-    mean, cov = joint.log(logged)
+    mean, cov = Moments(joint.mean, joint.cov).log(logged)
 
-    # A state that was just observed has no variance left, so the inverse is a pseudo-inverse.
     scale = np.sqrt(abs(report.forecast.variance[spec.uncertain].T))
-    scale /= np.where(logged, joint.mean, 1.0)[:, end]
-    outer = scale[:, :, None] * scale[:, None]
-    sizes, axes = np.linalg.eigh(cov[:, end, end] / outer)
-    inverse = axes / np.where(sizes > 1e-13, sizes, np.inf)[:, None] @ axes.mT / outer
-    gains = cov[:, begin, end] @ inverse
+    scale = np.where(scale > 0, scale, 1.0) / np.where(logged, joint.mean, 1.0)[:, end]
+    gains = cov[:, begin, end] @ _inverse(cov[:, end, end], scale)
+    if (rows := joint.is_unknown.any(axis=1)).any():
+        gains[rows], cov[rows, begin, begin] = _regress_beside_unknown(
+            cov[rows], joint.directions[rows], scale[rows]
+        )
 
     mean_news = np.ascontiguousarray(mean[1:, begin] - mean[:-1, end])
     cov_news = np.ascontiguousarray(cov[1:, begin, begin] - cov[:-1, end, end])
@@ -43,7 +44,37 @@ def smooth(
         mean[:, begin] + np.vecdot(gains, mean_changes[:, None]),
         cov[:, begin, begin] + gains @ cov_changes @ gains.mT,
     )
-    return StateEstimates(begins.exp(logged[end]), ends.exp(logged[end]))
+    # What the whole group leaves unknown is unknown at each of its rows.
+    never_known = joint.is_unknown[lasts, end][np.cumsum(lasts) - lasts]
+    return StateEstimates(*(m.exp(logged[end]).with_unknown(never_known) for m in (begins, ends)))
+
+
+def _inverse(cov: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Give a pseudo-inverse, since a state that was just observed has no variance left."""
+    outer = scale[:, :, None] * scale[:, None]
+    sizes, axes = np.linalg.eigh(cov / outer)
+    return axes / np.where(sizes > 1e-13, sizes, np.inf)[:, None] @ axes.mT / outer
+
+
+def _regress_beside_unknown(
+    cov: np.ndarray, directions: np.ndarray, scale: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the gains of the beginning on the end, and a covariance of the beginning to match them.
+
+    The gains must carry each unknown direction back exactly. The rest is an ordinary regression.
+    """
+    count = scale.shape[1]
+    end, begin = slice(count), slice(count, None)
+    lengths = np.linalg.norm(directions[:, end] / scale[..., None], axis=1, keepdims=True)
+    directions = directions / np.where(lengths > 0, lengths, 1.0)
+    amounts = np.linalg.pinv(directions[:, end] / scale[..., None]) / scale[:, None]
+    exact, rest = directions[:, begin] @ amounts, np.eye(count) - directions[:, end] @ amounts
+
+    of_end = cov[:, end, end]
+    cross = (cov[:, begin, end] - exact @ of_end) @ rest.mT
+    gains = exact + cross @ _inverse(rest @ of_end @ rest.mT, scale) @ rest
+    residual = np.concatenate([-gains, np.broadcast_to(np.eye(count), gains.shape)], axis=2)
+    return gains, residual @ cov @ residual.mT + gains @ of_end @ gains.mT
 
 
 @entry(array(3), array(2), array(3), array(1), MATRIX, STACK)

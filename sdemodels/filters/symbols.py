@@ -15,15 +15,19 @@ if TYPE_CHECKING:
     from sdemodels.specification.symbolic import SDE
 
 
+def layout_of(spec: ModelSpec, prepared: int = 0, belief: int = 0, reports: int = 0) -> Layout:
+    """Give the sizes of a scan over this model's data."""
+    columns, exogenous = len(spec.observation.columns), len(spec.dynamics.exogenous)
+    return Layout(len(spec.parameters), prepared, belief, columns, exogenous, reports)
+
+
 class FilterSymbols:
     """The symbols of one step of a filter.
 
     Attributes
     ----------
     prepared
-        For each round of ``prepare``, what it returned.
-    rounds
-        Within ``prepare``, 1 for the current round and 0 for the others.
+        What ``prepare`` returned.
     belief
         The belief after the row before. A state that every row gives exactly is ``sde.starts``.
     row
@@ -54,10 +58,11 @@ class FilterSymbols:
         def by_state(symbols: list[Expr]) -> dict[int, Expr]:
             return dict(zip(observation.states, symbols, strict=False))
 
-        size = layout.per_round
-        self.prepared = [fresh.prepared[k * size : (k + 1) * size] for k in range(layout.rounds)]
-        self.rounds, self.belief, self.probes = fresh.rounds, fresh.belief, by_state(fresh.probes)
-        self.row = Row(observation, by_state(fresh.observed), by_state(fresh.present), *fresh.vague)
+        self.prepared, self.belief = fresh.prepared, fresh.belief
+        self.probes = by_state(fresh.probes)
+        columns = fresh.observed, fresh.present, fresh.earliest, fresh.ranges
+        values, present, earliest, ranges = map(by_state, columns)
+        self.row = Row(observation, values, present, earliest, ranges, *fresh.span)
         params = list(sde.parameters.values())
         self.errors = {i: c.error(params).variance for i, c in observation.by_state.items()}
 

@@ -108,6 +108,8 @@ class Lowering:
             return graph.node("float", self.lower(e.args[0]))
         if head == "lookup":
             return graph.node("lookup", self.lower(e.args[0]), detail=tuple(map(float, e.args[1:])))
+        if head == "Not":
+            return self.lower(e.to_nnf(simplify=False))
         if head == "loop_result":
             loop, slot = e.args
             if loop not in self.known:

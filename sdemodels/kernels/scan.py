@@ -4,7 +4,7 @@ Rows cannot run side by side, so the derivatives do instead. Three generated *du
 values from their ``params`` and one lane for each direction from their ``data``, and write their
 outputs followed by those outputs' lanes. Their size does not grow with the number of parameters.
 
-``prepare`` gives coefficients that depend only on the step, in several rounds; it may be absent.
+``prepare`` gives coefficients that depend only on the step; it may be absent.
 ``start`` gives the belief from a first row. ``step`` gives a row's log density, the next belief,
 and any reports. The driver here joins them into one ordinary kernel.
 
@@ -46,19 +46,20 @@ class Segments(NamedTuple, Generic[T]):
     """
 
     parameters: T
-    #: The outputs of every round of ``prepare``.
+    #: The outputs of ``prepare``.
     prepared: T
     belief: T
     dt: T
     resolution: T
-    #: A variance far beyond the size of the data.
-    vague: T
+    #: The time that all the steps cover.
+    span: T
+    #: For each column: its first value, and the distance between its extremes.
+    earliest: T
+    ranges: T
     #: For each column: its value in the row before and in this row, and whether this row has it.
     previous: T
     observed: T
     present: T
-    #: For each round of ``prepare``, 1 if it is the current one and else 0.
-    rounds: T
     exogenous: T
     #: For each column, a value at which to report its predictive distribution function.
     probes: T
@@ -68,8 +69,7 @@ class Layout(NamedTuple):
     """The sizes of one scan. It gives ``reports`` for each row, or else the score."""
 
     parameters: int
-    rounds: int
-    per_round: int
+    prepared: int
     belief: int
     columns: int
     exogenous: int
@@ -79,15 +79,16 @@ class Layout(NamedTuple):
     def sizes(self) -> Segments[int]:
         return Segments(
             parameters=self.parameters,
-            prepared=self.rounds * self.per_round,
+            prepared=self.prepared,
             belief=self.belief,
             dt=1,
             resolution=1,
-            vague=1,
+            span=1,
+            earliest=self.columns,
+            ranges=self.columns,
             previous=self.columns,
             observed=self.columns,
             present=self.columns,
-            rounds=self.rounds,
             exogenous=self.exogenous,
             probes=self.columns if self.reports else 0,
         )
@@ -95,7 +96,7 @@ class Layout(NamedTuple):
     @property
     def duals(self) -> int:
         """The number of ``params`` that have derivatives."""
-        return self.parameters + self.rounds * self.per_round + self.belief
+        return self.parameters + self.prepared + self.belief
 
     @property
     def lanes(self) -> int:
@@ -155,6 +156,20 @@ def _load_row(
 
 
 @internal
+def _survey(header: Any, values: Pointer, data: Pointer, length: int) -> None:
+    """Find each column's first value and range. A comparison with a missing entry is false."""
+    compact()
+    for c in range(header.columns):
+        low, high, earliest = math.inf, -math.inf, 0.0
+        for row in range(length):
+            value = data[c * length + row]
+            earliest = value if high < low else earliest
+            low, high = value if value < low else low, value if value > high else high
+        values[header.earliest_at + c] = earliest if low <= high else 1.0
+        values[header.ranges_at + c] = high - low if low < high else 1.0
+
+
+@internal
 def _chain_rule(header: Any, out: Pointer, results: Pointer, slopes: Pointer, count: int) -> None:
     """Turn a block's slopes by the prepared coefficients into its scores."""
     for i in range(count):
@@ -163,7 +178,7 @@ def _chain_rule(header: Any, out: Pointer, results: Pointer, slopes: Pointer, co
         score = shift(out, (1 + j) * LINE)
         for i in range(count):
             score[i] = 0.0
-        for c in range(header.rounds * header.per_round):
+        for c in range(header.prepared):
             weight = slopes[(header.prepared_at + c) * header.lanes + j]
             by_coefficient = shift(results, (1 + c) * LINE)
             for i in range(count if weight else 0):
@@ -189,11 +204,13 @@ def _scan(
             values[j] = params[j]
             for lane in range(lanes):
                 slopes[j * lanes + lane] = 1.0 if j == lane else 0.0
-        largest = 0.0
-        for i in range(header.columns * (n + lag) if belief else 0):
-            largest = data[i] * data[i] if data[i] * data[i] > largest else largest
+        if belief:
+            _survey(header, values, data, n + lag)
+            span = 0.0 if header.irregular else n * settings[STEP]
+            for i in range(header.irregular * n):
+                span += inputs[i]
+            values[header.span_at] = span
         values[header.dt_at], values[header.resolution_at] = math.nan, settings[RESOLUTION]
-        values[header.vague_at] = 1e6 * largest
 
     for i in range(start, stop):
         for j in range(header.exogenous):
@@ -205,12 +222,9 @@ def _scan(
         dt = inputs[i] if header.irregular else settings[STEP]
         if dt != values[header.dt_at] or header.exogenous:
             values[header.dt_at] = dt
-            for current in range(header.rounds):
-                for j in range(header.rounds):
-                    values[header.rounds_at + j] = 1.0 if j == current else 0.0
+            if header.prepared:
                 call(header.prepare, values, slopes, slopes, 0, lanes, 0, results)
-                slot = header.prepared_at + current * header.per_round
-                _keep(header, space, 0, header.per_round, header.per_round, slot)
+                _keep(header, space, 0, header.prepared, header.prepared, header.prepared_at)
         if header.vectorised:
             call(header.step, values, data, inputs, lag, n, start, results)
             _chain_rule(header, out, results, slopes, stop - start)

@@ -24,6 +24,14 @@ class Moments(NamedTuple):
     def variance(self) -> np.ndarray:
         return self.cov.diagonal(0, -2, -1)
 
+    def with_unknown(self, is_unknown: np.ndarray) -> Moments:
+        """Give these entries an infinite variance, and no covariance with the others."""
+        if not is_unknown.any():
+            return self
+        touched = is_unknown[..., :, None] | is_unknown[..., None, :]
+        infinite = np.where(np.eye(is_unknown.shape[-1], dtype=bool), np.inf, 0.0)
+        return Moments(self.mean, np.where(touched, infinite, self.cov))
+
     def exp(self, chosen: np.ndarray) -> Moments:
         """Give the moments after the ``chosen`` entries of a normal law are exponentiated."""
         with np.errstate(over="ignore", invalid="ignore"):

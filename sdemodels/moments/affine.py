@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
 from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import TINY, named, symmetric, upper
@@ -16,9 +18,8 @@ if TYPE_CHECKING:
 
     from sdemodels.specification.symbolic import SDE
 
-#: Terms of the exponential series, and the most pieces that a step is cut into for it. The tests
-#: of the Kalman filter compare the sum with SciPy's matrix exponential.
-TERMS, MOST_PIECES = 18, 400
+#: Terms of the exponential series, and the most times that a step is halved for it.
+TERMS, MOST_HALVINGS = 18, 40
 
 
 def affine_moments(
@@ -41,36 +42,116 @@ def gaussian_transition(sde: SDE, dt: Expr) -> Normal | LogNormal:
     return LogNormal(logarithm, origin)
 
 
-def affine_flow(sde: SDE, x: Matrix, one: Expr = 1) -> tuple[Matrix, Matrix]:
-    """Build the moments for any number of states, exact to rounding.
+class AffineStep(NamedTuple):
+    """A step from x, with mean ``shift + flow x`` and covariance ``floor + sum(loads[j] x[j])``."""
 
-    They are linear in (one, x), where ``one`` multiplies the equation's constants. This sums the
-    matrix exponential's series, over pieces of the step that are short enough for it.
+    shift: Matrix
+    flow: Matrix
+    floor: Matrix
+    loads: list[Matrix]
+
+    @staticmethod
+    def size(states: int) -> int:
+        """Count the entries of ``flat``."""
+        return (states + 1) * states * (states + 3) // 2
+
+    def flat(self) -> list[Expr]:
+        covariances = [entry for matrix in (self.floor, *self.loads) for entry in upper(matrix)]
+        return [*self.shift, *self.flow, *covariances]
+
+    @classmethod
+    def from_flat(cls, sde: SDE, values: Sequence[Expr]) -> AffineStep:
+        """Undo ``flat``, leaving out the entries that are zero by the equation's form."""
+        size, entries = len(sde.starts), iter(values)
+        shift, flow = (
+            sym.Matrix(_take(entries, size)),
+            sym.Matrix(size, size, _take(entries, size**2)),
+        )
+        floor, *loads = (
+            symmetric(_take(entries, size * (size + 1) // 2), size) for _ in range(size + 1)
+        )
+        for j in range(size):
+            moved = [i for i in range(size) if j in sde.drivers[i]]
+            for i in set(range(size)) - set(moved):
+                flow[i, j] = 0
+            if not sde.covariance.has(*(sde.starts[i] for i in moved)):
+                loads[j] = sym.zeros(size)
+        return cls(shift, flow, floor, loads)
+
+    def covariance(self, x: Matrix) -> Matrix:
+        return self.floor + self.loaded(x)
+
+    def loaded(self, x: Matrix) -> Matrix:
+        """Build the part of the covariance that is proportional to x."""
+        return sum(
+            (load * value for load, value in zip(self.loads, x, strict=True)), 0 * self.floor
+        )
+
+
+def affine_step(sde: SDE) -> AffineStep:
+    """Build the step for any number of states, exact to rounding.
+
+    It sums the matrix exponential's series over a short part of the step, and then doubles that.
     """
-    size, origin = len(x), dict.fromkeys(sde.starts, 0)
-    slope = named("slope", sde.drifts.jacobian(sde.starts))
-    level = named("level", sde.drifts.xreplace(origin) * one)
-    floor = named("floor", sde.covariance.xreplace(origin) * one)
-    loads = [named("load", sde.covariance.diff(state)) for state in sde.starts]
-
+    size, origin = len(sde.starts), dict.fromkeys(sde.starts, 0)
+    rates = AffineStep(
+        named("level", sde.drifts.xreplace(origin)),
+        named("slope", sde.drifts.jacobian(sde.starts)),
+        named("floor", sde.covariance.xreplace(origin)),
+        [named("load", sde.covariance.diff(state)) for state in sde.starts],
+    )
     # Products around a cycle do not depend on the states' units, as single entries do.
-    square = named("square", slope.applyfunc(abs) ** 2)
-    cube = square * slope.applyfunc(abs)
+    square = named("square", rates.flow.applyfunc(abs) ** 2)
+    cube = square * rates.flow.applyfunc(abs)
     speed = sym.sqrt(square.trace() + TINY) + sym.cbrt(cube.trace() + TINY)
-    pieces = sym.step("pieces", sym.floor(2 * speed * sde.dt) + 1)
-    h = sym.step("h", sym.where(pieces <= MOST_PIECES, sde.dt / pieces, sym.nan))
-    names = [f"m{i}" for i in range(size)] + [f"p{i}" for i in range(len(upper(floor)))]
+    halvings = sym.floor(sym.log(sym.Max(4 * speed * sde.dt, 1.5)) / math.log(2))
+    halvings = sym.step("halvings", sym.frozen(halvings))
+    is_within_reach = halvings <= MOST_HALVINGS
+    h = sym.step("h", sym.where(is_within_reach, sde.dt / 2**halvings, sym.nan))
 
-    def piece(_: Expr, *first: Expr) -> Sequence[Expr]:
-        def horner(k: Expr, *inner: Expr) -> list[Expr]:
-            mean, pull = sym.Matrix(inner[:size]), slope * symmetric(inner[size:], size)
-            spread = sum((load * value for load, value in zip(loads, mean, strict=True)), floor)
-            rates = [*(level + slope * mean), *upper(pull + pull.T + spread)]
-            share = sym.step("share", h / k)
-            return [start + share * rate for start, rate in zip(first, rates, strict=True)]
+    none = AffineStep(sym.zeros(size, 1), sym.eye(size), sym.zeros(size), [sym.zeros(size)] * size)
+    names = [f"step{i}" for i in range(AffineStep.size(size))]
 
-        return sym.iterate(TERMS, horner, **dict(zip(names, first, strict=True)))
+    def horner(k: Expr, *values: Expr) -> list[Expr]:
+        step, share = AffineStep.from_flat(sde, values), sym.step("share", h / k)
 
-    count = sym.where(pieces <= MOST_PIECES, pieces, 1)
-    ends = sym.iterate(count, piece, **dict(zip(names, [*x, *upper(sym.zeros(size))], strict=True)))
-    return sym.Matrix(ends[:size]), symmetric(ends[size:], size)
+        def spread(cov: Matrix) -> Matrix:
+            return rates.flow * cov + cov * rates.flow.T
+
+        change = AffineStep(
+            rates.shift + rates.flow * step.shift,
+            rates.flow * step.flow,
+            spread(step.floor) + rates.covariance(step.shift),
+            [spread(load) + rates.loaded(step.flow[:, j]) for j, load in enumerate(step.loads)],
+        )
+        return [a + share * b for a, b in zip(none.flat(), change.flat(), strict=True)]
+
+    def double(k: Expr, *values: Expr) -> list[Expr]:
+        step = AffineStep.from_flat(sde, values)
+
+        def carry(cov: Matrix) -> Matrix:
+            return named("carried", step.flow * cov) * step.flow.T
+
+        twice = AffineStep(
+            step.shift + step.flow * step.shift,
+            step.flow * step.flow,
+            carry(step.floor) + step.covariance(step.shift),
+            [carry(load) + step.loaded(step.flow[:, j]) for j, load in enumerate(step.loads)],
+        )
+        pairs = zip(twice.flat(), step.flat(), strict=True)
+        return [sym.where(k <= halvings, new, old) for new, old in pairs]
+
+    short = sym.iterate(TERMS, horner, **dict(zip(names, none.flat(), strict=True)))
+    count = sym.where(is_within_reach, halvings, 0)
+    whole = sym.iterate(count, double, **dict(zip(names, short, strict=True)))
+    return AffineStep.from_flat(sde, whole)
+
+
+def affine_flow(sde: SDE, x: Matrix) -> tuple[Matrix, Matrix]:
+    """Build the mean and covariance after a step from x."""
+    step = affine_step(sde)
+    return named("mean", step.shift + step.flow * x), symmetric(upper(step.covariance(x)), len(x))
+
+
+def _take(entries: Iterator[Expr], count: int) -> list[Expr]:
+    return list(islice(entries, count))

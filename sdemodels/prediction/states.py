@@ -14,6 +14,7 @@ from sdemodels.laws.normal import Normal
 class States:
     """Every state at every row, in levels. An exactly observed one is the data itself.
 
+    While the rows leave a state unknown, its mean is NaN and its variance infinite.
     A fit's ``states`` is one of these.
     """
 
@@ -64,7 +65,7 @@ class States:
         mean, variance = moments.mean, np.maximum(moments.variance, 0)
         lower, upper = np.empty_like(mean), np.empty_like(mean)
         for i, state in enumerate(self._spec.dynamics.states):
-            is_positive = state.level_support.low == 0 and (mean[:, i] > 0).all()
+            is_positive = state.level_support.low == 0 and not (mean[:, i] <= 0).any()
             law = (LogNormal.matching if is_positive else Normal)(mean[:, i], variance[:, i])
             lower[:, i], upper[:, i] = law.from_normal(-z), law.from_normal(z)
         return [mean, lower, upper]
@@ -73,13 +74,18 @@ class States:
     def _filtered(self) -> Moments:
         if not self._spec.uncertain:
             return self._observed()
-        return self._pass.filtered().exp(np.array(self._spec.dynamics.logged))
+        return self._in_levels(self._pass.filtered())
 
     @cached_property
     def _smoothed(self) -> Moments:
         if not self._spec.uncertain:
             return self._filtered
-        return self._pass.smoothed().exp(np.array(self._spec.dynamics.logged))
+        return self._in_levels(self._pass.smoothed())
+
+    def _in_levels(self, moments: Moments) -> Moments:
+        is_unknown = np.isinf(moments.variance)
+        moments = moments._replace(mean=np.where(is_unknown, np.nan, moments.mean))
+        return moments.exp(np.array(self._spec.dynamics.logged)).with_unknown(is_unknown)
 
     def _observed(self) -> Moments:
         levels = self._data.sample.values[np.argsort(self._spec.observation.states)].T

@@ -37,14 +37,21 @@ class Origin(NamedTuple):
     def in_data(
         cls, data: Dataset, method: Method, params: np.ndarray, row: int | None = None
     ) -> Origin:
-        """Begin at each group's first row, or at this ``row``, as the filter sees it."""
+        """Begin at each group's first row, or at this ``row``, as the filter sees it.
+
+        A state that is still unknown there begins at its estimate from all the rows.
+        """
         spec, sample = data.spec, data.sample
         rows = [0, *sample.breaks] if row is None else [row]
         if not spec.uncertain:
             return cls(sample.values[np.argsort(spec.observation.states)][:, rows].T[..., None])
         likelihood = likelihood_at(method, data, params)
-        mean, cov = likelihood.filter_pass(params, data.path, data.timing).filtered()
-        return cls(spec.dynamics.to_levels(mean[rows, :, None]), cov[rows])
+        estimates = likelihood.filter_pass(params, data.path, data.timing)
+        mean, cov = (moment[rows] for moment in estimates.filtered())
+        if (is_unknown := np.isinf(cov.diagonal(0, 1, 2))).any():
+            mean = np.where(is_unknown, estimates.smoothed().mean[rows], mean)
+            cov = np.where(np.isinf(cov), 0.0, cov)
+        return cls(spec.dynamics.to_levels(mean[..., None]), cov)
 
     @classmethod
     def at_rest(cls, spec: ModelSpec, params: np.ndarray) -> Origin:

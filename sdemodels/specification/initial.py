@@ -16,18 +16,47 @@ if TYPE_CHECKING:
 
     from sdemodels.specification.symbolic import SDE
 
+#: Reversions per span of the data that are added to every rate, so that a rate on a bound of zero
+#: gives the limit of the likelihood and not a division by zero.
+DAMPING = 1e-12
+
 
 class Row(NamedTuple):
     """The symbols of one row of the data, by the state that each column measures.
 
-    ``present`` is positive where the row has the column. ``vague`` is a variance far beyond the
-    size of the data.
+    Attributes
+    ----------
+    values, present
+        The entries, and a number that is positive where the row has the entry.
+    earliest, ranges
+        Each column's first value, and the distance between its extremes.
+    span
+        The time that all the steps of the data cover.
     """
 
     observation: Observation
     values: Mapping[int, Expr]
     present: Mapping[int, Expr]
-    vague: Expr
+    earliest: Mapping[int, Expr]
+    ranges: Mapping[int, Expr]
+    span: Expr
+
+    def has(self, state: int) -> Expr:
+        """Build the condition that this row has an entry for an observed state."""
+        return self.present[state] > 0 if self.observation.by_state[state].has_gaps else sym.true
+
+
+class Start(NamedTuple):
+    """A normal law, plus unknown multiples of the columns of ``wandering`` and ``quiet``.
+
+    A row's entries say where the states have wandered to. They say nothing of a direction that no
+    noise reaches, such as an undigested dose, unless they measure it.
+    """
+
+    mean: Matrix
+    cov: Matrix
+    wandering: Matrix
+    quiet: Matrix
 
 
 class InitialLaw:
@@ -36,14 +65,14 @@ class InitialLaw:
     #: What a filter must handle to start from this law.
     feature: ClassVar[Feature]
 
-    def moments(self, sde: SDE, first: Row) -> tuple[Matrix, Matrix]:
-        """Build the mean and covariance that the ``first`` row then updates."""
+    def start(self, sde: SDE, first: Row) -> Start:
+        """Build the law of which a filter keeps the part that the ``first`` row does not see."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class LongRunLaw(InitialLaw):
-    """The stationary law, and a diffuse one for states that have none.
+    """The stationary law in the directions that have one. The others are unknown.
 
     Its moments are exact for an affine equation. Any other is linearised: at the first row if the
     state is observed, and else where its own drift vanishes.
@@ -51,41 +80,53 @@ class LongRunLaw(InitialLaw):
 
     feature = LONG_RUN_START
 
-    def moments(self, sde: SDE, first: Row) -> tuple[Matrix, Matrix]:
-        states, slope = sde.starts, sde.drifts.jacobian(sde.starts)
-        point = _linearisation_point(sde, first, slope)
-        mean, cov = sym.Matrix(list(point.values())), _diffuse_covariance(sde, first)
+    def start(self, sde: SDE, first: Row) -> Start:
+        from sdemodels.specification.modes import find_modes
 
-        # A state reverts only if its drift feeds back on it, and all that drives it reverts too.
-        looped = [any(slope[k, i] != 0 for k in drivers) for i, drivers in enumerate(sde.drivers)]
-        stable = [i for i, drivers in enumerate(sde.drivers) if all(looped[k] for k in drivers)]
-        if not stable:
-            return mean, cov
+        size, point = len(sde.starts), _linearisation_point(sde, first)
+        mean = sym.Matrix(list(point.values()))
+        if all(first.has(i) is sym.true for i in first.values) and len(first.values) == size:
+            return Start(mean, sym.zeros(size), sym.eye(size), sym.zeros(size, 0))
 
-        stable_slope = named("slope", slope.extract(stable, stable).xreplace(point))
-        level = (sde.drifts - slope * sym.Matrix(states)).applyfunc(sym.expand_mul)
-        centre = solve(stable_slope, -level[stable, :].xreplace(point))
-        point |= {states[i]: value for i, value in zip(stable, centre, strict=True)}
-        spread = _lyapunov(stable_slope, sde.covariance.extract(stable, stable).xreplace(point))
+        modes = find_modes(sde, first.observation)
+        basis, inverse = (named("basis", m.xreplace(point)) for m in (modes.basis, modes.inverse))
+        cov, quiet = sym.zeros(size), basis[:, modes.quiet]
+        if modes.stationary:
+            measures, directions = inverse[modes.stationary, :], basis[:, modes.stationary]
+            jacobian = sde.drifts.jacobian(sde.starts)
+            level = (sde.drifts - jacobian * sym.Matrix(sde.starts)).applyfunc(sym.expand_mul)
+            pull = named("pull", measures * jacobian.xreplace(point))
+            slope = pull * directions - sym.eye(len(modes.stationary)) * DAMPING / first.span
+            slope = named("slope", slope)
 
-        # By Lyapunov's theorem, the equation is stable just where that is positive definite.
-        reverts = _is_positive_definite(spread)
-        for a, i in enumerate(stable):
-            mean[i] = sym.where(reverts, centre[a], mean[i])
-            for b, j in enumerate(stable):
-                cov[i, j] = sym.where(reverts, spread[a, b], cov[i, j])
-        return named("mean", mean), symmetric(upper(cov), len(states))
+            # The stationary coordinates rest where the quiet ones, held still, would leave them.
+            held = named("held", inverse * mean)
+            push = measures * level.xreplace(point) + pull * quiet * held[modes.quiet, :]
+            for coordinate, centre in zip(modes.stationary, solve(slope, -push), strict=True):
+                held[coordinate] = centre
+            mean = named("mean", basis * held)
+            for k in range(quiet.cols):
+                quiet[:, k] += directions * solve(slope, -pull * quiet[:, k])
+
+            point = dict(zip(sde.starts, mean, strict=True))
+            source = measures * named("source", sde.covariance.xreplace(point)) * measures.T
+            cov = directions * _lyapunov(slope, source) * directions.T
+        for i in modes.curved:
+            mean[i], cov[i, i] = _own_law(sde, i, point, first.span)
+        cov = symmetric(upper(cov), size)
+        return Start(mean, cov, basis[:, modes.wandering], named("quiet", quiet))
 
 
-def _linearisation_point(sde: SDE, first: Row, slope: Matrix) -> dict[Expr, Expr]:
-    point, columns = {}, first.observation.by_state
+def _linearisation_point(sde: SDE, first: Row) -> dict[Expr, Expr]:
+    point = {}
     for i, (state, support) in enumerate(zip(sde.starts, sde.dynamics.supports, strict=True)):
-        plain = sym.Float(support.interior)
-        point[state] = first.values.get(i, plain)
-        if i in columns and columns[i].has_gaps:
-            point[state] = sym.step("guess", sym.where(first.present[i] > 0, point[state], plain))
+        if i in first.values:
+            guess = sym.where(first.has(i), first.values[i], first.earliest[i])
+            point[state] = sym.step("guess", guess)
+        else:
+            point[state] = sym.Float(support.interior)
     for i, state in enumerate(sde.starts):
-        if i not in columns and slope[i, i].has(state):
+        if i not in first.values and sde.drifts[i].diff(state).has(state):
             point[state] = _resting_value(sde, i, point)
     return point
 
@@ -104,14 +145,17 @@ def _resting_value(sde: SDE, i: int, point: dict[Expr, Expr]) -> Expr:
     return support.from_xi(xi).x
 
 
-def _diffuse_covariance(sde: SDE, first: Row) -> Matrix:
-    cov = sym.eye(len(sde.starts)) * first.vague
-    for i, support in enumerate(sde.dynamics.supports):
-        if i in first.present:  # The first row will replace it, so it can be vaguer still.
-            cov[i, i] *= sym.where(first.present[i] > 0, 1e12, 1)
-        elif not support.is_line:  # Quadrature cannot use a vast variance within boundaries.
-            cov[i, i] = min(support.high - support.low, 4) ** 2 / 16
-    return cov
+def _own_law(sde: SDE, i: int, point: dict[Expr, Expr], span: Expr) -> tuple[Expr, Expr]:
+    """Build the long-run mean and variance of one state, with the others held at ``point``."""
+    state, drift, support = sde.starts[i], sde.drifts[i], sde.dynamics.supports[i]
+    if not drift.has(state) or sde.covariance[i, i] == 0:
+        # It has no long-run law, and nodes cannot use a vast variance, so the law is merely wide.
+        return point[state], 9 if support.is_line else min(support.high - support.low, 4) ** 2 / 16
+    # A rate that is slower than the data can show, or negative, is bent smoothly to stay positive.
+    rate = sym.step("rate", -drift.diff(state).xreplace(point))
+    rate = sym.step("rate", rate / 2 + sym.sqrt(rate**2 / 4 + 1 / span**2))
+    mean = sym.step("mean", point[state] + drift.xreplace(point) / rate)
+    return mean, sde.covariance[i, i].xreplace(point | {state: mean}) / (2 * rate)
 
 
 def _lyapunov(slope: Matrix, source: Matrix) -> Matrix:
@@ -120,11 +164,3 @@ def _lyapunov(slope: Matrix, source: Matrix) -> Matrix:
     pull = slope * symmetric(unknowns, slope.rows)
     system = sym.Matrix(upper(pull + pull.T)).jacobian(unknowns)
     return symmetric(list(solve(system, -sym.Matrix(upper(source)))), slope.rows)
-
-
-def _is_positive_definite(matrix: Matrix) -> Expr:
-    pivots, rest = [], matrix
-    for k in range(matrix.rows):
-        pivots.append(rest[k, k] > 0)
-        rest = symmetric(upper(rest - rest[:, k] * rest[k, :] / rest[k, k]), matrix.rows)
-    return sym.And(*pivots)

@@ -1,0 +1,119 @@
+"""Directions of the state about which the rows so far say nothing.
+
+They are carried exactly, and not as a large variance. An entry of the data that depends on one
+determines it, and has no density of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from sdemodels.kernels import sym
+from sdemodels.kernels.matrices import TINY, named, symmetric, upper
+
+if TYPE_CHECKING:
+    from sympy import Expr, Matrix
+
+#: A sum that is this small beside its terms is what rounding leaves of zero.
+CANCELLED = 1e-10
+
+
+class Sight(NamedTuple):
+    """What one entry does to the unknown directions.
+
+    If it ``is_seen`` to depend on them, the mean moves by ``gain`` times its error, and else the
+    gain is zero. The directions that are ``left`` do not move that entry.
+    """
+
+    is_seen: Expr
+    gain: Matrix
+    left: Matrix
+
+
+class Unknown(NamedTuple):
+    """The unknown ``directions``, as columns. One that has been determined is zero.
+
+    In a linear Gaussian model, the likelihood is that of the contrasts which do not depend on them
+    (Francke, Koopman and de Vos, 2010). That needs log det X'X, where X is their effect on the
+    data. ``spread`` builds it up row by row: it is the covariance of the states in a regression of
+    the data on X, and is None in any other model.
+    """
+
+    directions: Matrix
+    spread: Matrix | None
+
+    def carried(self, flow: Matrix) -> Unknown:
+        """Carry both over a step."""
+        directions = self.directions.copy()
+        for i in range(flow.rows):
+            for k in range(directions.cols):
+                directions[i, k] = _sum(flow[i, :].T.multiply_elementwise(self.directions[:, k]))
+        if self.spread is None:
+            return Unknown(directions, None)
+        spread = named("spread", flow * self.spread) * flow.T
+        return Unknown(directions, symmetric(upper(spread), flow.rows))
+
+    def after(self, seen: Sight, state: int, is_present: Expr, scale: Expr) -> tuple[Unknown, Expr]:
+        """Take in an entry, and give the factor by which it multiplies the root of det X'X.
+
+        ``scale`` is the size of its column, so that the columns' units do not matter.
+        """
+        if (spread := self.spread) is None:
+            return Unknown(seen.left, None), sym.S.One
+        counts = sym.And(is_present, sym.Not(seen.is_seen))
+        total = sym.step("total", spread[state, state] + scale**2)
+        gain = named("gain", spread[:, state] * sym.step("share", sym.where(counts, 1 / total, 0)))
+        spread = symmetric(upper(spread - gain * spread[state, :]), spread.rows)
+        spread = replace_entry(spread, state, seen.gain[: spread.rows, :], scale**2)
+        return Unknown(seen.left, spread), sym.where(counts, sym.sqrt(total) / scale, 1)
+
+
+def depends_on(directions: Matrix, state: int) -> Expr:
+    """Build the condition that some direction moves this state."""
+    entries = directions[state, :]
+    if any(entry.is_number and entry != 0 for entry in entries):
+        return sym.true
+    return sym.step("reach", sum(entry**2 for entry in entries)) > TINY
+
+
+def sight(directions: Matrix, state: int, is_present: Expr) -> Sight:
+    """Rotate the directions until only one moves the state, and use that one up."""
+    is_seen, turned = sym.And(is_present, depends_on(directions, state)), directions.copy()
+    if is_seen is sym.false:
+        return Sight(is_seen, sym.zeros(directions.rows, 1), directions)
+    lead, *others = (k for k in range(turned.cols) if turned[state, k] != 0)
+    for k in others:
+        first, second = turned[:, lead], turned[:, k]
+        square = sym.step("square", first[state] ** 2 + second[state] ** 2)
+        cos = sym.step("cos", sym.where(square > 0, first[state] / sym.sqrt(square), 1))
+        sin = sym.step("sin", sym.where(square > 0, second[state] / sym.sqrt(square), 0))
+        for i, (a, b) in enumerate(zip(first, second, strict=True)):
+            turned[i, lead], turned[i, k] = _sum([cos * a, sin * b]), _sum([cos * b, -sin * a])
+        turned[state, k] = 0
+    gain = (turned[:, lead] / turned[state, lead]).applyfunc(lambda g: sym.where(is_seen, g, 0))
+    turned[:, lead] = sym.zeros(turned.rows, 1)
+    return Sight(is_seen, named("gain", gain), choose(is_seen, turned, directions))
+
+
+def replace_entry(cov: Matrix, state: int, gain: Matrix, variance: Expr) -> Matrix:
+    """Give the covariance of x + gain (y - x[state]), for an independent y with this variance."""
+    keep = sym.eye(cov.rows)
+    keep[:, state] -= gain
+    return symmetric(upper(named("kept", keep * cov) * keep.T + gain * variance * gain.T), cov.rows)
+
+
+def choose(condition: Expr, chosen: Matrix, otherwise: Matrix) -> Matrix:
+    """Build ``sym.where`` for every entry."""
+    pairs = zip(chosen, otherwise, strict=True)
+    entries = [sym.step("chosen", sym.where(condition, a, b)) for a, b in pairs]
+    return sym.Matrix(*chosen.shape, entries)
+
+
+def _sum(terms: Sequence[Expr]) -> Expr:
+    """Add terms so that those which cancel give exactly zero, and no false direction."""
+    terms = [sym.step("term", term) for term in terms if term != 0]
+    total = sym.step("sum", sum(terms))
+    if len(terms) < 2:
+        return total
+    return sym.step("sum", sym.where(abs(total) < CANCELLED * sum(map(abs, terms)), 0, total))
