@@ -5,6 +5,7 @@ may change freely. A change to the state needs a new ``FORMAT``, a migration her
 """
 
 import copyreg
+import math
 from collections.abc import Mapping
 from typing import Any, cast
 
@@ -23,7 +24,7 @@ from sdemodels.specification.covariates import with_covariates
 from sdemodels.specification.spec import observed_as
 from sdemodels.transitions.registry import BUILT_IN
 
-FORMAT = 1
+FORMAT = 2
 
 #: Built-in values under fixed keys.
 State = dict[str, Any]
@@ -113,7 +114,24 @@ def restore_results(state: State) -> SDEResultsWrapper:
         is_maximum=state["maximised"],
     )
     fit = Fit(name, spec, source, Likelihood(spec, approx, state["resolution"]), approx, estimate)
+    if state["format"] < FORMAT:
+        fit = _note_a_changed_law(fit)
     return SDEResultsWrapper(SDEResults(kind._blank(), fit))
+
+
+def _note_a_changed_law(fit: Fit) -> Fit:
+    """Advise a refit if today's likelihood is not the one that an earlier version maximised."""
+    if not isinstance(fit.source, Dataset):
+        return fit
+    llf = fit.at(fit.params, ()).llf
+    if math.isclose(llf, fit.llf, abs_tol=1e-4):
+        return fit
+    note = (
+        "An earlier version saved these results, and this model's likelihood has since been "
+        f"corrected: at these estimates it is now {llf:.3f}. The figures above are as saved, but "
+        "residuals, states, forecasts and paths follow the corrected law. Refit with model.fit()."
+    )
+    return fit._replace(estimate=fit.estimate._replace(notes=(*fit.estimate.notes, note)))
 
 
 def _facts_to_state(facts: SampleFacts) -> State:

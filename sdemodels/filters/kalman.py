@@ -47,28 +47,26 @@ def propagate(symbols: FilterSymbols, belief: Belief, nodes: int) -> Belief:
     """Carry a belief to the end of the step."""
     inside = clip_to_interior(symbols, belief)
     if symbols.prepared:
-        mean, cov, flow = _propagate_affine(symbols, belief, inside)
-    else:
-        mean, cov, flow = integrate(symbols.sde, inside, belief.cov, nodes)
-    unknown = belief.unknown.carried(flow) if belief.unknown else None
-    return with_row_before(symbols, belief, Belief(mean, cov, unknown), flow)
+        return belief_ahead(symbols, belief, _propagate_affine(symbols, belief, inside))
+    return belief_ahead(symbols, belief, integrate(symbols.sde, inside, belief.cov, nodes))
 
 
-def with_row_before(symbols: FilterSymbols, before: Belief, ahead: Belief, flow: Matrix) -> Belief:
-    """While reporting, append the uncertain states of the row before, which smoothing needs.
+def belief_ahead(symbols: FilterSymbols, before: Belief, step: Propagated) -> Belief:
+    """Join the moments after a step with the unknown directions, which follow its flow.
 
-    ``flow`` is the derivative of the mean ``ahead`` by the mean ``before``.
+    While reporting, the uncertain states of the row before are appended, which smoothing needs.
     """
     uncertain = symbols.spec.uncertain
+    unknown = before.unknown.carried(step.flow) if before.unknown else None
     if not (symbols.is_reporting and uncertain):
-        return ahead
-    cross = named("cross", flow * before.cov[:, uncertain])
-    lower = cross.T.row_join(before.cov[uncertain, uncertain])
-    mean = ahead.mean.col_join(before.mean[uncertain, :])
-    if (unknown := ahead.unknown) and before.unknown:
+        return Belief(step.mean, step.cov, unknown)
+    if unknown and before.unknown:
         directions = unknown.directions.col_join(before.unknown.directions[uncertain, :])
         unknown = unknown._replace(directions=directions)
-    return Belief(mean, ahead.cov.row_join(cross).col_join(lower), unknown)
+    cross = named("cross", step.flow * before.cov[:, uncertain])
+    lower = cross.T.row_join(before.cov[uncertain, uncertain])
+    mean = step.mean.col_join(before.mean[uncertain, :])
+    return Belief(mean, step.cov.row_join(cross).col_join(lower), unknown)
 
 
 def _propagate_affine(symbols: FilterSymbols, belief: Belief, inside: Matrix) -> Propagated:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sdemodels.estimation.record import Fit
+from sdemodels.filters.first_row import unknown_count
 from sdemodels.inference.refits import Experiment, exceedances, monte_carlo_pvalue, report_lost
 from sdemodels.options import read_alpha
 from sdemodels.reporting import plots
@@ -167,7 +168,7 @@ def bootstrap_compare(ours: Fit, other: Fit, reps: int, options: RunOptions) -> 
 
 
 def require_same_sample(ours: Fit, other: Fit) -> None:
-    """Refuse two fits whose data or clocks differ."""
+    """Refuse two fits whose likelihoods are not of the same data on the same clock."""
     a, b = ours.data.sample, other.data.sample
     if a.values.shape != b.values.shape:
         difference = f"they have {a.values.shape[1]} and {b.values.shape[1]} rows"
@@ -177,6 +178,12 @@ def require_same_sample(ours: Fit, other: Fit) -> None:
         difference = f"their values differ at {a.place(int(unequal.any(axis=0).argmax()))}"
     elif a.breaks != b.breaks or not np.allclose(a.steps, b.steps, rtol=1e-9, atol=0):
         difference = f"their clocks differ ({a.clock}; {b.clock})"
+    elif (mine := unknown_count(ours.spec)) != (theirs := unknown_count(other.spec)):
+        raise ValueError(
+            f"These likelihoods are not comparable: {ours.name} starts with {mine} unknown "
+            f"direction(s) and {other.name} with {theirs}, and each uses up one entry of the data. "
+            "Give both models the same hidden trends, or bound their rates of reversion above zero."
+        )
     else:
         return
     raise ValueError(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdemodels.estimation.record import Fit
+from sdemodels.filters.first_row import unknown_count
 from sdemodels.reporting.report import Report, number
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.numeric import complex_step
@@ -80,6 +81,9 @@ def _facts(fit: Fit, yname: str | None) -> list[tuple[str, ...]]:
     facts += [("" if i else "Equation:", text) for i, text in enumerate(spec.dynamics.shown)]
     if spec.hidden:
         facts.append(("Hidden:", ", ".join(spec.states[i] for i in spec.hidden)))
+    if count := unknown_count(spec):
+        kind = "marginal" if spec.structure.is_gaussian else "conditional"
+        facts.append(("Start:", f"{count} unknown direction{'s' * (count > 1)}; {kind} likelihood"))
     return [*facts, ("Sample:", sample.period), ("Clock:", sample.clock)]
 
 

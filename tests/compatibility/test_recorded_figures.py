@@ -14,7 +14,7 @@ RECORD = load(Path(__file__).parent / "data" / "release_0_1.json")
 QUICK = [
     *("Vasicek", "CIR", "CKLS", "GBM", "CEV", "Heston", "TwoFactorVasicek"),
     *("CIR-euler", "CIR-sn", "CIR-qml", "CIR-spectral", "CKLS-kessler", "own-strategy"),
-    *("array", "steps-CIR", "gaps-dated", "groups", "formula-link", "noise-Vasicek"),
+    *("array", "steps-CIR", "gaps-dated", "groups", "formula-link"),
     *("hidden-Kalman", "hidden-Heston", "missing-Kalman", "fixed-CIR", "time-in-months"),
     *("short-Vasicek", "trending", "feller-CIR", "coarse-kessler", "cov-HAC"),
 ]

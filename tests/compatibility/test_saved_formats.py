@@ -6,11 +6,12 @@ They hold fits to the US T-bill rate of statsmodels' macrodata, which is in the 
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from sdemodels import CIR, restore_results, storage
+from sdemodels import CIR, Vasicek, restore_results, storage
 
 FILES = sorted((Path(__file__).parent / "data").glob("format_*.pickle"))
 
@@ -32,12 +33,25 @@ def test_a_built_in_model_has_its_independent_estimates(saved):
     assert results.forecast(1).index[0] == pd.Period("2009Q4")
 
 
-@pytest.mark.parametrize("name", ["cir", "own", "formula", "hidden"])
+@pytest.mark.parametrize("name", ["cir", "own", "formula"])
 def test_the_saved_data_and_model_give_the_saved_likelihood(saved, name):
     results = saved[name]
     assert results.llf_obs.sum() == pytest.approx(results.llf, abs=1e-7)
     assert len(results.resid) == results.nobs
     assert type(results.model).__name__ in str(results.summary())
+
+
+def test_results_whose_law_was_corrected_keep_their_figures_and_advise_a_refit():
+    # A volatility of exactly zero gave the hidden state a diffuse start, and a higher likelihood.
+    saved = pickle.loads(FILES[0].read_bytes())
+    results = saved["hidden"]
+    assert (results.params["nu"], round(results.llf, 3)) == (0, -233.117)
+    groups = np.arange(203) >= results._fit.data.sample.breaks[0]
+    plain = Vasicek(results.model.endog, dt=0.25, groups=groups)
+    expected = plain.loglike(results.params[["kappa", "mu", "sigma"]])
+    assert results.llf_obs.sum() == pytest.approx(expected, abs=1e-7)
+    assert f"now {expected:.3f}" in " ".join(str(results.summary()).split())
+    assert "Refit" not in str(saved["cir"].summary())
 
 
 def test_options_and_covariates_survive(saved):

@@ -18,6 +18,18 @@ MENDED = {
     ("saved_0_1", "two_states", "given.pit"): "A positive column's one-step law is not normal.",
 }
 
+#: Files whose likelihood was corrected. Only what they store is compared.
+CORRECTED = {("saved_0_1", "noise"): "The first row was taken to be in equilibrium."}
+STORED = (
+    "given.params",
+    "given.bse",
+    "given.llf",
+    "given.cov_params",
+    "cov_type",
+    "nobs",
+    "labels",
+)
+
 
 def test_every_file_has_its_figures():
     files = {(path.parent.name, path.stem) for path in DATA.glob("saved_*/*.pickle")}
@@ -30,6 +42,10 @@ def test_every_file_has_its_figures():
 )
 def test_saved_results_give_the_figures_of_their_release(folder, name):
     recorded, found = RECORDS[folder][name], figures(DATA / folder / f"{name}.pickle")
+    if (folder, name) in CORRECTED:
+        assert "Refit" in found["summary"]
+        assert [found[key] for key in STORED] == [recorded[key] for key in STORED]
+        return
     changes = [
         describe(difference, recorded, found)
         for difference in differences(recorded, found)

@@ -203,3 +203,11 @@ def test_any_gap_leaves_the_stationary_law(gap):
     steps[20] = gap
     found = TwoFactorVasicek(data, dt=steps).loglikeobs(params)[20]
     assert found == pytest.approx(law.logpdf(data[21]), abs=1e-9)
+
+
+def test_likelihoods_with_different_unknown_directions_are_not_compared():
+    data = 4 + 0.3 * np.random.default_rng(8).standard_normal(40).cumsum()
+    trend = held_at(Trend(data, dt=1, noise=True), [0.1, 0.2])
+    assert "1 unknown direction; marginal likelihood" in str(trend.summary())
+    with pytest.raises(ValueError, match="not comparable"):
+        trend.bootstrap_compare(held_at(Vasicek(data, dt=1), [0.1, 4, 0.3]), reps=19)
