@@ -132,6 +132,6 @@ def decimal_years(dates: pd.Index) -> np.ndarray:
     """Give each date as its year plus the part of that year which has passed."""
     ticks, per_day = local_ticks(dates)
     days, rest = np.divmod(ticks, per_day)
-    years = days.view("M8[D]").astype("M8[Y]")
-    start, end = ((years + k).astype("M8[D]").view(np.int64) for k in (0, 1))
-    return 1970 + years.view(np.int64) + (days - start + rest / per_day) / (end - start)
+    years = days.view("M8[D]").astype("M8[Y]").view(np.int64)
+    start, end = ((years + k).view("M8[Y]").astype("M8[D]").view(np.int64) for k in (0, 1))
+    return 1970 + years + (days - start + rest / per_day) / (end - start)
