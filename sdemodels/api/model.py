@@ -627,7 +627,8 @@ class SDEModel(GenericLikelihoodModel):
         truth = dict(zip(self.spec.names, values, strict=True))
         held = read_fixed(self.spec, {name: truth[name] for name in self.fixed}, fixed)
         nobs = read_count("nobs", nobs, least=len(values) - len(held) + 1)
-        groups = len(clock.sample.breaks) + 1 if isinstance(clock, Dataset) else 1
+        has_groups = isinstance(clock, Dataset) and clock.sample.has_groups
+        groups = len(self.sample.breaks) + 1 if has_groups else 1
         timing = paths.timing_for(self.spec, clock, nobs + groups)
         missing = clock.missing if isinstance(clock, Dataset) and timing is clock.timing else None
 

@@ -17,8 +17,8 @@ OUTSIDE = "the value at {} is outside the model's support"
 
 def require_window(data: Dataset, window: int) -> None:
     """Refuse a window that the sample cannot hold."""
-    if data.sample.breaks or window > data.rows:
-        cause = "has groups" if data.sample.breaks else f"has only {data.rows} observations"
+    if data.sample.has_groups or window > data.rows:
+        cause = "has groups" if data.sample.has_groups else f"has only {data.rows} observations"
         raise ValueError(f"A window of {window} needs one series as long, and this one {cause}.")
 
 
@@ -36,8 +36,20 @@ def fit_windows(
         refused = {int(place): reasons[latest[place]] for place in spoilt}
     rows = ends if sample.positions is None else sample.positions[ends]
     index = pd.Index(rows) if sample.index is None else sample.index[ends]
-    jobs = _window_jobs(sample.values, data.timing, window, stride, batch.block_size(window))
+    if sample.closes:
+        jobs = _jobs_without_closes(data, ends, window)
+    else:
+        jobs = _window_jobs(sample.values, data.timing, window, stride, batch.block_size(window))
     return batch.run(jobs, index, refused, options)
+
+
+def _jobs_without_closes(data: Dataset, ends: np.ndarray, window: int) -> Iterator[Job]:
+    """Give each window as the pairs of its rows that no close parts."""
+    pairs, begins = data.timing.gather(data.sample.values), data.timing.begins
+    for place, end in enumerate(ends):
+        chosen = np.arange(*np.searchsorted(begins, [end - window + 1, end]))
+        timing, own = data.timing.select(pairs, chosen)
+        yield Job(np.array([place]), own[None], timing)
 
 
 def _window_jobs(
@@ -93,5 +105,6 @@ def fit_columns(
         timing = timing_of(spec, sample)
         for k in range(0, len(places), block):
             part = slice(k, k + block)
-            jobs.append(Job(np.array(places[part]), sample.values[part, None], timing))
+            values = timing.gather(sample.values[part, None])
+            jobs.append(Job(np.array(places[part]), values, timing))
     return batch.run(jobs, frame.columns, refused, options)

@@ -34,7 +34,15 @@ def adapt(
     states = _match_columns(owner, spec.states, None if sample is None else sample.names, observed)
     incomplete = [] if sample is None else np.isnan(sample.values).any(axis=1)
     with_gaps = sorted(state for state, gaps in zip(states, incomplete, strict=False) if gaps)
-    return observed_as(spec, states, tuple(with_gaps), bool(noise))
+    spec = observed_as(spec, states, tuple(with_gaps), bool(noise))
+    if sample is not None and sample.closes and spec.uncertain:
+        raise ValueError(
+            f"The data are bars of a market that closes, and {owner}'s "
+            f"{spec.states[spec.uncertain[0]]} is hidden, noisy or sometimes missing, which the "
+            "filter cannot carry over a close. Fit one row a day, or give "
+            f"dt=1/{1 / sample.step:.0f} to count each move across a close as one more bar."
+        )
+    return spec
 
 
 def _time_unit(sample: Sample) -> float:

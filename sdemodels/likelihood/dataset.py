@@ -131,6 +131,8 @@ class Dataset:
     def from_start(self, rows: int, exog: Exog = None) -> Timing:
         """Give the timing of so many rows from the first: the sample's own, then regular steps."""
         own = self.timing
+        if self.sample.closes and not self.sample.has_groups:
+            own = _unbroken(self.spec, self.sample, self.design)
         if rows == own.rows:
             return own
         if own.firsts:
@@ -163,15 +165,20 @@ def as_data(by_column: np.ndarray) -> np.ndarray:
 
 
 def timing_of(spec: ModelSpec, sample: Sample, design: Design | None = None) -> Timing:
-    """Give the transitions of a sample. None of them joins two groups."""
-    n = sample.values.shape[1] - 1
-    timing = Timing.of(sample.steps, _exogenous(spec, sample, design, slice(n)), n)
+    """Give the transitions of a sample. None of them joins two groups, or crosses a close."""
+    timing = _unbroken(spec, sample, design)
     if not sample.breaks:
         return timing
-    kept = np.delete(np.arange(n), np.subtract(sample.breaks, 1))
+    kept = np.delete(np.arange(timing.n), np.subtract(sample.breaks, 1))
     within = timing.part(kept, len(kept), len(kept))
     firsts = tuple(row - group for group, row in enumerate([0, *sample.breaks]))
     return Timing.of(within.steps, within.exogenous, within.n, within.lag, firsts)
+
+
+def _unbroken(spec: ModelSpec, sample: Sample, design: Design | None) -> Timing:
+    """Give a transition between each two rows."""
+    n = sample.values.shape[1] - 1
+    return Timing.of(sample.steps, _exogenous(spec, sample, design, slice(n)), n)
 
 
 def _after(sample: Sample, exog: Exog, steps: int) -> pd.DataFrame:

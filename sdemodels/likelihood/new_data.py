@@ -39,6 +39,8 @@ def extended(
             f"The new data has {new.shape[1]} columns, and the sample {len(sample.values)}. "
             "Give a row for each time, with the same columns."
         )
+    if sample.closes and dt is not None:
+        raise ValueError("The sample's own times give its steps. Leave out dt.")
     has_dates = is_dated(sample.index) and not pd.api.types.is_integer_dtype(new.index)
     empty = 0 if has_dates else sample.trailing
     labels, _ = sample.future(empty + len(new))
@@ -95,7 +97,12 @@ def _dataset(
     kept: int,
 ) -> Dataset:
     """Bind a sample read from so many ``rows``, of which the first ``kept`` are the old ones."""
-    design, spec = old.design, old.spec
+    design, spec, both = old.design, old.spec, (old.sample, sample)
+    if any(one.closes for one in both) and any(one.is_on_elapsed_time for one in both):
+        raise ValueError(
+            f"The fit's clock is '{old.sample.clock}', but the new dates give '{sample.clock}'. "
+            "Give dt= in the fit's unit of time, or fit the new data afresh."
+        )
     if design and spec.dynamics.covariates:
         if covariates is None or len(covariates) != rows - kept:
             raise ValueError("The model has covariates, so exog needs a row for each new row.")

@@ -31,7 +31,7 @@ def predict(
     """Predict rows one step ahead up to ``dynamic``, and from there on from one origin."""
     dynamic = bool(dynamic) if isinstance(dynamic, np.bool_ | None) else dynamic
     sample, rows, names = fit.data.sample, fit.data.rows, fit.data.names
-    if sample.breaks:
+    if sample.has_groups:
         if not (start is None and end is None and dynamic is False):
             sample.future(1)  # This raises the error that groups have no single range.
         index = None if sample.index is None else sample.index.delete([0, *sample.breaks])
@@ -50,12 +50,18 @@ def predict(
     if first == 0:  # Nothing comes before the first row.
         blank = np.full((len(names), 1), np.nan)
         parts.append((Predictive(Normal(blank, blank), fit.spec.logged_columns), slice(None)))
-    if first < switch:  # Transition i ends at row i + 1.
-        parts.append((one_step(fit), slice(max(first - 1, 0), min(last, switch - 1))))
+    if first < switch:
+        ends = fit.data.timing.begins + 1
+        chosen = slice(*np.searchsorted(ends, [first, min(last + 1, switch)]))
+        parts.append((one_step(fit), chosen))
     if last >= switch:
         ahead = from_row(fit, switch - 1, last - switch + 1, exog, options)
         parts.append((ahead, slice(max(first - switch, 0), None)))
-    return Prediction(parts, _labels(sample, first, last), names)
+    labels = _labels(sample, first, last)
+    if labels is not None and sample.closes:  # The model does not predict a move across a close.
+        openings = [row - first for row in sample.breaks if first <= row <= min(last, switch - 1)]
+        labels = labels.delete(openings)
+    return Prediction(parts, labels, names)
 
 
 def forecast(fit: Fit, steps: RowKey, exog: Exog, options: ForecastOptions) -> Prediction:

@@ -15,9 +15,9 @@ DAYS_PER_YEAR = 365.25
 
 LONGEST_HOLIDAY = 5  # weekdays
 HOLIDAY_SHARE, HOLIDAY_COUNT = 0.08, 20  # Beyond both, short holes are missing data.
-_SINGLE_SHARE = 0.4  # of gaps are one step, in daily data
+SINGLE_SHARE = 0.4  # of gaps are one step, in daily data
 _PUNCTUAL_SHARE = 0.7  # of weekly or monthly dates fall on their usual day
-_STRAY_SHARE = 0.02  # of trading days may be special sessions at weekends
+STRAY_SHARE = 0.02  # of trading days may be special sessions at weekends
 
 # Weekends, with Monday as 0, and the span of days that it takes to tell each from chance.
 _USUAL_WEEKEND: tuple[int, ...] = (5, 6)
@@ -104,7 +104,7 @@ def _trading_days(days: np.ndarray) -> Calendar | None:
     if gaps is None:
         counts, span = np.bincount(weekday_of(days), minlength=7).tolist(), days[-1] - days[0]
         for weekend, shortest in _OTHER_WEEKENDS.items():
-            if span >= shortest and sum(counts[day] for day in weekend) <= _STRAY_SHARE * len(days):
+            if span >= shortest and sum(counts[day] for day in weekend) <= STRAY_SHARE * len(days):
                 gaps = _working_gaps(days, weekend)
                 break
     if gaps is None:
@@ -113,7 +113,7 @@ def _trading_days(days: np.ndarray) -> Calendar | None:
     tally = np.bincount(gaps, minlength=2)[: LONGEST_HOLIDAY + 2].tolist()
     years = 1 / 252 if len(weekend) == 2 else 1 / 302
     # Three dates around a holiday have too few gaps for a share to mean anything.
-    if tally[1] < _SINGLE_SHARE * len(gaps) and (len(gaps) > 2 or gaps.max() > 3):
+    if tally[1] < SINGLE_SHARE * len(gaps) and (len(gaps) > 2 or gaps.max() > 3):
         stride = gaps.item(0)
         even = len(gaps) > 2 and (gaps == stride).all()
         return Calendar("trading day", stride, stride * years, None, weekend) if even else None
@@ -132,7 +132,7 @@ def _working_gaps(days: np.ndarray, weekend: tuple[int, ...]) -> np.ndarray | No
     begun //= 7  # These count the weekends so far, and differ only during one.
     ended //= 7
     strays = int(np.count_nonzero(begun != ended))
-    if strays > _STRAY_SHARE * len(days):
+    if strays > STRAY_SHARE * len(days):
         return None
     closed = np.add(begun, ended, out=begun) if len(weekend) == 2 else begun
     working = np.subtract(days, closed, out=closed)
@@ -142,7 +142,7 @@ def _working_gaps(days: np.ndarray, weekend: tuple[int, ...]) -> np.ndarray | No
 
 def _days(days: np.ndarray) -> Calendar | None:
     stride, gaps = _in_strides(np.diff(days))
-    if np.count_nonzero(gaps == 1) < _SINGLE_SHARE * len(gaps):
+    if np.count_nonzero(gaps == 1) < SINGLE_SHARE * len(gaps):
         return None
     return Calendar("day", stride, stride / DAYS_PER_YEAR, gaps)
 

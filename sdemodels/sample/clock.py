@@ -2,7 +2,7 @@
 
 import datetime
 from math import inf, isclose, log
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,10 @@ from sdemodels.sample.calendars import (
     whole_days,
 )
 from sdemodels.sample.dates import local_ticks
+from sdemodels.sample.sessions import Sessions, find_sessions
 
-# The transitions' lengths, one regular step, and the words for the summary.
-Clock = tuple[float | np.ndarray, float, str]
+#: How the summary's words begin for a clock that follows no calendar.
+ELAPSED = "elapsed time in years"
 
 _EXAMPLE = "such as 1/252 for trading days or 1/12 for months, in years"
 # Years are left out: dt=1 asks for parameters per step, on any calendar.
@@ -29,6 +30,15 @@ _FAMILIAR_STEPS = {
     "months": 1 / 12,
     "quarters": 1 / 4,
 }
+
+
+class Clock(NamedTuple):
+    """The transitions' lengths, one regular step, the summary's words, and rows after a close."""
+
+    steps: float | np.ndarray
+    step: float
+    text: str
+    openings: tuple[int, ...] = ()
 
 
 def read_step(dt: Any, count: int | None = None) -> float | np.ndarray:
@@ -100,7 +110,7 @@ def given_clock(dt: np.ndarray, kept: np.ndarray | None) -> Clock:
     spanned = dt if kept is None else dt[kept[0] : kept[-1]]
     step = float(np.median(spanned))
     text = f"steps as given, median dt = {_show(step)}{_unobserved(len(spanned) - len(steps))}"
-    return _collapse(steps), step, text
+    return Clock(_collapse(steps), step, text)
 
 
 def undated_clock(dt: float | None, kept: np.ndarray | None) -> Clock:
@@ -137,17 +147,30 @@ def dated_clock(dt: float | None, dates: pd.Index, all_dates: pd.Index) -> Clock
         if dt is not None:
             _check_step(dt, calendar)
         return _counted(calendar.name, calendar.gaps, dt or calendar.years)
+    if dt is None and days is None and (sessions := find_sessions(dates)) is not None:
+        return _trading_clock(sessions)
     if dt is None:
         # Unsigned, since three centuries of nanoseconds overflow a signed difference.
         steps = np.diff(ticks.view(np.uint64)).astype(float)
         steps /= per_day
         steps /= DAYS_PER_YEAR
         step = float(np.median(steps))
-        return _collapse(steps), step, f"elapsed time in years, median dt = {step:.4g}"
+        return Clock(_collapse(steps), step, f"{ELAPSED}, median dt = {step:.4g}")
     if len(all_dates) == len(dates):
         return _counted("one step a row", None, dt)
     rows = np.searchsorted(np.unique(all_dates.asi8), dates.asi8)
     return _counted("one step a row", np.diff(rows), dt)
+
+
+def _trading_clock(sessions: Sessions) -> Clock:
+    """Share each date's part of a year among its bars."""
+    step, closes = 1 / (sessions.dates_per_year * sessions.per_date), len(sessions.openings)
+    text = (
+        f"trading time, {sessions.per_date:,} bars a day, dt = {_show(step)}; "
+        f"{closes:,} move{'s' * (closes > 1)} across a close left out"
+        f"{_unobserved(int((np.maximum(sessions.gaps.round(), 1) - 1).sum()))}"
+    )
+    return Clock(_collapse(sessions.gaps * step), step, text, tuple(sessions.openings.tolist()))
 
 
 def _check_step(dt: float, calendar: Calendar) -> None:
@@ -168,8 +191,8 @@ def _counted(name: str, gaps: np.ndarray | None, step: float) -> Clock:
     """Make the clock of transitions that last `gaps` steps each, or one if that is None."""
     text = f"{name}, dt = {_show(step)}"
     if gaps is None:
-        return step, step, text
-    return _collapse(gaps * step), step, text + _unobserved(int(gaps.sum()) - len(gaps))
+        return Clock(step, step, text)
+    return Clock(_collapse(gaps * step), step, text + _unobserved(int(gaps.sum()) - len(gaps)))
 
 
 def _collapse(steps: np.ndarray) -> float | np.ndarray:

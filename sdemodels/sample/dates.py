@@ -128,6 +128,11 @@ def local_ticks(dates: pd.Index) -> tuple[np.ndarray, int]:
     return wall, per_day
 
 
+def wall_ticks(dates: pd.Index) -> tuple[np.ndarray, int]:
+    """Give dates as ``local_ticks`` does, but always as the clock on the wall shows them."""
+    return local_ticks(dates if isinstance(dates, pd.PeriodIndex) else dates.tz_localize(None))
+
+
 def decimal_years(dates: pd.Index) -> np.ndarray:
     """Give each date as its year plus the part of that year which has passed."""
     ticks, per_day = local_ticks(dates)

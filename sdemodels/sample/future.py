@@ -12,6 +12,7 @@ from sdemodels.sample.calendars import (
     whole_days,
 )
 from sdemodels.sample.dates import local_ticks
+from sdemodels.sample.sessions import find_sessions, future_bars
 
 
 def future_labels(index: pd.Index, n: int) -> pd.RangeIndex:
@@ -37,6 +38,8 @@ def future_dates(dates: pd.Index, n: int) -> pd.Index | None:
     ahead = np.arange(1, n + 1)
     ticks, per_day = local_ticks(dates)
     days = whole_days(ticks, per_day)
+    if days is None and (sessions := find_sessions(dates)) is not None:
+        return _on_wall_clock(future_bars(dates, sessions, n), dates)
     if days is None or (calendar := find_calendar(days)) is None:
         gaps = np.diff(dates.asi8)
         if (gaps != gaps[0]).any():
@@ -47,9 +50,14 @@ def future_dates(dates: pd.Index, n: int) -> pd.Index | None:
     # The usual time of day, as the last session may have closed early.
     recent = days[-5:]
     hours = np.sort(dates[-5:].tz_localize(None).asi8 - recent * per_day)[len(recent) // 2]
-    wall = _future_days(calendar, days, ahead) * per_day + hours
+    return _on_wall_clock(_future_days(calendar, days, ahead) * per_day + hours, dates)
+
+
+def _on_wall_clock(wall: np.ndarray, dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Turn ticks of the wall clock into dates like these."""
     future = pd.DatetimeIndex(wall.view(f"M8[{dates.unit}]"), name=dates.name)
-    return future.tz_localize(dates.tz, ambiguous=np.ones(n, bool), nonexistent="shift_forward")
+    is_summer = np.ones(len(wall), bool)
+    return future.tz_localize(dates.tz, ambiguous=is_summer, nonexistent="shift_forward")
 
 
 def _future_days(calendar: Calendar, days: np.ndarray, ahead: np.ndarray) -> np.ndarray:

@@ -53,6 +53,11 @@ def read_groups(endog: Any, dt: Any, groups: Any) -> Sample:
     steps = np.concatenate(each)[:-1]
     indexes: list[Any] = [part.index for part in parts]
     clock = first.clock if len({part.clock for part in parts}) == 1 else "each on its own clock"
+    closes = sum(part.closes for part in parts)
+    if closes and len({part.clock for part in parts}) > 1:
+        clock += f"; {closes:,} moves across a close left out"
+    firsts = np.cumsum([0, *lengths[:-1]]).tolist()
+    breaks = [at + row for at, part in zip(firsts, parts, strict=True) for row in (0, *part.breaks)]
     return Sample(
         np.hstack([part.values for part in parts]),
         float(steps[0]) if (steps == steps[0]).all() else steps,
@@ -61,5 +66,6 @@ def read_groups(endog: Any, dt: Any, groups: Any) -> Sample:
         first.names if labelled else (None,) * len(first.names),
         f"{len(parts)} groups; {clock}" if parts[1:] else clock,
         np.concatenate(positions),
-        tuple(np.cumsum(lengths)[:-1].tolist()),
+        tuple(breaks[1:]),
+        closes=closes,
     )

@@ -55,14 +55,15 @@ def read_sample(endog: Any, dt: Any = None) -> Sample:
         values = values.take(kept, axis=1)
 
     if isinstance(dt, np.ndarray):
-        steps, step, clock = given_clock(dt, kept)
+        clock = given_clock(dt, kept)
     elif is_dated(index):
-        steps, step, clock = dated_clock(dt, index, whole)
+        clock = dated_clock(dt, index, whole)
     else:
-        steps, step, clock = undated_clock(dt, kept)
+        clock = undated_clock(dt, kept)
     trailing = 0 if kept is None else count - 1 - int(kept.max())
     own = _copy(index) if index is not None and index is whole else index
-    return Sample(values, steps, step, own, names, clock, kept, (), trailing)
+    steps, step, text, openings = clock
+    return Sample(values, steps, step, own, names, text, kept, openings, trailing, len(openings))
 
 
 def _copy(index: pd.Index) -> pd.Index | CopiedDates:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from sdemodels.sample.clock import ELAPSED
 from sdemodels.sample.dates import decimal_years, is_dated, name_row
 from sdemodels.sample.future import future_dates, future_labels
 from sdemodels.sample.saving import (
@@ -49,9 +50,12 @@ class Sample:
     positions : ndarray or None
         Where each row stood in the input, if rows were removed or moved.
     breaks : tuple of int
-        With groups, the first row of each after the first. The step into such a row means nothing.
+        The rows that begin a later group, or follow a market's close. The step into such a row is
+        no part of the likelihood.
     trailing : int
         The empty rows after the last value.
+    closes : int
+        How many of the breaks are closes. Paths and forecasts cross one in a regular step.
     """
 
     values: np.ndarray
@@ -63,6 +67,7 @@ class Sample:
     positions: np.ndarray | None = None
     breaks: tuple[int, ...] = ()
     trailing: int = 0
+    closes: int = 0
 
     def __repr__(self) -> str:
         columns, rows = self.values.shape
@@ -86,6 +91,16 @@ class Sample:
         )
         firsts = np.array([0, *self.breaks])
         return times - times[firsts[np.searchsorted(firsts, rows, side="right") - 1]]
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether the rows are those of several paths."""
+        return len(self.breaks) > self.closes
+
+    @property
+    def is_on_elapsed_time(self) -> bool:
+        """Whether each step is just the time between two dates."""
+        return self.clock.startswith(ELAPSED)
 
     @property
     def unobserved(self) -> int:
@@ -125,7 +140,7 @@ class Sample:
         times : ndarray
             The equation's ``t`` at each.
         """
-        if self.breaks:
+        if self.has_groups:
             raise ValueError(
                 "A sample with groups has no single end to continue from. Use apply() with one "
                 "group's data first."
@@ -160,6 +175,7 @@ class Sample:
             "positions": None if self.positions is None else array_to_state(self.positions),
             "breaks": list(self.breaks),
             "trailing": self.trailing,
+            "closes": self.closes,
         }
 
     @classmethod
@@ -176,4 +192,5 @@ class Sample:
             None if positions is None else array_from_state(positions),
             tuple(state["breaks"]),
             state["trailing"],
+            state.get("closes", 0),
         )
