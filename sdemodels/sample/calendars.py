@@ -15,6 +15,7 @@ DAYS_PER_YEAR = 365.25
 
 LONGEST_HOLIDAY = 5  # weekdays
 HOLIDAY_SHARE, HOLIDAY_COUNT = 0.08, 20  # Beyond both, short holes are missing data.
+_CROWD, _CROWD_GAPS = 4, 6  # So many holes among so many gaps are a coarser calendar.
 SINGLE_SHARE = 0.4  # of gaps are one step, in daily data
 _PUNCTUAL_SHARE = 0.7  # of weekly or monthly dates fall on their usual day
 STRAY_SHARE = 0.02  # of trading days may be special sessions at weekends
@@ -121,8 +122,21 @@ def _trading_days(days: np.ndarray) -> Calendar | None:
     has_long_holes = sum(tally) < len(gaps)
     weekdays = int(gaps.sum()) + 1 if has_long_holes else len(days) + holidays
     if holidays <= max(HOLIDAY_COUNT, HOLIDAY_SHARE * weekdays):
-        gaps = np.where(gaps > LONGEST_HOLIDAY + 1, gaps, 1) if has_long_holes else None
+        gaps = _without_holidays(gaps) if has_long_holes or holidays >= _CROWD else None
     return Calendar("trading day", 1, years, gaps, weekend)
+
+
+def _without_holidays(gaps: np.ndarray) -> np.ndarray | None:
+    """Make one step of each hole that is short and not in a crowd. None stands for all ones."""
+    (holes,) = (gaps > 1).nonzero()
+    is_unobserved = gaps[holes] > LONGEST_HOLIDAY + 1
+    (crowds,) = (holes[_CROWD - 1 :] - holes[: 1 - _CROWD] < _CROWD_GAPS).nonzero()
+    if len(crowds):
+        is_unobserved[crowds[:, None] + np.arange(_CROWD)] = True
+    if not np.count_nonzero(is_unobserved):
+        return None
+    gaps[holes[~is_unobserved]] = 1
+    return gaps
 
 
 def _working_gaps(days: np.ndarray, weekend: tuple[int, ...]) -> np.ndarray | None:

@@ -74,6 +74,14 @@ def test_too_many_holidays_are_unobserved_steps(weekdays, holes, counted):
     assert total * 252 == pytest.approx(weekdays - 1 - (0 if counted else holes))
 
 
+@pytest.mark.parametrize("rows", [range(0, 250, 5), [k for k in range(250) if k % 5 % 2 == 0]])
+def test_a_sparse_stretch_does_not_pass_for_holidays(rows):
+    rows = [*rows, *range(250, 3250)]
+    index = pd.bdate_range("2000-01-03", periods=3250)[rows].delete([900, 1500])
+    expected = np.append(np.diff(rows)[:800], np.ones(len(index) - 801))
+    assert_allclose(on(index).steps * 252, expected)
+
+
 @pytest.mark.parametrize("session", ["2021-06-05", "2021-06-06"])
 def test_a_special_weekend_session_is_one_more_trading_day(session):
     assert on(WEEKDAYS.union([pd.Timestamp(session)])).steps == 1 / 252

@@ -35,7 +35,11 @@ def test_trading_days_agree_with_numpy_business_days(start, week, holes):
     days = np.delete(np.busday_offset(start, range(300), "forward", week), sorted(holes))
     gaps = np.busday_count(days[:-1], days[1:], week)
     if (gaps[gaps <= 6] - 1).sum() <= 24:
-        gaps[gaps <= 6] = 1
+        is_holiday = gaps <= 6
+        for first in range(len(gaps)):
+            if (gaps[first : first + 6] > 1).sum() >= 4:
+                is_holiday[first : first + 6] = False
+        gaps[is_holiday] = 1
     assert_allclose(steps_of(pd.Series(1.0, pd.DatetimeIndex(days))), gaps / 252)
 
 
