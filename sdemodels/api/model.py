@@ -66,6 +66,9 @@ class SDEModel(GenericLikelihoodModel):
     dt : float or array_like, optional
         The length of one step, or an array with one entry between each two rows. With dates it may
         be left out, and time is then in years.
+    times : array_like, optional
+        Each row's time, as a number or a date, in place of the index. Rows are sorted by it, and
+        with ``noise`` a time may be repeated.
     approx : str or TransitionApprox, default "auto"
         How to compute the transition density. The default seeks the true one.
     groups : array_like, optional
@@ -115,6 +118,7 @@ class SDEModel(GenericLikelihoodModel):
         endog: ArrayLike | None = None,
         dt: ArrayLike | None = None,
         *,
+        times: ArrayLike | None = None,
         approx: Approx = "auto",
         groups: ArrayLike | None = None,
         observed: Sequence[str] | None = None,
@@ -122,7 +126,12 @@ class SDEModel(GenericLikelihoodModel):
     ) -> None:
         if endog is None and groups is not None:
             raise ValueError("groups labels the rows of endog, and there is no endog. Give both.")
-        sample = None if endog is None else _read(endog, dt, groups)
+        if endog is None and times is not None:
+            raise ValueError(
+                "times goes with the rows of endog, and there is no endog. To simulate at those "
+                "times, give dt=np.diff(times)."
+            )
+        sample = None if endog is None else _read(endog, dt, times, groups, noise)
         self._adapt_to(sample, dt, approx, observed, noise)
 
     @classmethod
@@ -132,6 +141,7 @@ class SDEModel(GenericLikelihoodModel):
         data: pd.DataFrame,
         dt: ArrayLike | None = None,
         *,
+        times: ArrayLike | str | None = None,
         formulas: Mapping[str, str] | None = None,
         approx: Approx = "auto",
         groups: ArrayLike | str | None = None,
@@ -149,6 +159,8 @@ class SDEModel(GenericLikelihoodModel):
             The observations and the covariates.
         dt : float or array_like, optional
             The step, as in the constructor.
+        times : array_like or str, optional
+            Each row's time, or the name of a column of them.
         formulas : dict, optional
             A right side for any parameter, as in ``{"sigma": "C(regime)"}``. A parameter that must
             be positive gets a log link, and one between two bounds a logit link.
@@ -174,7 +186,8 @@ class SDEModel(GenericLikelihoodModel):
         ['kappa', 'mu.Intercept', 'mu.infl', 'sigma']
         """
         response, sides, environment = read_formulas(formula, formulas, data, cls._declared().names)
-        sample = _read(response, dt, data[groups] if isinstance(groups, str) else groups)
+        times, groups = _column(data, "times", times), _column(data, "groups", groups)
+        sample = _read(response, dt, times, groups, noise)
         rows = data if sample.positions is None else data.iloc[sample.positions]
         model, design = cls._blank(), Design.learn(sides, rows, environment) if sides else None
         model._adapt_to(sample, dt, approx, observed, noise, design)
@@ -767,5 +780,22 @@ class SDEModel(GenericLikelihoodModel):
         return Origin.at_rest(self.spec, params)
 
 
-def _read(endog: ArrayLike, dt: ArrayLike | None, groups: ArrayLike | None) -> Sample:
-    return read_sample(endog, dt) if groups is None else read_groups(endog, dt, groups)
+def _read(
+    endog: ArrayLike,
+    dt: ArrayLike | None,
+    times: ArrayLike | None,
+    groups: ArrayLike | None,
+    noise: bool,
+) -> Sample:
+    if groups is None:
+        return read_sample(endog, dt, times, noise=noise)
+    return read_groups(endog, dt, groups, times, noise=noise)
+
+
+def _column(data: pd.DataFrame, option: str, given: ArrayLike | None) -> ArrayLike | None:
+    """Give an option's values, which may be named as a column of the data."""
+    if not isinstance(given, str):
+        return given
+    if given not in data:
+        raise ValueError(f"{option} is {given!r}, but the columns of data are {list(data)}.")
+    return data[given]

@@ -47,8 +47,11 @@ def adapt(
 
 def _time_unit(sample: Sample) -> float:
     """Measure the calendar years in one unit of dt."""
-    ratios = np.diff(sample.times) / sample.steps
-    unit = float(f"{np.delete(ratios, np.subtract(sample.breaks, 1).astype(int)).mean():.4g}")
+    years = np.diff(sample.times)
+    steps = np.broadcast_to(sample.steps, years.shape)
+    is_counted = steps > 0
+    is_counted[[row - 1 for row in sample.breaks]] = False
+    unit = float(f"{(years[is_counted] / steps[is_counted]).mean():.4g}")
     # Years of 250 trading days, or of 360 days, are near enough.
     return 1.0 if 0.9 < unit < 1.1 else unit
 

@@ -8,6 +8,8 @@ from sdemodels.likelihood.adaptation import adapt
 from sdemodels.likelihood.dataset import Dataset, Exog
 from sdemodels.sample import Sample, read_sample
 from sdemodels.sample.dates import is_dated
+from sdemodels.sample.reading import read_path
+from sdemodels.sample.stamps import as_labels, as_numbers, holds_times
 from sdemodels.specification import ModelSpec
 
 
@@ -39,8 +41,19 @@ def extended(
             f"The new data has {new.shape[1]} columns, and the sample {len(sample.values)}. "
             "Give a row for each time, with the same columns."
         )
-    if sample.closes and dt is not None:
-        raise ValueError("The sample's own times give its steps. Leave out dt.")
+    has_own_times = sample.closes or sample.stamps is not None
+    if has_own_times and dt is not None and np.any(np.asarray(dt) != old.given_step):
+        raise ValueError(
+            "The sample's own times give its steps. Leave out dt, and index the new rows by their "
+            "times."
+        )
+    if sample.stamps is not None:
+        longer, rows = _with_later_stamps(old, new), old.rows + len(new)
+        is_given = old.given_step is not None
+        return _continuing(
+            old, _dataset(declared, old, longer, rows, covariates, is_given, old.rows)
+        )
+
     has_dates = is_dated(sample.index) and not pd.api.types.is_integer_dtype(new.index)
     empty = 0 if has_dates else sample.trailing
     labels, _ = sample.future(empty + len(new))
@@ -58,8 +71,33 @@ def extended(
 
     steps = _joined_steps(sample, is_dated(table.index), empty, len(new) - empty, dt)
     steps = old.given_step if steps is None else steps
-    longer = read_sample(table.to_numpy() if sample.index is None else table, steps)
+    has_repeats = is_dated(sample.index) and not sample.index.is_unique
+    values = table.to_numpy() if sample.index is None else table
+    longer = read_path(values, steps, table.index if has_repeats else None, noise=has_repeats)
     data = _dataset(declared, old, longer, len(table), covariates, steps is not None, old.rows)
+    return _continuing(old, data)
+
+
+def _with_later_stamps(old: Dataset, new: pd.DataFrame) -> Sample:
+    """Read a sample whose times are numbers again, with new rows at their own times or the next."""
+    sample = old.sample
+    assert sample.stamps is not None
+    like = pd.Index(sample.stamps) if sample.index is None else sample.index
+    is_named_alike = like.name is not None and new.index.name == like.name
+    if is_named_alike or holds_times(new.index, None):
+        later = as_numbers(new.index)
+    else:
+        later = sample.next_stamps(len(new))
+    times = as_labels(np.append(sample.stamps, later), like)
+    table = pd.concat([pd.DataFrame(sample.values.T, columns=new.columns), new])
+    table = table.set_axis(sample.names, axis=1)
+    values = table.to_numpy() if sample.index is None else table
+    return read_path(values, old.given_step, times, noise=old.spec.observation.is_noisy)
+
+
+def _continuing(old: Dataset, data: Dataset) -> Dataset:
+    """Give the longer data back, unless the new rows were sorted in among the ``old``."""
+    sample = old.sample
     if not np.array_equal(data.checked().sample.values[:, : old.rows], sample.values, True):
         raise ValueError(
             f"The new rows must come after the sample's last, {sample.place(old.rows - 1)}. To use "

@@ -155,7 +155,7 @@ def _working_gaps(days: np.ndarray, weekend: tuple[int, ...]) -> np.ndarray | No
 
 
 def _days(days: np.ndarray) -> Calendar | None:
-    stride, gaps = _in_strides(np.diff(days))
+    stride, gaps = in_strides(np.diff(days))
     if np.count_nonzero(gaps == 1) < SINGLE_SHARE * len(gaps):
         return None
     return Calendar("day", stride, stride / DAYS_PER_YEAR, gaps)
@@ -170,7 +170,7 @@ def _weeks(days: np.ndarray) -> Calendar | None:
         shift = reach + 3 - int(counts.argmax())
         weeks = np.diff((days + shift) // 7)
         if weeks.all():
-            stride, gaps = _in_strides(weeks)
+            stride, gaps = in_strides(weeks)
             return Calendar("week", stride, stride / 52, gaps, shift=shift)
     return None
 
@@ -194,13 +194,13 @@ def _months(days: np.ndarray) -> Calendar | None:
     if not gaps.all():
         return None
     # The first or last quarter or year may be cut short, and is a step all the same.
-    if len(gaps) > 4 and (inner := _in_strides(gaps[1:-1])[0]) in (3, 12):
+    if len(gaps) > 4 and (inner := in_strides(gaps[1:-1])[0]) in (3, 12):
         np.maximum(gaps, inner, out=gaps)
-    stride, gaps = _in_strides(gaps)
+    stride, gaps = in_strides(gaps)
     return Calendar("month", stride, stride / 12, gaps, shift=shift)
 
 
-def _in_strides(gaps: np.ndarray) -> tuple[int, np.ndarray]:
+def in_strides(gaps: np.ndarray) -> tuple[int, np.ndarray]:
     """Find the longest step that divides every gap, and count the gaps in it."""
     stride = 1 if gaps.min() == 1 else gcd(*np.unique(gaps).tolist())
     return stride, gaps if stride == 1 else gaps // stride

@@ -12,6 +12,7 @@ from sdemodels.sample.calendars import (
     DAYS_PER_YEAR,
     Calendar,
     find_calendar,
+    in_strides,
     looks_swapped,
     whole_days,
 )
@@ -118,7 +119,8 @@ def undated_clock(dt: float | None, kept: np.ndarray | None) -> Clock:
     if dt is None:
         raise ValueError(
             f"dt is required, as endog has no dates. Give the time between rows, {_EXAMPLE}, or "
-            "index the data by date (index_col= and parse_dates=True in pd.read_csv)."
+            "index the data by date (index_col= and parse_dates=True in pd.read_csv), or give "
+            "each row's time with times=."
         )
     missing = 0 if kept is None else int(kept[-1] - kept[0]) + 1 - len(kept)
     if kept is None or not missing:
@@ -131,6 +133,33 @@ def undated_clock(dt: float | None, kept: np.ndarray | None) -> Clock:
         ValueWarning,
     )
     return _counted("one step a row", gaps, dt)
+
+
+def stamped_clock(stamps: np.ndarray, dtype: Any) -> Clock:
+    """Take the steps from increasing times, which were held as ``dtype``."""
+    steps = np.diff(stamps)
+    # Even times, such as those of np.arange(0, 9, 0.1), differ by their rounding.
+    precision = np.finfo(np.float32 if dtype == np.float32 else float).eps
+    if np.ptp(steps) <= min(4 * precision * abs(stamps).max(), 0.01 * steps.min()):
+        steps[:] = (stamps[-1] - stamps[0]) / len(steps)
+    step, unit = float(np.median(steps)), " in days" if dtype.kind == "m" else ""
+    return Clock(_collapse(steps), step, f"times as given{unit}, median dt = {step:.4g}")
+
+
+def yearly_clock(dt: float | None, years: np.ndarray) -> Clock:
+    """Count the steps between increasing years, as between their dates."""
+    stride, gaps = in_strides(np.diff(years).astype(np.int64))
+    name = "years" if stride == 1 else f"steps of {stride} years"
+    return _counted(name, gaps, dt or float(stride))
+
+
+def with_repeats(clock: Clock, is_new: np.ndarray) -> Clock:
+    """Add a step of no length before each row whose time ``is_new`` denies."""
+    steps, count = np.zeros(len(is_new) - 1), np.count_nonzero(~is_new)
+    steps[is_new[1:]] = clock.steps
+    openings = np.flatnonzero(is_new)[list(clock.openings)].tolist()
+    text = f"{clock.text}; {count:,} repeated time{'s' * int(count > 1)}"
+    return Clock(steps, clock.step, text, tuple(openings))
 
 
 def dated_clock(dt: float | None, dates: pd.Index, all_dates: pd.Index) -> Clock:

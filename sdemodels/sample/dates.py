@@ -36,7 +36,9 @@ def name_row(index: pd.Index | None, row: int) -> str:
     return f"row {label!r}" if isinstance(label, str) else f"row {label}"
 
 
-def read_index(labels: pd.Index, kept: np.ndarray | None) -> pd.Index:
+def read_index(
+    labels: pd.Index, kept: np.ndarray | None, subject: str = "The index of endog"
+) -> pd.Index:
     """Turn dates of any kind into a DatetimeIndex or PeriodIndex, and leave other labels alone.
 
     Only the rows at the positions `kept` (all, if None) need a date: files end with empty lines.
@@ -52,7 +54,7 @@ def read_index(labels: pd.Index, kept: np.ndarray | None) -> pd.Index:
                 "such rows with data[data.index.notna()]."
             )
         raise ValueError(
-            f"The index of endog holds {labels[row]!r} at row {row}, which is not an ISO date such "
+            f"{subject} holds {labels[row]!r} at row {row}, which is not an ISO date such "
             "as '2014-03-24'. Read dates in another format with parse_dates=True and date_format= "
             "(or dayfirst=), or convert them with pd.to_datetime(data.index, format=...). Skip "
             f"title rows and notes with skiprows= or skipfooter=. {_UNDATED}"

@@ -1,15 +1,21 @@
 """Several paths in one table, told apart by a label for each row."""
 
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sdemodels.sample.reading import read_sample
+from sdemodels.sample.dates import is_dated
+from sdemodels.sample.reading import read_path, warn_of_unused_times
 from sdemodels.sample.sample import Sample
+from sdemodels.sample.stamps import read_times
 
 
-def read_groups(endog: Any, dt: Any, groups: Any) -> Sample:
+def read_groups(
+    endog: Any, dt: Any, groups: Any, times: Any = None, *, noise: bool = False
+) -> Sample:
     """Read each group as a sample of its own, and lay them end to end in order of appearance."""
     labelled = isinstance(endog, pd.Series | pd.DataFrame)
     table = endog if labelled else pd.DataFrame(endog)
@@ -23,7 +29,9 @@ def read_groups(endog: Any, dt: Any, groups: Any) -> Sample:
     codes, labels = pd.factorize(pd.Series(groups))
     if (codes < 0).any():
         raise ValueError(f"groups has no label at row {codes.argmin()}. Give every row a group.")
-    if isinstance(table.index, pd.MultiIndex):  # a panel: the level that is not the group is time
+    if times is not None:
+        times = read_times(times, table.index if labelled else None, len(table))
+    elif isinstance(table.index, pd.MultiIndex):  # a panel: the level that is not the group is time
         own = [k for k, c in enumerate(table.index.codes) if (pd.factorize(c)[0] == codes).all()]
         table = table.droplevel(own[:1])
     if np.ndim(dt) and (
@@ -38,11 +46,17 @@ def read_groups(endog: Any, dt: Any, groups: Any) -> Sample:
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     for label, rows in zip(labels.tolist(), members, strict=True):
         steps = np.asarray(dt)[rows[:-1]] if np.ndim(dt) else dt
+        own_times = None if times is None else times[rows]
         try:
-            parts.append(read_sample(table.iloc[rows], steps))
+            parts.append(read_path(table.iloc[rows], steps, own_times, noise=noise))
         except (ValueError, TypeError) as error:
             raise type(error)(f"In group {label!r}: {error}") from None
         positions.append(rows if parts[-1].positions is None else rows[parts[-1].positions])
+
+    if dt is not None and times is None:
+        warn_of_unused_times(table.index, parts, dt)
+    if dt is not None and all(part.stamps is not None for part in parts):
+        parts = _on_one_stride(parts)
 
     first, lengths = parts[0], [part.values.shape[1] for part in parts]
     # The step across a join is never used.
@@ -62,10 +76,20 @@ def read_groups(endog: Any, dt: Any, groups: Any) -> Sample:
         np.hstack([part.values for part in parts]),
         float(steps[0]) if (steps == steps[0]).all() else steps,
         float(np.median([part.step for part in parts])),
-        indexes[0].append(indexes[1:]) if labelled else None,
+        indexes[0].append(indexes[1:]) if labelled or is_dated(first.index) else None,
         first.names if labelled else (None,) * len(first.names),
         f"{len(parts)} groups; {clock}" if parts[1:] else clock,
         np.concatenate(positions),
         tuple(breaks[1:]),
         closes=closes,
     )
+
+
+def _on_one_stride(parts: list[Sample]) -> list[Sample]:
+    """Make ``dt`` the same number of years in each group, though some skip every other one."""
+    strides = [round(part.step / part.stamp_unit) for part in parts]
+    common = math.gcd(*strides)
+    return [
+        replace(part, steps=part.steps * (stride // common))
+        for part, stride in zip(parts, strides, strict=True)
+    ]

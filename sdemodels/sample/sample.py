@@ -17,6 +17,7 @@ from sdemodels.sample.saving import (
     index_from_state,
     index_to_state,
 )
+from sdemodels.sample.stamps import as_labels
 
 
 class CopiedDates(NamedTuple):
@@ -56,6 +57,8 @@ class Sample:
         The empty rows after the last value.
     closes : int
         How many of the breaks are closes. Paths and forecasts cross one in a regular step.
+    stamps : ndarray or None
+        Each row's time as the user counts it, if numbers, years or time spans set the clock.
     """
 
     values: np.ndarray
@@ -68,6 +71,7 @@ class Sample:
     breaks: tuple[int, ...] = ()
     trailing: int = 0
     closes: int = 0
+    stamps: np.ndarray | None = None
 
     def __repr__(self) -> str:
         columns, rows = self.values.shape
@@ -104,8 +108,14 @@ class Sample:
 
     @property
     def unobserved(self) -> int:
-        """Steps that have passed since the last value. With dates, empty rows count for nothing."""
-        return 0 if is_dated(self.index) else self.trailing
+        """Steps that have passed since the last value. With times, empty rows count for nothing."""
+        return 0 if is_dated(self.index) or self.stamps is not None else self.trailing
+
+    @property
+    def stamp_unit(self) -> float:
+        """The length of one unit of ``stamps``. It is 1, except for years with their own ``dt``."""
+        assert self.stamps is not None
+        return float(f"{self.times[-1] / (self.stamps[-1] - self.stamps[0]):.10g}")
 
     def locate(self, row: int, side: str) -> int:
         """The place here of a row as the user counts them, which may lie beyond the last.
@@ -122,6 +132,8 @@ class Sample:
 
     def place(self, i: int) -> str:
         """Name row `i` as the user would look for it: "2014-03-24" or "row 17"."""
+        if self.stamps is not None and self.index is not None:
+            return f"{self.index.name or 'time'} {self.index[i]}"
         moved = self.index is None and self.positions is not None
         return name_row(self.index, int(self.positions[i]) if moved else i)  # type: ignore[index]
 
@@ -147,13 +159,27 @@ class Sample:
             )
         ahead = np.arange(1, n + 1)
         if not is_dated(self.index):
-            labels = None if self.index is None else future_labels(self.index, n)
+            if self.index is None:
+                labels = None
+            elif self.stamps is None:
+                labels = future_labels(self.index, n)
+            else:
+                labels = as_labels(self.next_stamps(n), self.index)
             return labels, self.times[-1] + self.step * ahead
-        dates = future_dates(self.index, n)
+        dates = future_dates(self.index if self.index.is_unique else self.index.unique(), n)
         if dates is not None:
             return dates, decimal_years(dates)
         # The step may be in any unit, while t is in years.
-        return future_labels(self.index, n), self.times[-1] + np.median(np.diff(self.times)) * ahead
+        gap = np.median(np.diff(np.unique(self.times)))
+        return future_labels(self.index, n), self.times[-1] + gap * ahead
+
+    def next_stamps(self, n: int) -> np.ndarray:
+        """Continue ``stamps`` by so many regular steps."""
+        assert self.stamps is not None
+        stride = self.step / self.stamp_unit
+        if self.stamp_unit != 1:
+            stride = round(stride)  # These are years.
+        return self.stamps[-1] + stride * np.arange(1, n + 1)
 
     def extended(self, rows: int) -> pd.Index:
         """The labels of the first `rows` rows, or their positions if the labels cannot go on."""
@@ -161,7 +187,9 @@ class Sample:
         if rows <= len(self.index):
             return self.index[:rows]
         ahead: Any = self.future(rows - len(self.index))[0]
-        return self.index.append(ahead) if ahead.dtype == self.index.dtype else pd.RangeIndex(rows)
+        if isinstance(ahead, pd.RangeIndex) and ahead.dtype != self.index.dtype:
+            return pd.RangeIndex(rows)
+        return self.index.append(ahead)
 
     def to_state(self) -> dict[str, Any]:
         """Reduce the sample to built-in values. Saved results hold these, so the keys are fixed."""
@@ -176,6 +204,7 @@ class Sample:
             "breaks": list(self.breaks),
             "trailing": self.trailing,
             "closes": self.closes,
+            "stamps": None if self.stamps is None else array_to_state(self.stamps),
         }
 
     @classmethod
@@ -193,4 +222,5 @@ class Sample:
             tuple(state["breaks"]),
             state["trailing"],
             state.get("closes", 0),
+            array_from_state(state["stamps"]) if state.get("stamps") else None,
         )

@@ -98,7 +98,7 @@ def is_builtin(value):
         pd.Index([0.5, 1.5]),
         pd.Index(["a", "b"]),
         pd.Index(["a", 1]),
-        pd.to_timedelta([1, 2, 4], "s"),
+        pd.to_timedelta([1, 2, 3], "s"),
         pd.MultiIndex.from_product([["a"], [1, 2]], names=["unit", "visit"]),
     ],
 )
