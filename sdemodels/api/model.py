@@ -185,11 +185,11 @@ class SDEModel(GenericLikelihoodModel):
         >>> Vasicek.from_formula("tbilrate ~ infl", macrodata.load().data, dt=1 / 4).param_names
         ['kappa', 'mu.Intercept', 'mu.infl', 'sigma']
         """
-        response, sides, environment = read_formulas(formula, formulas, data, cls._declared().names)
+        response, sides, variables = read_formulas(formula, formulas, data, cls._declared().names)
         times, groups = _column(data, "times", times), _column(data, "groups", groups)
         sample = _read(response, dt, times, groups, noise)
         rows = data if sample.positions is None else data.iloc[sample.positions]
-        model, design = cls._blank(), Design.learn(sides, rows, environment) if sides else None
+        model, design = cls._blank(), Design.learn(sides, rows, variables) if sides else None
         model._adapt_to(sample, dt, approx, observed, noise, design)
         return model
 

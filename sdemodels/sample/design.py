@@ -16,6 +16,7 @@ from sdemodels.sample.saving import (
     index_from_state,
     index_to_state,
 )
+from sdemodels.sample.variables import Variables, capture, variables_from_state, variables_to_state
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,18 +31,23 @@ class Design:
         The names of each parameter's columns.
     values
         A line for each column that is not an intercept, with a value for each row of the sample.
+    variables
+        Those of the caller that the formulas name, as they were when the model was made.
+    checksums
+        Sums over the lines as they were learned, which show if a function has changed since.
     """
 
     formulas: dict[str, str]
     terms: dict[str, tuple[str, ...]]
     values: np.ndarray
     source: pd.DataFrame
-    environment: Any = field(default=None, repr=False)
+    variables: Variables = field(default_factory=dict, repr=False)
+    checksums: list[float] | None = None
 
     @classmethod
-    def learn(cls, formulas: dict[str, str], rows: pd.DataFrame, environment: Any) -> Self:
+    def learn(cls, formulas: dict[str, str], rows: pd.DataFrame, variables: Variables) -> Self:
         source = _used_columns(formulas, rows)
-        matrices = _matrices(formulas, source, environment)
+        matrices = _matrices(formulas, source, variables)
         for factor in (f.name() for m in matrices.values() for f in m.design_info.factor_infos):
             if not any(_mentions(factor, name) for name in source):
                 raise ValueError(
@@ -49,7 +55,8 @@ class Design:
                     "when they are sorted or left out. Make it a column of the data."
                 )
         terms = {name: tuple(m.design_info.column_names) for name, m in matrices.items()}
-        return cls(formulas, terms, _lines(matrices, rows.index), source, environment)
+        lines = _lines(matrices, rows.index)
+        return cls(formulas, terms, lines, source, variables, _checksums(lines))
 
     def evaluate(self, exog: Any, index: pd.Index | None = None) -> np.ndarray:
         """The lines for new rows, with levels, centres and knots as they were learned."""
@@ -59,7 +66,7 @@ class Design:
                 f"exog lacks the column {absent[0]!r}. Give it as a DataFrame or dict."
             )
         rows = _used_columns(self.formulas, rows if index is None else rows.set_axis(index))
-        learned = _matrices(self.formulas, self.source, self.environment)
+        learned = self._learned_again()
         try:
             built = patsy.build_design_matrices(
                 [m.design_info for m in learned.values()], rows, patsy.NAAction(NA_types=[])
@@ -68,11 +75,32 @@ class Design:
             raise ValueError(f"The covariates do not fit the formula: {error}") from None
         return _lines(dict(zip(learned, built, strict=True)), rows.index)
 
+    def _learned_again(self) -> dict[str, Any]:
+        """Build the matrices of ``source``, and check that they are those that were fitted."""
+        remedy = "Compute that covariate as a column of the data, and fit again."
+        try:
+            learned = _matrices(self.formulas, self.source, self.variables)
+        except ValueError as error:
+            raise ValueError(
+                f"{error}\nSaved results do not hold your own functions and objects. {remedy}"
+            ) from None
+        now = _checksums(_lines(learned, self.source.index))
+        then = now if self.checksums is None else self.checksums
+        if len(now) != len(then) or not np.allclose(now, then, rtol=1e-9, atol=0):
+            raise ValueError(
+                "The formula no longer gives the covariates that were fitted: a function or an "
+                f"object in it has changed since. {remedy}"
+            )
+        return learned
+
     def with_values(self, values: np.ndarray) -> Self:
         return replace(self, values=np.ascontiguousarray(values))
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"environment": None}
+        return self.__dict__ | {"variables": variables_to_state(self.variables)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, variables=variables_from_state(state.get("variables", {})))
 
     def to_state(self) -> dict[str, Any]:
         """Built-in values for saved results, so the keys are fixed."""
@@ -87,6 +115,8 @@ class Design:
                 if isinstance(column.dtype, pd.CategoricalDtype)
             },
             "index": index_to_state(self.source.index),
+            "variables": variables_to_state(self.variables),
+            "checksums": self.checksums,
         }
 
     @classmethod
@@ -97,7 +127,15 @@ class Design:
             source[name] = pd.Categorical.from_codes(
                 source[name], index_from_state(levels), ordered
             )
-        return cls(state["formulas"], state["terms"], array_from_state(state["values"]), source)
+        values, checksums = array_from_state(state["values"]), state.get("checksums")
+        variables = variables_from_state(state.get("variables", {}))
+        return cls(state["formulas"], state["terms"], values, source, variables, checksums)
+
+
+def _checksums(lines: np.ndarray) -> list[float]:
+    """Sum the size and then the positive part of each line, with a weight for each row."""
+    weights = np.linspace(1, 2, lines.shape[1])
+    return (np.vstack([abs(lines), lines.clip(0)]) @ weights).tolist()
 
 
 def _plain(column: pd.Series) -> pd.Index:
@@ -109,7 +147,7 @@ def _plain(column: pd.Series) -> pd.Index:
 
 def read_formulas(
     formula: str, formulas: Mapping[str, str] | None, data: Any, parameters: tuple[str, ...]
-) -> tuple[pd.DataFrame, dict[str, str], Any]:
+) -> tuple[pd.DataFrame, dict[str, str], Variables]:
     """The response, each parameter's right side in their order, and the caller's variables."""
     if not isinstance(data, pd.DataFrame):
         raise TypeError(f"data must be a DataFrame, not {type(data).__name__}.")
@@ -129,13 +167,14 @@ def read_formulas(
         raise ValueError(
             f"formulas names {unknown[0]!r}, which is not a parameter. Use {', '.join(parameters)}."
         )
-    environment = patsy.EvalEnvironment.capture(2).with_outer_namespace({"np": np})
+    scope = patsy.EvalEnvironment.capture(2)
     # Plain columns are passed on as they are, for the sample to check.
     names = [re.sub(r"""^Q\((['"])(.*)\1\)$""", r"\2", part.strip()) for part in left.split("+")]
     if all(name in data.columns for name in names):
         response = data[names]
     else:
-        (matrix,) = _matrices({"the response": f"0 + {left}"}, data, environment).values()
+        variables = capture([left], data.columns, scope)
+        (matrix,) = _matrices({"the response": f"0 + {left}"}, data, variables).values()
         response = pd.DataFrame(np.asarray(matrix), data.index, matrix.design_info.column_names)
         inputs = data[[name for name in data if _mentions(left, name)]]
         lost = (response.isna().any(axis=1) & inputs.notna().all(axis=1)).to_numpy()
@@ -144,7 +183,8 @@ def read_formulas(
                 f"{left.strip()} is not a number at {name_row(data.index, lost.argmax())}, where "
                 "the data has a value. Correct it, or set it to NaN to count it as missing."
             )
-    return response, {name: sides[name] for name in parameters if name in sides}, environment
+    sides = {name: sides[name] for name in parameters if name in sides}
+    return response, sides, capture(sides.values(), data.columns, scope)
 
 
 def _mentions(text: str, name: Any) -> bool:
@@ -179,8 +219,10 @@ def _used_columns(formulas: Mapping[str, str], rows: pd.DataFrame) -> pd.DataFra
     return pd.DataFrame(columns, index=rows.index)
 
 
-def _matrices(formulas: Mapping[str, str], rows: pd.DataFrame, environment: Any) -> dict[str, Any]:
-    environment = environment or patsy.EvalEnvironment([{"np": np, "pd": pd}])
+def _matrices(
+    formulas: Mapping[str, str], rows: pd.DataFrame, variables: Variables
+) -> dict[str, Any]:
+    environment = patsy.EvalEnvironment([variables, {"np": np, "pd": pd}])
     matrices = {}
     for name, formula in formulas.items():
         try:
