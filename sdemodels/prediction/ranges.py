@@ -14,10 +14,11 @@ from sdemodels.prediction.forecasts import ForecastOptions, from_row, one_step
 from sdemodels.prediction.labelled import Prediction
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.sample import Sample
+from sdemodels.sample.dates import find_date
 from sdemodels.simulation.paths import check_size
 
 #: A row, by its position or its date.
-RowKey: TypeAlias = int | str | datetime.date | pd.Period
+RowKey: TypeAlias = int | str | datetime.date | np.datetime64 | pd.Period
 
 
 def predict(
@@ -112,7 +113,7 @@ def _position(sample: Sample, key: RowKey, side: str) -> int:
         index = sample.extended(rows)
         if isinstance(index, pd.RangeIndex) or rows > 10**6:
             raise ValueError(f"The sample's dates cannot be continued to {key!r}. Give a number.")
-        position = index.get_slice_bound(key, side)
+        position = find_date(index, key, side)
         if position < rows:
             return position - 1 if side == "right" else position
         rows = 2 * rows + 16 if rows > len(sample.index) else rows + 16

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # Tells labels that are meant as dates, in any format, from labels such as "a" or "run 12".
 _LIKE_A_DATE = re.compile(rf"\d\D+\d|^\s*\d{{4}}|\b(fy|{_MONTH})\W*\d|\d\W*{_MONTH}", re.IGNORECASE)
 _DATE_HEADING = re.compile(r"(?<![a-z])dat(e|um)", re.IGNORECASE)
+_QUARTER = r"\d{4}-?[Qq][1-4]"
 _UTC_OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d)")
 _UNDATED = "If the rows have no dates, use reset_index(drop=True) and give dt."
 
@@ -36,6 +37,22 @@ def name_row(index: pd.Index | None, row: int) -> str:
     return f"row {label!r}" if isinstance(label, str) else f"row {label}"
 
 
+def find_date(dates: pd.Index, key: Any, side: str) -> int:
+    """Place a date of any kind among increasing ones, as the end of a slice."""
+    if isinstance(dates, pd.PeriodIndex):
+        if isinstance(key, datetime.date | np.datetime64):
+            key = pd.Period(pd.Timestamp(key).tz_localize(None), dates.freq)
+    elif isinstance(key, pd.Period):
+        key = key.start_time if side == "left" else key.end_time.floor(dates.unit)
+    elif not isinstance(key, str):
+        key = pd.Timestamp(key)
+    if getattr(dates, "tz", None) is not None and pd.Timestamp(key).tz is None:
+        # A date without a zone is on the wall clock, which may have skipped it or gone back.
+        wall = dates.tz_localize(None)
+        dates = pd.DatetimeIndex(np.maximum.accumulate(wall.to_numpy()))
+    return int(dates.get_slice_bound(key, side))
+
+
 def read_index(
     labels: pd.Index, kept: np.ndarray | None, subject: str = "The index of endog"
 ) -> pd.Index:
@@ -55,8 +72,9 @@ def read_index(
             )
         raise ValueError(
             f"{subject} holds {labels[row]!r} at row {row}, which is not an ISO date such "
-            "as '2014-03-24'. Read dates in another format with parse_dates=True and date_format= "
-            "(or dayfirst=), or convert them with pd.to_datetime(data.index, format=...). Skip "
+            "as '2014-03-24', or a quarter such as '2014-Q1'. Read dates in another format with "
+            "parse_dates=True and date_format= (or dayfirst=), or convert them with "
+            "pd.to_datetime(data.index, format=...). Skip "
             f"title rows and notes with skiprows= or skipfooter=. {_UNDATED}"
         )
     return index
@@ -83,6 +101,10 @@ def _parse(labels: pd.Index) -> pd.Index:
                 return pd.PeriodIndex(labels)
             if isinstance(label, datetime.date | np.datetime64):
                 zoned = getattr(label, "tzinfo", None) is not None
+            elif isinstance(label, str) and re.fullmatch(_QUARTER, label):
+                return pd.PeriodIndex(
+                    labels.where(labels.str.fullmatch(_QUARTER, na=False)), freq="Q"
+                )
             elif isinstance(label, str) and _LIKE_A_DATE.search(label):
                 zoned = _UTC_OFFSET.search(label) is not None
             else:

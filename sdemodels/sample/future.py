@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from sdemodels.sample.calendars import (
+    DAYS_PER_YEAR,
     Calendar,
     find_calendar,
     first_day,
@@ -30,10 +31,27 @@ def future_dates(dates: pd.Index, n: int) -> pd.Index | None:
     if isinstance(dates, pd.PeriodIndex):
         starts = future_dates(dates.to_timestamp(), n)
         return None if starts is None else starts.to_period(dates.freq)
-    if dates.freq is not None:
-        return pd.date_range(
-            dates[-1], periods=n + 1, freq=dates.freq, unit=dates.unit, name=dates.name
-        )[1:]
+    if dates.unit != "ns" or not _may_overflow(dates, n):
+        return _continued(dates, n)
+    future = _continued(dates.as_unit("us"), n)
+    if future is None or future[-1].year >= pd.Timestamp.max.year:
+        return future
+    return future.as_unit("ns")
+
+
+def _may_overflow(dates: pd.DatetimeIndex, n: int) -> bool:
+    """Say whether so many more dates could pass 2262, where nanoseconds end."""
+    longest = int(np.diff(dates.asi8.view(np.uint64)).max())
+    return int(dates.asi8[-1]) + 4 * (n + 1) * longest > pd.Timestamp.max.value
+
+
+def _continued(dates: pd.DatetimeIndex, n: int) -> pd.DatetimeIndex | None:
+    if (freq := dates.freq) is not None:
+        # Hours run on through a change of clocks. Days keep to the wall, whose midnight may vanish.
+        is_elapsed = isinstance(freq, pd.offsets.Tick) and not isinstance(freq, pd.offsets.Day)
+        last = dates[-1] if is_elapsed else dates[-1].tz_localize(None)
+        future = pd.date_range(last, periods=n + 1, freq=freq, unit=dates.unit, name=dates.name)[1:]
+        return future if future.tz == dates.tz else _on_wall_clock(future.asi8, dates)
 
     ahead = np.arange(1, n + 1)
     ticks, per_day = local_ticks(dates)
@@ -47,10 +65,28 @@ def future_dates(dates: pd.Index, n: int) -> pd.Index | None:
         elapsed = (gaps[0] * ahead).view(f"m8[{dates.unit}]")
         return (dates[-1] + pd.TimedeltaIndex(elapsed)).rename(dates.name)
 
-    # The usual time of day, as the last session may have closed early.
-    recent = days[-5:]
-    hours = np.sort(dates[-5:].tz_localize(None).asi8 - recent * per_day)[len(recent) // 2]
-    return _on_wall_clock(_future_days(calendar, days, ahead) * per_day + hours, dates)
+    later = _future_days(calendar, days, ahead)
+    hours = dates.tz_localize(None).asi8 - days * per_day
+    return _on_wall_clock(later * per_day + _times_of_day(hours, days, later, per_day), dates)
+
+
+def _times_of_day(
+    hours: np.ndarray, days: np.ndarray, later: np.ndarray, per_day: int
+) -> np.ndarray:
+    """Give each ``later`` day the usual time, as the last session may have closed early.
+
+    Another zone's daylight saving moves that time by an hour, as it did in the same season before.
+    """
+    usual = np.sort(hours[-5:])[len(hours[-5:]) // 2]
+    years = np.ceil((later - days[-1]) / DAYS_PER_YEAR)
+    before = later - 7 * np.rint(years * DAYS_PER_YEAR / 7)
+    is_usual = np.isin(abs(hours - usual), [0, per_day // 24])
+    hours, days = hours[is_usual], days[is_usual]
+    if np.count_nonzero(hours != usual) < len(hours) / 5:
+        return np.full(len(later), usual)
+    nearest = np.rint(np.interp(before, days, np.arange(len(days)))).astype(int)
+    # In a season that was not seen, the later hour is the one that keeps the date.
+    return np.where(before >= days[0] - 3, hours[nearest], hours.max())
 
 
 def _on_wall_clock(wall: np.ndarray, dates: pd.DatetimeIndex) -> pd.DatetimeIndex:

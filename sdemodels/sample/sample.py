@@ -189,6 +189,8 @@ class Sample:
         ahead: Any = self.future(rows - len(self.index))[0]
         if isinstance(ahead, pd.RangeIndex) and ahead.dtype != self.index.dtype:
             return pd.RangeIndex(rows)
+        if isinstance(ahead, pd.DatetimeIndex):  # Its unit is coarser if nanoseconds ran out.
+            return self.index.as_unit(ahead.unit).append(ahead)
         return self.index.append(ahead)
 
     def to_state(self) -> dict[str, Any]:
