@@ -37,6 +37,7 @@ from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.replicates import RunOptions, Seed
 from sdemodels.simulation.simulator import Simulator
 from sdemodels.specification import ModelSpec, declare
+from sdemodels.specification.declaration import refuse_near_misses
 from sdemodels.specification.values import (
     FixedLike,
     ParamsLike,
@@ -109,6 +110,10 @@ class SDEModel(GenericLikelihoodModel):
     _start_params: ParamsLike | None = None
 
     def __init_subclass__(cls) -> None:
+        known = (*DECLARATIONS, "fixed", "start_params")
+        for base in cls.__mro__:
+            if base is cls or not (issubclass(base, SDEModel) or base in SDEModel.__mro__):
+                refuse_near_misses(cls.__name__, vars(base), known)
         if cls.drift is not None and cls.diffusion is not None:
             cls.spec = declare(cls.__name__, **{name: getattr(cls, name) for name in DECLARATIONS})
             read_fixed(cls.spec, cls.fixed, None)

@@ -1,5 +1,6 @@
 """Checks a model's declarations, and freezes them as a ``ModelSpec``."""
 
+import difflib
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -53,6 +54,22 @@ def declare(
         depends_on_time=any("t" in formula.names for formula in formulas),
     )
     return ModelSpec(Parameters(entries), dynamics, Observation.exact(len(names)), LongRunLaw())
+
+
+def refuse_near_misses(owner: str, attributes: Mapping[str, object], known: Sequence[str]) -> None:
+    """Refuse attributes of a model whose names are nearly those of ``known`` declarations."""
+    # A name beside the true one is the user's own, such as a part that it is built from.
+    absent, misses = [name for name in known if name not in attributes], []
+    for name, value in attributes.items():
+        if name in known or name.startswith("_") or hasattr(value, "__get__"):
+            continue
+        for meant in difflib.get_close_matches(name.lower(), absent, n=1, cutoff=0.75):
+            misses.append(f"`{name}` (did you mean `{meant}`?)")
+    if misses:
+        raise TypeError(
+            f"{owner} declares {' and '.join(misses)}, which would be ignored. Correct the "
+            "spelling, or begin the name of an attribute of your own with '_'."
+        )
 
 
 def _parse_terms(
