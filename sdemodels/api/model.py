@@ -32,6 +32,7 @@ from sdemodels.options import read_alpha, read_count
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.sample import Sample, read_groups, read_sample, read_step
 from sdemodels.sample.design import Design, read_formulas
+from sdemodels.sample.frames import as_frame
 from sdemodels.simulation import paths
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.replicates import RunOptions, Seed
@@ -64,6 +65,7 @@ class SDEModel(GenericLikelihoodModel):
     endog : list, ndarray, Series or DataFrame, optional
         The observations. Leave them out to simulate, or to evaluate densities. Columns named after
         states are matched by name, and others by position. A state without a column is hidden.
+        In a polars frame, a column of dates serves as the index.
     dt : float or array_like, optional
         The length of one step, or an array with one entry between each two rows. With dates it may
         be left out, and time is then in years.
@@ -190,6 +192,7 @@ class SDEModel(GenericLikelihoodModel):
         >>> Vasicek.from_formula("tbilrate ~ infl", macrodata.load().data, dt=1 / 4).param_names
         ['kappa', 'mu.Intercept', 'mu.infl', 'sigma']
         """
+        data = as_frame(data, is_timed=times is not None, keeps_dates=True)
         response, sides, variables = read_formulas(formula, formulas, data, cls._declared().names)
         times, groups = _column(data, "times", times), _column(data, "groups", groups)
         sample = _read(response, dt, times, groups, noise)
@@ -368,7 +371,7 @@ class SDEModel(GenericLikelihoodModel):
         BatchResults
             A row for each column. One that cannot be fitted has NaN and a ``reason``.
         """
-        table = pd.DataFrame(frame)
+        table = pd.DataFrame(as_frame(frame))
         rows = batch_samples.bare_rows(table)
         steps = None if dt is None else read_step(dt, len(table) - 1)
         model = cls(rows, steps, observed=cls._declared().states[:1], noise=noise)

@@ -14,6 +14,7 @@ from sdemodels.likelihood.data_checks import find_fault
 from sdemodels.sample import Sample, Timing
 from sdemodels.sample.dates import decimal_years, is_dated
 from sdemodels.sample.design import Design
+from sdemodels.sample.frames import as_frame
 from sdemodels.specification import ModelSpec
 
 #: The covariates of some rows.
@@ -183,7 +184,7 @@ def _unbroken(spec: ModelSpec, sample: Sample, design: Design | None) -> Timing:
 
 def _after(sample: Sample, exog: Exog, steps: int) -> pd.DataFrame:
     """Give the covariates ahead. Dated ones count from the first date after the sample."""
-    rows = pd.DataFrame(exog)
+    rows = pd.DataFrame(as_frame(exog, keeps_dates=True))
     if not (is_dated(rows.index) and is_dated(sample.index)):
         return rows
     later = rows[decimal_years(rows.index) > sample.times[-1]].sort_index()

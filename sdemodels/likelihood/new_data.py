@@ -8,6 +8,7 @@ from sdemodels.likelihood.adaptation import adapt
 from sdemodels.likelihood.dataset import Dataset, Exog
 from sdemodels.sample import Sample, read_sample
 from sdemodels.sample.dates import is_dated
+from sdemodels.sample.frames import as_frame
 from sdemodels.sample.reading import read_path
 from sdemodels.sample.stamps import as_labels, as_numbers, holds_times
 from sdemodels.specification import ModelSpec
@@ -158,7 +159,7 @@ def _dataset(
 
 def _split(old: Dataset, endog: ArrayLike, exog: Exog) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """Separate the sample's columns from its covariates, as one table may hold both."""
-    names = list(old.sample.names)
+    names, endog, exog = list(old.sample.names), as_frame(endog), as_frame(exog, keeps_dates=True)
     if isinstance(endog, pd.DataFrame) and all(name in endog for name in names):
         exog = endog if exog is None and old.spec.dynamics.covariates else exog
         endog = endog[names]

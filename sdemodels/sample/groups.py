@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sdemodels.sample.dates import is_dated
+from sdemodels.sample.frames import as_frame
 from sdemodels.sample.reading import read_path, warn_of_unused_times
 from sdemodels.sample.sample import Sample
 from sdemodels.sample.stamps import read_times
@@ -17,6 +18,7 @@ def read_groups(
     endog: Any, dt: Any, groups: Any, times: Any = None, *, noise: bool = False
 ) -> Sample:
     """Read each group as a sample of its own, and lay them end to end in order of appearance."""
+    endog = as_frame(endog, is_timed=times is not None)
     labelled = isinstance(endog, pd.Series | pd.DataFrame)
     table = endog if labelled else pd.DataFrame(endog)
     if isinstance(groups, pd.Series) and labelled and not groups.index.equals(table.index):

@@ -19,6 +19,7 @@ from sdemodels.sample.clock import (
     yearly_clock,
 )
 from sdemodels.sample.dates import is_dated, is_increasing, name_row, read_index
+from sdemodels.sample.frames import as_frame
 from sdemodels.sample.sample import CopiedDates, Sample
 from sdemodels.sample.stamps import (
     are_years,
@@ -38,7 +39,8 @@ def read_sample(endog: Any, dt: Any = None, times: Any = None, *, noise: bool = 
     ----------
     endog : list, ndarray, Series or DataFrame
         A row for each time and a column for each series. NaN, None, NA and masked entries are
-        missing. Rows are dated if the index holds dates, periods or ISO 8601 text.
+        missing. Rows are dated if the index holds dates, periods or ISO 8601 text, or if a
+        polars frame has a column of dates.
     dt : float or array_like, optional
         One regular step, or the time between each two rows. Without it the rows need times, or
         else dates, and time is then in years.
@@ -68,7 +70,7 @@ def read_sample(endog: Any, dt: Any = None, times: Any = None, *, noise: bool = 
 
 def read_path(endog: Any, dt: Any, times: Any, *, noise: bool) -> Sample:
     """Read one path as ``read_sample`` does, without doubting ``dt``."""
-    values, labels, names = read_values(endog)
+    values, labels, names = read_values(as_frame(endog, is_timed=times is not None))
     count, is_labelled, is_given = values.shape[1], labels is not None, times is not None
     complete = count > 1 and np.count_nonzero(np.isfinite(values)) == values.size
     kept = None if complete else _observed(values, labels, names)

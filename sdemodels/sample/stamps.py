@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sdemodels.sample.frames import as_series, is_polars
+
 _OTHER_UNIT = re.compile(r"quarter|qtr|month|week|day", re.IGNORECASE)
 _TIME_HEADING = re.compile(r"^(t|yr)$|time|year|quarter|month|week|day|hour|minute|second", re.I)
 _SLACK = 0.15  # Months differ in length by a tenth, and files round their times.
@@ -21,7 +23,7 @@ def read_times(times: Any, labels: pd.Index | None, rows: int) -> pd.Index:
         )
     if isinstance(times, pd.Series) and labels is not None and not times.index.equals(labels):
         raise ValueError("times and endog have different indexes. Take both from one DataFrame.")
-    index = pd.Index(times)
+    index = pd.Index(as_series(times) if is_polars(times, "Series") else times)
     return pd.Index(index.tolist(), name=index.name) if index.dtype == object else index
 
 

@@ -15,7 +15,7 @@ Names = tuple[str | None, ...]
 
 _DATES_REMEDY = (
     "Dates belong in the index: use set_index(), or read the file with index_col= and "
-    "parse_dates=True."
+    "parse_dates=True (in polars, with try_parse_dates=True)."
 )
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 # What the text in a cell says about how its file was read. The first match explains a cell.
