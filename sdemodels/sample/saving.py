@@ -99,6 +99,8 @@ def _scalar(label: Any) -> str | int | float | None:
 def _zone_to_state(dates: pd.DatetimeIndex) -> str | float | None:
     if dates.tz is None:
         return None
+    if repr(dates.tz) == "tzlocal()":
+        return "tzlocal()"
     if path := getattr(dates.tz, "_filename", None):
         return "dateutil/" + path.rpartition("zoneinfo/")[2]
     if name := getattr(dates.tz, "key", None) or getattr(dates.tz, "zone", None):
@@ -112,10 +114,19 @@ def _freq_to_state(freq: pd.DateOffset | None) -> dict[str, Any] | None:
         return None
     if type(freq) is pd.DateOffset:
         return {"n": freq.n, "offset": {key: _scalar(value) for key, value in freq.kwds.items()}}
-    if type(freq) is pd.offsets.CustomBusinessDay:
-        weekmask = "".join(str(int(is_open)) for is_open in freq.calendar.weekmask)
-        return {"n": freq.n, "weekmask": weekmask, "holidays": [str(day) for day in freq.holidays]}
-    return {"alias": freq.freqstr}
+    options: dict[str, Any] = {}
+    if (calendar := getattr(freq, "calendar", None)) is not None:
+        # pandas compares the week as it was spelt, but a calendar that was given overrules that.
+        digits = "".join(str(int(is_open)) for is_open in calendar.weekmask)
+        is_spelt = (np.busdaycalendar(freq.weekmask).weekmask == calendar.weekmask).all()
+        options["weekmask"] = freq.weekmask if is_spelt and type(freq.weekmask) is str else digits
+        options["holidays"] = [str(day) for day in calendar.holidays]
+    if isinstance(freq, pd.offsets.BusinessHour):
+        options["start"] = [f"{time:%H:%M}" for time in freq.start]
+        options["end"] = [f"{time:%H:%M}" for time in freq.end]
+    if not options:
+        return {"alias": freq.freqstr}
+    return {"kind": type(freq).__name__, "n": freq.n, **options}
 
 
 def _dates_from_state(state: dict[str, Any], ticks: np.ndarray) -> pd.DatetimeIndex:
@@ -126,11 +137,12 @@ def _dates_from_state(state: dict[str, Any], ticks: np.ndarray) -> pd.DatetimeIn
             zone = datetime.timezone(datetime.timedelta(seconds=zone))
         dates = dates.tz_localize("UTC").tz_convert(zone)
     # pandas renames aliases from time to time. The dates are whole without one, so they still load.
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, AttributeError):
         if freq and "alias" in freq:
             dates.freq = freq["alias"]
         elif freq and "offset" in freq:
             dates.freq = pd.DateOffset(freq["n"], **freq["offset"])
         elif freq:
-            dates.freq = pd.offsets.CustomBusinessDay(**freq)
+            options = dict(freq)
+            dates.freq = getattr(pd.offsets, options.pop("kind", "CustomBusinessDay"))(**options)
     return dates
