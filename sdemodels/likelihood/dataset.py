@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -12,9 +13,10 @@ from numpy.typing import ArrayLike
 
 from sdemodels.likelihood.data_checks import find_fault
 from sdemodels.sample import Sample, Timing
-from sdemodels.sample.dates import decimal_years, is_dated
+from sdemodels.sample.dates import decimal_years, is_dated, name_row
 from sdemodels.sample.design import Design
 from sdemodels.sample.frames import as_frame
+from sdemodels.sample.horizon import with_horizon
 from sdemodels.specification import ModelSpec
 
 #: The covariates of some rows.
@@ -106,6 +108,12 @@ class Dataset:
     def total_log_jacobian(self) -> float:
         return float(np.sum(self.log_jacobian))
 
+    def followed_by(self, at: ArrayLike) -> Dataset:
+        """Give the same data, with the times or dates ``at`` as the rows that come next."""
+        data = copy.copy(self)
+        data.sample = with_horizon(self.sample, at)
+        return data
+
     def ahead(self, steps: int, exog: Exog = None) -> tuple[pd.Index | None, Timing]:
         """Give the labels and the timing of the rows after the last.
 
@@ -127,7 +135,8 @@ class Dataset:
         exogenous = _exogenous(self.spec, sample, self.design, slice(-1, None))
         for j, values in enumerate(future):
             exogenous[j] = np.concatenate([exogenous[j], values])[:steps]
-        return index, Timing.of(sample.step, exogenous, steps)
+        lengths = sample.step if sample.horizon is None else sample.horizon.steps[:steps]
+        return index, Timing.of(lengths, exogenous, steps)
 
     def from_start(self, rows: int, exog: Exog = None) -> Timing:
         """Give the timing of so many rows from the first: the sample's own, then regular steps."""
@@ -141,7 +150,8 @@ class Dataset:
         if rows < own.rows:
             return own.part(slice(rows - 1), rows - 1, 1)
         _, more = self.ahead(rows - own.rows, exog)
-        steps = own.steps if own.regular else np.append(own.steps, more.each_step)
+        is_even = own.regular and more.regular and own.steps == more.steps
+        steps = own.steps if is_even else np.append(own.each_step, more.each_step)
         exogenous = [np.append(*pair) for pair in zip(own.exogenous, more.exogenous, strict=True)]
         return Timing.of(steps, exogenous, rows - 1)
 
@@ -188,6 +198,14 @@ def _after(sample: Sample, exog: Exog, steps: int) -> pd.DataFrame:
     if not (is_dated(rows.index) and is_dated(sample.index)):
         return rows
     later = rows[decimal_years(rows.index) > sample.times[-1]].sort_index()
+    if sample.horizon is not None:
+        times = decimal_years(later.index)
+        for i in np.flatnonzero(~np.isin(sample.horizon.times[: max(steps - 1, 1)], times)):
+            raise ValueError(
+                f"exog has no row dated {name_row(sample.horizon.labels, int(i))}. Give it the "
+                "dates in at, or no dates."
+            )
+        later = later[np.isin(times, sample.horizon.times)]
     if len(later) < max(steps - 1, 1):
         raise ValueError(
             f"exog has {len(later)} rows dated after {sample.place(len(sample.times) - 1)}, the "

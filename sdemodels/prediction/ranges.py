@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from sdemodels.estimation.record import Fit
 from sdemodels.laws.normal import Normal
@@ -15,6 +16,7 @@ from sdemodels.prediction.labelled import Prediction
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.sample import Sample
 from sdemodels.sample.dates import find_date
+from sdemodels.sample.horizon import MOST_STEPS
 from sdemodels.simulation.paths import check_size
 
 #: A row, by its position or its date.
@@ -34,7 +36,7 @@ def predict(
     sample, rows, names = fit.data.sample, fit.data.rows, fit.data.names
     if sample.has_groups:
         if not (start is None and end is None and dynamic is False):
-            sample.future(1)  # This raises the error that groups have no single range.
+            sample.require_one_end()
         index = None if sample.index is None else sample.index.delete([0, *sample.breaks])
         return Prediction([(one_step(fit), slice(None))], index, names)
 
@@ -74,6 +76,13 @@ def forecast(fit: Fit, steps: RowKey, exog: Exog, options: ForecastOptions) -> P
     return predict(fit, first, first + count - 1, False, exog, options)
 
 
+def looking_at(fit: Fit, at: ArrayLike, steps: RowKey | None) -> tuple[Fit, int]:
+    """Give a fit whose next rows are at the times ``at``, and their number."""
+    if steps is not None and steps != 1:
+        raise ValueError("steps and at both say which rows to forecast. Give only one of them.")
+    return fit._replace(source=fit.data.followed_by(at)), np.size(at)
+
+
 def steps_until(sample: Sample, steps: RowKey) -> int:
     """Give ``steps`` as a number, if it is the date of the last one."""
     if isinstance(steps, int | float | np.number):
@@ -111,7 +120,7 @@ def _position(sample: Sample, key: RowKey, side: str) -> int:
     rows = len(sample.index)
     while True:
         index = sample.extended(rows)
-        if isinstance(index, pd.RangeIndex) or rows > 10**6:
+        if isinstance(index, pd.RangeIndex) or rows > MOST_STEPS:
             raise ValueError(f"The sample's dates cannot be continued to {key!r}. Give a number.")
         position = find_date(index, key, side)
         if position < rows:

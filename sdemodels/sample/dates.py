@@ -157,6 +157,11 @@ def wall_ticks(dates: pd.Index) -> tuple[np.ndarray, int]:
     return local_ticks(dates if isinstance(dates, pd.PeriodIndex) else dates.tz_localize(None))
 
 
+def in_zone(wall: pd.DatetimeIndex, zone: datetime.tzinfo | None) -> pd.DatetimeIndex:
+    """Put times of the wall clock in a zone. One that the zone skips moves forward."""
+    return wall.tz_localize(zone, ambiguous=np.ones(len(wall), bool), nonexistent="shift_forward")
+
+
 def decimal_years(dates: pd.Index) -> np.ndarray:
     """Give each date as its year plus the part of that year which has passed."""
     ticks, per_day = local_ticks(dates)

@@ -12,7 +12,7 @@ from sdemodels.sample.calendars import (
     weekday_of,
     whole_days,
 )
-from sdemodels.sample.dates import local_ticks
+from sdemodels.sample.dates import in_zone, local_ticks
 from sdemodels.sample.sessions import find_sessions, future_bars
 
 
@@ -91,9 +91,7 @@ def _times_of_day(
 
 def _on_wall_clock(wall: np.ndarray, dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
     """Turn ticks of the wall clock into dates like these."""
-    future = pd.DatetimeIndex(wall.view(f"M8[{dates.unit}]"), name=dates.name)
-    is_summer = np.ones(len(wall), bool)
-    return future.tz_localize(dates.tz, ambiguous=is_summer, nonexistent="shift_forward")
+    return in_zone(pd.DatetimeIndex(wall.view(f"M8[{dates.unit}]"), name=dates.name), dates.tz)
 
 
 def _future_days(calendar: Calendar, days: np.ndarray, ahead: np.ndarray) -> np.ndarray:

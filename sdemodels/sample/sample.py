@@ -27,6 +27,14 @@ class CopiedDates(NamedTuple):
     name: Hashable
 
 
+class Horizon(NamedTuple):
+    """Chosen rows after a sample: their labels, the step to each, and the equation's ``t``."""
+
+    labels: pd.Index | None
+    steps: np.ndarray
+    times: np.ndarray
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
     """Validated observations and the time between them, as `read_sample` returns them.
@@ -59,6 +67,8 @@ class Sample:
         How many of the breaks are closes. Paths and forecasts cross one in a regular step.
     stamps : ndarray or None
         Each row's time as the user counts it, if numbers, years or time spans set the clock.
+    horizon : Horizon or None
+        The next rows, while a forecast is made at times that the user chose.
     """
 
     values: np.ndarray
@@ -72,6 +82,7 @@ class Sample:
     trailing: int = 0
     closes: int = 0
     stamps: np.ndarray | None = None
+    horizon: Horizon | None = None
 
     def __repr__(self) -> str:
         columns, rows = self.values.shape
@@ -137,6 +148,14 @@ class Sample:
         moved = self.index is None and self.positions is not None
         return name_row(self.index, int(self.positions[i]) if moved else i)  # type: ignore[index]
 
+    def require_one_end(self) -> None:
+        """Refuse to go on from a sample with groups."""
+        if self.has_groups:
+            raise ValueError(
+                "A sample with groups has no single end to continue from. Use apply() with one "
+                "group's data first."
+            )
+
     def future(self, n: int) -> tuple[pd.Index | None, np.ndarray]:
         """Continue the sample's own calendar.
 
@@ -152,11 +171,10 @@ class Sample:
         times : ndarray
             The equation's ``t`` at each.
         """
-        if self.has_groups:
-            raise ValueError(
-                "A sample with groups has no single end to continue from. Use apply() with one "
-                "group's data first."
-            )
+        self.require_one_end()
+        if self.horizon is not None:
+            chosen, _, times = self.horizon
+            return None if chosen is None else chosen[:n], times[:n]
         ahead = np.arange(1, n + 1)
         if not is_dated(self.index):
             if self.index is None:
@@ -189,8 +207,8 @@ class Sample:
         ahead: Any = self.future(rows - len(self.index))[0]
         if isinstance(ahead, pd.RangeIndex) and ahead.dtype != self.index.dtype:
             return pd.RangeIndex(rows)
-        if isinstance(ahead, pd.DatetimeIndex):  # Its unit is coarser if nanoseconds ran out.
-            return self.index.as_unit(ahead.unit).append(ahead)
+        if isinstance(ahead, pd.DatetimeIndex) and self.index.unit == "ns" != ahead.unit:
+            return self.index.as_unit("us").append(ahead)  # Nanoseconds may have run out.
         return self.index.append(ahead)
 
     def to_state(self) -> dict[str, Any]:
