@@ -10,7 +10,7 @@ from sdemodels.sample import Sample, read_sample
 from sdemodels.sample.dates import is_dated
 from sdemodels.sample.frames import as_frame
 from sdemodels.sample.reading import read_path
-from sdemodels.sample.stamps import as_labels, as_numbers, holds_times
+from sdemodels.sample.stamps import are_years, as_labels, as_numbers, holds_times
 from sdemodels.specification import ModelSpec
 
 
@@ -21,7 +21,8 @@ def replaced(
     table, covariates = _split(old, endog, exog)
     step = old.given_step if dt is None else dt
     sample = read_sample(table, step)
-    calendars = [s.clock.split(",")[0] for s in (old.sample, sample) if is_dated(s.index)]
+    timed = [s for s in (old.sample, sample) if is_dated(s.index) or s.stamps is not None]
+    calendars = [s.clock.split(",")[0] for s in timed]
     if dt is None and step is not None and len(set(calendars)) > 1:
         raise ValueError(
             f"The model's dt = {step:g} is for {calendars[0]}, and the new dates are "
@@ -85,7 +86,8 @@ def _with_later_stamps(old: Dataset, new: pd.DataFrame) -> Sample:
     assert sample.stamps is not None
     like = pd.Index(sample.stamps) if sample.index is None else sample.index
     is_named_alike = like.name is not None and new.index.name == like.name
-    if is_named_alike or holds_times(new.index, None):
+    has_years = are_years(like) and new.index.dtype.kind in "iu" and new.index.min() >= like[0] > 0
+    if is_named_alike or has_years or holds_times(new.index, None):
         later = as_numbers(new.index)
     else:
         later = sample.next_stamps(len(new))
@@ -136,8 +138,8 @@ def _dataset(
     kept: int,
 ) -> Dataset:
     """Bind a sample read from so many ``rows``, of which the first ``kept`` are the old ones."""
-    design, spec, both = old.design, old.spec, (old.sample, sample)
-    if any(one.closes for one in both) and any(one.is_on_elapsed_time for one in both):
+    design, spec = old.design, old.spec
+    if _changes_trading_time(old.sample, sample):
         raise ValueError(
             f"The fit's clock is '{old.sample.clock}', but the new dates give '{sample.clock}'. "
             "Give dt= in the fit's unit of time, or fit the new data afresh."
@@ -155,6 +157,17 @@ def _dataset(
     observed, noise = [spec.states[i] for i in spec.observation.states], spec.observation.is_noisy
     spec = adapt(old.owner, declared, sample, observed, noise, dict(spec.parameters.predictors))
     return Dataset(old.owner, spec, sample, design, sample.step if step_is_given else None)
+
+
+def _changes_trading_time(old: Sample, new: Sample) -> bool:
+    """Say whether an hour of an open market has another length in the new sample."""
+    if not (old.closes and new.closes):
+        return bool(old.closes or new.closes) and (old.is_on_elapsed_time or new.is_on_elapsed_time)
+    before, after = (
+        one.step / np.quantile(np.diff(np.unique(one.times)), 0.25) for one in (old, new)
+    )
+    # Bars of another length may round a session's hours, as seven hourly ones do six and a half.
+    return not 0.85 < before / after < 1.15
 
 
 def _split(old: Dataset, endog: ArrayLike, exog: Exog) -> tuple[pd.DataFrame, pd.DataFrame | None]:

@@ -39,15 +39,15 @@ def find_sessions(dates: pd.Index) -> Sessions | None:
     wall, per_day = wall_ticks(dates)
     lengths = np.diff(dates.asi8 if isinstance(dates, pd.DatetimeIndex) else wall)
     bar = int(np.quantile(lengths, SINGLE_SHARE, method="lower"))
-    if not 0 < bar <= per_day // 2:
+    if not 0 < bar <= per_day // 2 or lengths.max() == bar:
         return None
     gaps = lengths / bar
     is_punctual = abs(gaps - gaps.round()) <= _JITTER
     gaps = np.where(is_punctual & (gaps > 0.5), gaps.round(), gaps)
-    if (gaps == 1).mean() < SINGLE_SHARE or is_punctual[gaps < 10].mean() < 0.6:
+    if (gaps == 1).mean() < SINGLE_SHARE:
         return None
 
-    is_close = _find_closes(wall, gaps, bar, per_day)
+    is_close, open_slots = _find_closes(wall, gaps, bar, per_day)
     days, date_of_row = np.unique(wall // per_day, return_inverse=True)
     if not is_close.any() or len(days) < 2 or (np.diff(days) <= 3).mean() < SINGLE_SHARE:
         return None
@@ -63,6 +63,8 @@ def find_sessions(dates: pd.Index) -> Sessions | None:
 
     gaps[is_close] = 1
     per_date = _full(np.bincount(date_of_row, np.append(1, gaps)))
+    if len(days) == 2:  # Both dates may be cut short, and then show a full one only together.
+        per_date = max(per_date, open_slots)
     has_six_days = np.count_nonzero(by_weekday > 0.75 * by_weekday.max()) == 6
     openings = np.flatnonzero(is_close) + 1
     return Sessions(round(per_date), 302 if has_six_days else 252, gaps, openings, closed_days)
@@ -86,15 +88,20 @@ def future_bars(dates: pd.DatetimeIndex, sessions: Sessions, n: int) -> np.ndarr
     return bars[places] + weeks * 7 * per_day
 
 
-def _find_closes(wall: np.ndarray, gaps: np.ndarray, bar: int, per_day: int) -> np.ndarray:
-    """Mark the gaps that last a day, or skip a time of day at which most dates have no bar."""
+def _find_closes(
+    wall: np.ndarray, gaps: np.ndarray, bar: int, per_day: int
+) -> tuple[np.ndarray, int]:
+    """Mark the gaps that last a day or skip a closed time of day, and count the open times.
+
+    A time of day is closed if most dates have no bar then.
+    """
     slots, per_turn = (wall - wall[0] + bar // 2) % per_day // bar, -(-per_day // bar)
     seen, counts = np.unique(slots, return_counts=True)
     usual = seen[counts >= np.median(counts[counts >= counts.max() / 4]) / 2]
     usual = np.concatenate([usual, usual + per_turn])  # A gap may run past midnight.
     skipped = np.maximum(gaps.round().astype(np.int64) - 1, 0)
     before, through = np.searchsorted(usual, [slots[:-1], slots[:-1] + skipped], "right")
-    return (through - before < skipped) | (gaps >= per_turn)
+    return (through - before < skipped) | (gaps >= per_turn), len(usual) // 2
 
 
 def _full(bars: np.ndarray) -> float:

@@ -95,6 +95,15 @@ def test_years_are_sorted_and_their_gaps_count(name, dt):
     assert sample.future(2)[0].tolist() == [1996, 1997]
 
 
+def test_new_years_keep_the_fits_clock():
+    series = pd.Series(VALUES, pd.RangeIndex(1900, 2020, name="year"))
+    results = Vasicek(series, 1).fit()
+    assert results.append(pd.Series([4.0], [2023])).model.sample.steps[-1] == 4
+    assert results.append(pd.Series([4.0])).model.sample.index[-1] == 2020
+    with pytest.raises(ValueError, match=r"steps of 2 years.*Give dt="):
+        results.apply(series[::2])
+
+
 def test_a_year_is_as_long_in_every_group():
     years = pd.Index([1990, 1991, 1992, 1990, 1992, 1994], name="year")
     model = Vasicek(pd.Series(VALUES[:6], years), 1, groups=list("aaabbb"))

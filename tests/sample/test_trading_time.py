@@ -48,12 +48,14 @@ TOKYO = bars(("9:00", "11:00"), ("12:30", "14:30"))
     [
         (STOCKS, 13, 39),
         (STOCKS[:30], 13, 2),
+        (STOCKS[5:20], 13, 1),
         (STOCKS.to_period("min"), 13, 39),
         (STOCKS.tz_localize(NEW_YORK), 13, 39),
         (STOCKS.tz_localize(NEW_YORK).tz_convert("UTC"), 13, 39),
         (STOCKS.tz_localize("Australia/Sydney").tz_convert("UTC"), 13, 39),
         (STOCKS.delete(range(20, 39)), 13, 38),  # a half day, and then a holiday
         (TOKYO, 10, 79),
+        (STOCKS[::13].union(STOCKS[::13] + pd.Timedelta(minutes=195)), 2, 39),
         (currency_hours(), 24, 5),
         (currency_hours().tz_localize(NEW_YORK).tz_convert("UTC"), 24, 5),
     ],
@@ -62,7 +64,7 @@ def test_a_date_lasts_one_trading_day(index, per_date, closes):
     sample = on(index)
     assert sample.steps == pytest.approx(1 / (252 * per_date))
     assert sample.closes == closes
-    assert f"{closes} moves across a close" in sample.clock
+    assert f"{closes} move" in sample.clock
 
 
 def test_missing_bars_are_unobserved_steps():
@@ -130,3 +132,5 @@ def test_what_cannot_run_on_trading_time_is_refused():
             make()
     with pytest.raises(ValueError, match=r"trading time.*elapsed time.*Give dt="):
         GBM(series).fit().apply(series[:13])
+    with pytest.raises(ValueError, match=r"13 bars a day.*6 bars a day.*Give dt="):
+        GBM(series).fit().apply(series[10:16])
