@@ -8,6 +8,7 @@ import argparse
 import csv
 import sys
 import warnings
+from pathlib import Path
 
 import pandas as pd
 from statsmodels.iolib.summary2 import summary_col
@@ -16,6 +17,13 @@ from sdemodels import CIR, Vasicek
 
 
 def read(args: argparse.Namespace) -> pd.Series:
+    header = args.skiprows
+    lines = Path(args.csv).read_text(errors="replace").splitlines()
+    if lines[header:] and lines[header].startswith("```"):
+        raise ValueError(
+            f"Line {header + 1} is a Markdown fence, and not the header. Pass "
+            f"--skiprows={header + 1} --skipfooter=1, or remove the fences."
+        )
     # Dates that pandas cannot read get a clearer error from the model.
     warnings.filterwarnings("ignore", "Could not infer format")
     frame = pd.read_csv(
@@ -25,7 +33,7 @@ def read(args: argparse.Namespace) -> pd.Series:
         date_format=args.date_format,
         sep=args.sep,
         decimal=args.decimal,
-        skiprows=args.skiprows,
+        skiprows=[*range(header), *range(header + 1, header + 1 + args.units_rows)],
         skipfooter=args.skipfooter,
         na_values=args.na_values,
         encoding_errors="replace",
@@ -36,12 +44,26 @@ def read(args: argparse.Namespace) -> pd.Series:
     column = args.column or frame.columns[0]
     if column not in frame:
         raise ValueError(f"There is no column {column!r}. Choose from {list(frame.columns)}.")
+    if len(frame) and frame.index.isna().all():
+        raise ValueError(
+            f"Column {args.date_column} is empty. Choose the dates with --date-column."
+        )
     if pd.api.types.is_numeric_dtype(frame.index) and len(frame):
         raise ValueError(
             f"Column {args.date_column} holds numbers, such as {frame.index[0]}, and not dates. "
             "Choose another with --date-column, or save the dates as 2014-03-24."
         )
-    return frame[column]
+    values = frame[column]
+    if len(values) and values.isna().all():
+        filled = list(frame.dropna(axis=1, how="all").columns)
+        remedy = f"Choose from {filled} with --column." if filled else "Check the file and --sep."
+        raise ValueError(f"The column {column!r} is empty. {remedy}")
+    if len(values) and pd.isna(values.index[0]) and isinstance(values.iloc[0], str):
+        raise ValueError(
+            f"The row under the header has {values.iloc[0]!r} and no date. If it gives units, skip "
+            f"it with --units-rows={args.units_rows + 1}."
+        )
+    return values
 
 
 def study(yields: pd.Series, reps: int) -> None:
@@ -70,6 +92,7 @@ def main() -> None:
     options.add_argument("--sep", help="the separator between columns (default: the header's)")
     options.add_argument("--decimal", default=".", help="the decimal mark")
     options.add_argument("--skiprows", type=int, default=0, help="lines above the header")
+    options.add_argument("--units-rows", type=int, default=0, help="lines between it and the data")
     options.add_argument("--skipfooter", type=int, default=0, help="lines below the data")
     options.add_argument("--date-format", help="such as %%d/%%m/%%Y")
     options.add_argument("--na-values", default=".", help="the mark of a missing value")

@@ -25,6 +25,9 @@ _TEXT_REMEDIES = {
     r"[-+]?[\d.]*\d,[\d,.]+": 'For decimal commas read the file with decimal=","; for commas '
     'between thousands, with thousands=",".',
     r"[-+]?[\d.,]+ ?%": 'Remove the per cent signs with .str.rstrip("%").astype(float).',
+    r"(?i)[(\[]?(in )?([%$€£]|per ?cent|bps?)( ?p\.?a\.?)?[)\]]?": (
+        "If that is a row of units under the header, read the file with skiprows=[1]."
+    ),
     r"\W*|#?[Nn]\W?[A-Za-z]\W?|#[A-Z/0]+[!?]": 'If "{0}" marks a missing value, read the file with '
     'na_values=["{0}"].',
     r"(?s).*": "Skip title rows and notes with skiprows= or skipfooter=, mark missing "

@@ -128,6 +128,7 @@ def test_month_starts_read_with_day_and_month_swapped_are_refused(freq):
         ([1, ".", 2], ValueError, r"'\.' at row 1.*na_values"),
         (["1,5", "2,5"], ValueError, 'decimal=","'),
         (["1.5%", "2%"], ValueError, "per cent"),
+        (["%", "1.5", "2"], ValueError, r"row of units.*skiprows=\[1\]\.$"),
         (["1.5", "2"], ValueError, "to_numeric"),
         (CLEAN.reset_index(), TypeError, "Column 'index'.*date.*set_index"),
         (CLEAN.set_axis(DAYS.astype(str)).reset_index(), ValueError, "index_col="),
