@@ -122,19 +122,18 @@ def _trading_days(days: np.ndarray) -> Calendar | None:
     has_long_holes = sum(tally) < len(gaps)
     weekdays = int(gaps.sum()) + 1 if has_long_holes else len(days) + holidays
     if holidays <= max(HOLIDAY_COUNT, HOLIDAY_SHARE * weekdays):
-        gaps = _without_holidays(gaps) if has_long_holes or holidays >= _CROWD else None
+        gaps = _without_holidays(gaps, has_long_holes)
     return Calendar("trading day", 1, years, gaps, weekend)
 
 
-def _without_holidays(gaps: np.ndarray) -> np.ndarray | None:
+def _without_holidays(gaps: np.ndarray, has_long_holes: bool) -> np.ndarray | None:
     """Make one step of each hole that is short and not in a crowd. None stands for all ones."""
     (holes,) = (gaps > 1).nonzero()
-    is_unobserved = gaps[holes] > LONGEST_HOLIDAY + 1
     (crowds,) = (holes[_CROWD - 1 :] - holes[: 1 - _CROWD] < _CROWD_GAPS).nonzero()
-    if len(crowds):
-        is_unobserved[crowds[:, None] + np.arange(_CROWD)] = True
-    if not np.count_nonzero(is_unobserved):
+    if not (has_long_holes or len(crowds)):
         return None
+    is_unobserved = gaps[holes] > LONGEST_HOLIDAY + 1
+    is_unobserved[crowds[:, None] + np.arange(_CROWD)] = True
     gaps[holes[~is_unobserved]] = 1
     return gaps
 
