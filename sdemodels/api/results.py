@@ -292,7 +292,14 @@ class SDEResults(GenericLikelihoodModelResults):
         """
         return self.get_prediction(start, end, dynamic, exog, **options).predicted_mean
 
-    def get_forecast(self, steps: RowKey = 1, exog: Exog = None, **options: object) -> Prediction:
+    def get_forecast(
+        self,
+        steps: RowKey = 1,
+        exog: Exog = None,
+        *,
+        at: ArrayLike | None = None,
+        **options: object,
+    ) -> Prediction:
         """Give the distribution of the next rows: exact where the law is known, else simulated.
 
         Parameters
@@ -301,6 +308,8 @@ class SDEResults(GenericLikelihoodModelResults):
             How many rows, or the date of the last.
         exog : DataFrame or dict, optional
             Their covariates, if the model has any.
+        at : array_like, optional
+            The times or dates of the rows, in place of ``steps``.
         **options
             ``parameter_uncertainty=True`` mixes over the estimates' own distribution. A simulation
             takes ``repetitions`` (20,000), ``rng`` (0, so that a forecast can be repeated),
@@ -311,14 +320,22 @@ class SDEResults(GenericLikelihoodModelResults):
         Prediction
             The mean, standard deviation and quantiles at each row.
         """
-        return ranges.forecast(self._fit, steps, exog, ForecastOptions.read(options))
+        fit, steps = (self._fit, steps) if at is None else ranges.looking_at(self._fit, at, steps)
+        return ranges.forecast(fit, steps, exog, ForecastOptions.read(options))
 
-    def forecast(self, steps: RowKey = 1, exog: Exog = None, **options: object) -> Table:
+    def forecast(
+        self,
+        steps: RowKey = 1,
+        exog: Exog = None,
+        *,
+        at: ArrayLike | None = None,
+        **options: object,
+    ) -> Table:
         """Give the mean of the next rows.
 
         Parameters
         ----------
-        steps, exog : optional
+        steps, exog, at : optional
             As in ``get_forecast``.
         **options
             As in ``get_forecast``.
@@ -328,7 +345,7 @@ class SDEResults(GenericLikelihoodModelResults):
         Series, DataFrame or ndarray
             The ``predicted_mean`` of ``get_forecast``.
         """
-        return self.get_forecast(steps, exog, **options).predicted_mean
+        return self.get_forecast(steps, exog, at=at, **options).predicted_mean
 
     def simulate(
         self,
@@ -690,6 +707,7 @@ class SDEResults(GenericLikelihoodModelResults):
         steps: RowKey | None = None,
         exog: Exog = None,
         *,
+        at: ArrayLike | None = None,
         fig: Figure | None = None,
         **options: object,
     ) -> Figure:
@@ -701,6 +719,8 @@ class SDEResults(GenericLikelihoodModelResults):
             How many rows, or the date of the last. By default it is a fifth of the sample.
         exog : DataFrame or dict, optional
             Their covariates, if the model has any.
+        at : array_like, optional
+            The times or dates of the rows, in place of ``steps``.
         fig : matplotlib.figure.Figure, optional
             A figure to draw on, in place of a new one.
         **options
@@ -711,7 +731,8 @@ class SDEResults(GenericLikelihoodModelResults):
         matplotlib.figure.Figure
             The figure.
         """
-        return figures.plot_forecast(self._fit, steps, exog, ForecastOptions.read(options), fig)
+        fit, steps = (self._fit, steps) if at is None else ranges.looking_at(self._fit, at, steps)
+        return figures.plot_forecast(fit, steps, exog, ForecastOptions.read(options), fig)
 
     def plot_simulation(
         self, *, repetitions: int = 4000, rng: Seed = 0, fig: Figure | None = None
