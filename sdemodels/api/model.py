@@ -32,11 +32,13 @@ from sdemodels.options import read_alpha, read_count
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.sample import Sample, read_groups, read_sample, read_step
 from sdemodels.sample.design import Design, read_formulas
+from sdemodels.sample.frames import as_frame
 from sdemodels.simulation import paths
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.replicates import RunOptions, Seed
 from sdemodels.simulation.simulator import Simulator
 from sdemodels.specification import ModelSpec, declare
+from sdemodels.specification.declaration import refuse_near_misses
 from sdemodels.specification.values import (
     FixedLike,
     ParamsLike,
@@ -63,9 +65,13 @@ class SDEModel(GenericLikelihoodModel):
     endog : list, ndarray, Series or DataFrame, optional
         The observations. Leave them out to simulate, or to evaluate densities. Columns named after
         states are matched by name, and others by position. A state without a column is hidden.
+        In a polars frame, a column of dates serves as the index.
     dt : float or array_like, optional
         The length of one step, or an array with one entry between each two rows. With dates it may
         be left out, and time is then in years.
+    times : array_like, optional
+        Each row's time, as a number or a date, in place of the index. Rows are sorted by it, and
+        with ``noise`` a time may be repeated.
     approx : str or TransitionApprox, default "auto"
         How to compute the transition density. The default seeks the true one.
     groups : array_like, optional
@@ -106,6 +112,10 @@ class SDEModel(GenericLikelihoodModel):
     _start_params: ParamsLike | None = None
 
     def __init_subclass__(cls) -> None:
+        known = (*DECLARATIONS, "fixed", "start_params")
+        for base in cls.__mro__:
+            if base is cls or not (issubclass(base, SDEModel) or base in SDEModel.__mro__):
+                refuse_near_misses(cls.__name__, vars(base), known)
         if cls.drift is not None and cls.diffusion is not None:
             cls.spec = declare(cls.__name__, **{name: getattr(cls, name) for name in DECLARATIONS})
             read_fixed(cls.spec, cls.fixed, None)
@@ -115,6 +125,7 @@ class SDEModel(GenericLikelihoodModel):
         endog: ArrayLike | None = None,
         dt: ArrayLike | None = None,
         *,
+        times: ArrayLike | None = None,
         approx: Approx = "auto",
         groups: ArrayLike | None = None,
         observed: Sequence[str] | None = None,
@@ -122,7 +133,12 @@ class SDEModel(GenericLikelihoodModel):
     ) -> None:
         if endog is None and groups is not None:
             raise ValueError("groups labels the rows of endog, and there is no endog. Give both.")
-        sample = None if endog is None else _read(endog, dt, groups)
+        if endog is None and times is not None:
+            raise ValueError(
+                "times goes with the rows of endog, and there is no endog. To simulate at those "
+                "times, give dt=np.diff(times)."
+            )
+        sample = None if endog is None else _read(endog, dt, times, groups, noise)
         self._adapt_to(sample, dt, approx, observed, noise)
 
     @classmethod
@@ -132,6 +148,7 @@ class SDEModel(GenericLikelihoodModel):
         data: pd.DataFrame,
         dt: ArrayLike | None = None,
         *,
+        times: ArrayLike | str | None = None,
         formulas: Mapping[str, str] | None = None,
         approx: Approx = "auto",
         groups: ArrayLike | str | None = None,
@@ -149,6 +166,8 @@ class SDEModel(GenericLikelihoodModel):
             The observations and the covariates.
         dt : float or array_like, optional
             The step, as in the constructor.
+        times : array_like or str, optional
+            Each row's time, or the name of a column of them.
         formulas : dict, optional
             A right side for any parameter, as in ``{"sigma": "C(regime)"}``. A parameter that must
             be positive gets a log link, and one between two bounds a logit link.
@@ -173,10 +192,12 @@ class SDEModel(GenericLikelihoodModel):
         >>> Vasicek.from_formula("tbilrate ~ infl", macrodata.load().data, dt=1 / 4).param_names
         ['kappa', 'mu.Intercept', 'mu.infl', 'sigma']
         """
-        response, sides, environment = read_formulas(formula, formulas, data, cls._declared().names)
-        sample = _read(response, dt, data[groups] if isinstance(groups, str) else groups)
+        data = as_frame(data, is_timed=times is not None, keeps_dates=True)
+        response, sides, variables = read_formulas(formula, formulas, data, cls._declared().names)
+        times, groups = _column(data, "times", times), _column(data, "groups", groups)
+        sample = _read(response, dt, times, groups, noise)
         rows = data if sample.positions is None else data.iloc[sample.positions]
-        model, design = cls._blank(), Design.learn(sides, rows, environment) if sides else None
+        model, design = cls._blank(), Design.learn(sides, rows, variables) if sides else None
         model._adapt_to(sample, dt, approx, observed, noise, design)
         return model
 
@@ -350,7 +371,7 @@ class SDEModel(GenericLikelihoodModel):
         BatchResults
             A row for each column. One that cannot be fitted has NaN and a ``reason``.
         """
-        table = pd.DataFrame(frame)
+        table = pd.DataFrame(as_frame(frame))
         rows = batch_samples.bare_rows(table)
         steps = None if dt is None else read_step(dt, len(table) - 1)
         model = cls(rows, steps, observed=cls._declared().states[:1], noise=noise)
@@ -627,7 +648,8 @@ class SDEModel(GenericLikelihoodModel):
         truth = dict(zip(self.spec.names, values, strict=True))
         held = read_fixed(self.spec, {name: truth[name] for name in self.fixed}, fixed)
         nobs = read_count("nobs", nobs, least=len(values) - len(held) + 1)
-        groups = len(clock.sample.breaks) + 1 if isinstance(clock, Dataset) else 1
+        has_groups = isinstance(clock, Dataset) and clock.sample.has_groups
+        groups = len(self.sample.breaks) + 1 if has_groups else 1
         timing = paths.timing_for(self.spec, clock, nobs + groups)
         missing = clock.missing if isinstance(clock, Dataset) and timing is clock.timing else None
 
@@ -766,5 +788,22 @@ class SDEModel(GenericLikelihoodModel):
         return Origin.at_rest(self.spec, params)
 
 
-def _read(endog: ArrayLike, dt: ArrayLike | None, groups: ArrayLike | None) -> Sample:
-    return read_sample(endog, dt) if groups is None else read_groups(endog, dt, groups)
+def _read(
+    endog: ArrayLike,
+    dt: ArrayLike | None,
+    times: ArrayLike | None,
+    groups: ArrayLike | None,
+    noise: bool,
+) -> Sample:
+    if groups is None:
+        return read_sample(endog, dt, times, noise=noise)
+    return read_groups(endog, dt, groups, times, noise=noise)
+
+
+def _column(data: pd.DataFrame, option: str, given: ArrayLike | None) -> ArrayLike | None:
+    """Give an option's values, which may be named as a column of the data."""
+    if not isinstance(given, str):
+        return given
+    if given not in data:
+        raise ValueError(f"{option} is {given!r}, but the columns of data are {list(data)}.")
+    return data[given]

@@ -34,13 +34,24 @@ def adapt(
     states = _match_columns(owner, spec.states, None if sample is None else sample.names, observed)
     incomplete = [] if sample is None else np.isnan(sample.values).any(axis=1)
     with_gaps = sorted(state for state, gaps in zip(states, incomplete, strict=False) if gaps)
-    return observed_as(spec, states, tuple(with_gaps), bool(noise))
+    spec = observed_as(spec, states, tuple(with_gaps), bool(noise))
+    if sample is not None and sample.closes and spec.uncertain:
+        raise ValueError(
+            f"The data are bars of a market that closes, and {owner}'s "
+            f"{spec.states[spec.uncertain[0]]} is hidden, noisy or sometimes missing, which the "
+            "filter cannot carry over a close. Fit one row a day, or give "
+            f"dt=1/{1 / sample.step:.0f} to count each move across a close as one more bar."
+        )
+    return spec
 
 
 def _time_unit(sample: Sample) -> float:
     """Measure the calendar years in one unit of dt."""
-    ratios = np.diff(sample.times) / sample.steps
-    unit = float(f"{np.delete(ratios, np.subtract(sample.breaks, 1).astype(int)).mean():.4g}")
+    years = np.diff(sample.times)
+    steps = np.broadcast_to(sample.steps, years.shape)
+    is_counted = steps > 0
+    is_counted[[row - 1 for row in sample.breaks]] = False
+    unit = float(f"{(years[is_counted] / steps[is_counted]).mean():.4g}")
     # Years of 250 trading days, or of 360 days, are near enough.
     return 1.0 if 0.9 < unit < 1.1 else unit
 

@@ -8,6 +8,9 @@ from sdemodels.likelihood.adaptation import adapt
 from sdemodels.likelihood.dataset import Dataset, Exog
 from sdemodels.sample import Sample, read_sample
 from sdemodels.sample.dates import is_dated
+from sdemodels.sample.frames import as_frame
+from sdemodels.sample.reading import read_path
+from sdemodels.sample.stamps import are_years, as_labels, as_numbers, holds_times
 from sdemodels.specification import ModelSpec
 
 
@@ -18,7 +21,8 @@ def replaced(
     table, covariates = _split(old, endog, exog)
     step = old.given_step if dt is None else dt
     sample = read_sample(table, step)
-    calendars = [s.clock.split(",")[0] for s in (old.sample, sample) if is_dated(s.index)]
+    timed = [s for s in (old.sample, sample) if is_dated(s.index) or s.stamps is not None]
+    calendars = [s.clock.split(",")[0] for s in timed]
     if dt is None and step is not None and len(set(calendars)) > 1:
         raise ValueError(
             f"The model's dt = {step:g} is for {calendars[0]}, and the new dates are "
@@ -39,6 +43,19 @@ def extended(
             f"The new data has {new.shape[1]} columns, and the sample {len(sample.values)}. "
             "Give a row for each time, with the same columns."
         )
+    has_own_times = sample.closes or sample.stamps is not None
+    if has_own_times and dt is not None and np.any(np.asarray(dt) != old.given_step):
+        raise ValueError(
+            "The sample's own times give its steps. Leave out dt, and index the new rows by their "
+            "times."
+        )
+    if sample.stamps is not None:
+        longer, rows = _with_later_stamps(old, new), old.rows + len(new)
+        is_given = old.given_step is not None
+        return _continuing(
+            old, _dataset(declared, old, longer, rows, covariates, is_given, old.rows)
+        )
+
     has_dates = is_dated(sample.index) and not pd.api.types.is_integer_dtype(new.index)
     empty = 0 if has_dates else sample.trailing
     labels, _ = sample.future(empty + len(new))
@@ -56,8 +73,34 @@ def extended(
 
     steps = _joined_steps(sample, is_dated(table.index), empty, len(new) - empty, dt)
     steps = old.given_step if steps is None else steps
-    longer = read_sample(table.to_numpy() if sample.index is None else table, steps)
+    has_repeats = is_dated(sample.index) and not sample.index.is_unique
+    values = table.to_numpy() if sample.index is None else table
+    longer = read_path(values, steps, table.index if has_repeats else None, noise=has_repeats)
     data = _dataset(declared, old, longer, len(table), covariates, steps is not None, old.rows)
+    return _continuing(old, data)
+
+
+def _with_later_stamps(old: Dataset, new: pd.DataFrame) -> Sample:
+    """Read a sample whose times are numbers again, with new rows at their own times or the next."""
+    sample = old.sample
+    assert sample.stamps is not None
+    like = pd.Index(sample.stamps) if sample.index is None else sample.index
+    is_named_alike = like.name is not None and new.index.name == like.name
+    has_years = are_years(like) and new.index.dtype.kind in "iu" and new.index.min() >= like[0] > 0
+    if is_named_alike or has_years or holds_times(new.index, None):
+        later = as_numbers(new.index)
+    else:
+        later = sample.next_stamps(len(new))
+    times = as_labels(np.append(sample.stamps, later), like)
+    table = pd.concat([pd.DataFrame(sample.values.T, columns=new.columns), new])
+    table = table.set_axis(sample.names, axis=1)
+    values = table.to_numpy() if sample.index is None else table
+    return read_path(values, old.given_step, times, noise=old.spec.observation.is_noisy)
+
+
+def _continuing(old: Dataset, data: Dataset) -> Dataset:
+    """Give the longer data back, unless the new rows were sorted in among the ``old``."""
+    sample = old.sample
     if not np.array_equal(data.checked().sample.values[:, : old.rows], sample.values, True):
         raise ValueError(
             f"The new rows must come after the sample's last, {sample.place(old.rows - 1)}. To use "
@@ -96,6 +139,11 @@ def _dataset(
 ) -> Dataset:
     """Bind a sample read from so many ``rows``, of which the first ``kept`` are the old ones."""
     design, spec = old.design, old.spec
+    if _changes_trading_time(old.sample, sample):
+        raise ValueError(
+            f"The fit's clock is '{old.sample.clock}', but the new dates give '{sample.clock}'. "
+            "Give dt= in the fit's unit of time, or fit the new data afresh."
+        )
     if design and spec.dynamics.covariates:
         if covariates is None or len(covariates) != rows - kept:
             raise ValueError("The model has covariates, so exog needs a row for each new row.")
@@ -111,9 +159,20 @@ def _dataset(
     return Dataset(old.owner, spec, sample, design, sample.step if step_is_given else None)
 
 
+def _changes_trading_time(old: Sample, new: Sample) -> bool:
+    """Say whether an hour of an open market has another length in the new sample."""
+    if not (old.closes and new.closes):
+        return bool(old.closes or new.closes) and (old.is_on_elapsed_time or new.is_on_elapsed_time)
+    before, after = (
+        one.step / np.quantile(np.diff(np.unique(one.times)), 0.25) for one in (old, new)
+    )
+    # Bars of another length may round a session's hours, as seven hourly ones do six and a half.
+    return not 0.85 < before / after < 1.15
+
+
 def _split(old: Dataset, endog: ArrayLike, exog: Exog) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """Separate the sample's columns from its covariates, as one table may hold both."""
-    names = list(old.sample.names)
+    names, endog, exog = list(old.sample.names), as_frame(endog), as_frame(exog, keeps_dates=True)
     if isinstance(endog, pd.DataFrame) and all(name in endog for name in names):
         exog = endog if exog is None and old.spec.dynamics.covariates else exog
         endog = endog[names]

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from sdemodels.estimation.record import Fit
 from sdemodels.laws.normal import Normal
@@ -14,10 +15,12 @@ from sdemodels.prediction.forecasts import ForecastOptions, from_row, one_step
 from sdemodels.prediction.labelled import Prediction
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.sample import Sample
+from sdemodels.sample.dates import find_date
+from sdemodels.sample.horizon import MOST_STEPS
 from sdemodels.simulation.paths import check_size
 
 #: A row, by its position or its date.
-RowKey: TypeAlias = int | str | datetime.date | pd.Period
+RowKey: TypeAlias = int | str | datetime.date | np.datetime64 | pd.Period
 
 
 def predict(
@@ -31,9 +34,9 @@ def predict(
     """Predict rows one step ahead up to ``dynamic``, and from there on from one origin."""
     dynamic = bool(dynamic) if isinstance(dynamic, np.bool_ | None) else dynamic
     sample, rows, names = fit.data.sample, fit.data.rows, fit.data.names
-    if sample.breaks:
+    if sample.has_groups:
         if not (start is None and end is None and dynamic is False):
-            sample.future(1)  # This raises the error that groups have no single range.
+            sample.require_one_end()
         index = None if sample.index is None else sample.index.delete([0, *sample.breaks])
         return Prediction([(one_step(fit), slice(None))], index, names)
 
@@ -50,12 +53,18 @@ def predict(
     if first == 0:  # Nothing comes before the first row.
         blank = np.full((len(names), 1), np.nan)
         parts.append((Predictive(Normal(blank, blank), fit.spec.logged_columns), slice(None)))
-    if first < switch:  # Transition i ends at row i + 1.
-        parts.append((one_step(fit), slice(max(first - 1, 0), min(last, switch - 1))))
+    if first < switch:
+        ends = fit.data.timing.begins + 1
+        chosen = slice(*np.searchsorted(ends, [first, min(last + 1, switch)]))
+        parts.append((one_step(fit), chosen))
     if last >= switch:
         ahead = from_row(fit, switch - 1, last - switch + 1, exog, options)
         parts.append((ahead, slice(max(first - switch, 0), None)))
-    return Prediction(parts, _labels(sample, first, last), names)
+    labels = _labels(sample, first, last)
+    if labels is not None and sample.closes:  # The model does not predict a move across a close.
+        openings = [row - first for row in sample.breaks if first <= row <= min(last, switch - 1)]
+        labels = labels.delete(openings)
+    return Prediction(parts, labels, names)
 
 
 def forecast(fit: Fit, steps: RowKey, exog: Exog, options: ForecastOptions) -> Prediction:
@@ -65,6 +74,13 @@ def forecast(fit: Fit, steps: RowKey, exog: Exog, options: ForecastOptions) -> P
     last = fit.data.rows - 1 if sample.positions is None else int(sample.positions.max())
     first = last + 1 + sample.unobserved
     return predict(fit, first, first + count - 1, False, exog, options)
+
+
+def looking_at(fit: Fit, at: ArrayLike, steps: RowKey | None) -> tuple[Fit, int]:
+    """Give a fit whose next rows are at the times ``at``, and their number."""
+    if steps is not None and steps != 1:
+        raise ValueError("steps and at both say which rows to forecast. Give only one of them.")
+    return fit._replace(source=fit.data.followed_by(at)), np.size(at)
 
 
 def steps_until(sample: Sample, steps: RowKey) -> int:
@@ -104,9 +120,9 @@ def _position(sample: Sample, key: RowKey, side: str) -> int:
     rows = len(sample.index)
     while True:
         index = sample.extended(rows)
-        if isinstance(index, pd.RangeIndex) or rows > 10**6:
+        if isinstance(index, pd.RangeIndex) or rows > MOST_STEPS:
             raise ValueError(f"The sample's dates cannot be continued to {key!r}. Give a number.")
-        position = index.get_slice_bound(key, side)
+        position = find_date(index, key, side)
         if position < rows:
             return position - 1 if side == "right" else position
         rows = 2 * rows + 16 if rows > len(sample.index) else rows + 16

@@ -15,9 +15,10 @@ DAYS_PER_YEAR = 365.25
 
 LONGEST_HOLIDAY = 5  # weekdays
 HOLIDAY_SHARE, HOLIDAY_COUNT = 0.08, 20  # Beyond both, short holes are missing data.
-_SINGLE_SHARE = 0.4  # of gaps are one step, in daily data
+_CROWD, _CROWD_GAPS = 4, 6  # So many holes among so many gaps are a coarser calendar.
+SINGLE_SHARE = 0.4  # of gaps are one step, in daily data
 _PUNCTUAL_SHARE = 0.7  # of weekly or monthly dates fall on their usual day
-_STRAY_SHARE = 0.02  # of trading days may be special sessions at weekends
+STRAY_SHARE = 0.02  # of trading days may be special sessions at weekends
 
 # Weekends, with Monday as 0, and the span of days that it takes to tell each from chance.
 _USUAL_WEEKEND: tuple[int, ...] = (5, 6)
@@ -104,7 +105,7 @@ def _trading_days(days: np.ndarray) -> Calendar | None:
     if gaps is None:
         counts, span = np.bincount(weekday_of(days), minlength=7).tolist(), days[-1] - days[0]
         for weekend, shortest in _OTHER_WEEKENDS.items():
-            if span >= shortest and sum(counts[day] for day in weekend) <= _STRAY_SHARE * len(days):
+            if span >= shortest and sum(counts[day] for day in weekend) <= STRAY_SHARE * len(days):
                 gaps = _working_gaps(days, weekend)
                 break
     if gaps is None:
@@ -113,7 +114,7 @@ def _trading_days(days: np.ndarray) -> Calendar | None:
     tally = np.bincount(gaps, minlength=2)[: LONGEST_HOLIDAY + 2].tolist()
     years = 1 / 252 if len(weekend) == 2 else 1 / 302
     # Three dates around a holiday have too few gaps for a share to mean anything.
-    if tally[1] < _SINGLE_SHARE * len(gaps) and (len(gaps) > 2 or gaps.max() > 3):
+    if tally[1] < SINGLE_SHARE * len(gaps) and (len(gaps) > 2 or gaps.max() > 3):
         stride = gaps.item(0)
         even = len(gaps) > 2 and (gaps == stride).all()
         return Calendar("trading day", stride, stride * years, None, weekend) if even else None
@@ -121,8 +122,20 @@ def _trading_days(days: np.ndarray) -> Calendar | None:
     has_long_holes = sum(tally) < len(gaps)
     weekdays = int(gaps.sum()) + 1 if has_long_holes else len(days) + holidays
     if holidays <= max(HOLIDAY_COUNT, HOLIDAY_SHARE * weekdays):
-        gaps = np.where(gaps > LONGEST_HOLIDAY + 1, gaps, 1) if has_long_holes else None
+        gaps = _without_holidays(gaps, has_long_holes)
     return Calendar("trading day", 1, years, gaps, weekend)
+
+
+def _without_holidays(gaps: np.ndarray, has_long_holes: bool) -> np.ndarray | None:
+    """Make one step of each hole that is short and not in a crowd. None stands for all ones."""
+    (holes,) = (gaps > 1).nonzero()
+    (crowds,) = (holes[_CROWD - 1 :] - holes[: 1 - _CROWD] < _CROWD_GAPS).nonzero()
+    if not (has_long_holes or len(crowds)):
+        return None
+    is_unobserved = gaps[holes] > LONGEST_HOLIDAY + 1
+    is_unobserved[crowds[:, None] + np.arange(_CROWD)] = True
+    gaps[holes[~is_unobserved]] = 1
+    return gaps
 
 
 def _working_gaps(days: np.ndarray, weekend: tuple[int, ...]) -> np.ndarray | None:
@@ -132,7 +145,7 @@ def _working_gaps(days: np.ndarray, weekend: tuple[int, ...]) -> np.ndarray | No
     begun //= 7  # These count the weekends so far, and differ only during one.
     ended //= 7
     strays = int(np.count_nonzero(begun != ended))
-    if strays > _STRAY_SHARE * len(days):
+    if strays > STRAY_SHARE * len(days):
         return None
     closed = np.add(begun, ended, out=begun) if len(weekend) == 2 else begun
     working = np.subtract(days, closed, out=closed)
@@ -141,8 +154,8 @@ def _working_gaps(days: np.ndarray, weekend: tuple[int, ...]) -> np.ndarray | No
 
 
 def _days(days: np.ndarray) -> Calendar | None:
-    stride, gaps = _in_strides(np.diff(days))
-    if np.count_nonzero(gaps == 1) < _SINGLE_SHARE * len(gaps):
+    stride, gaps = in_strides(np.diff(days))
+    if np.count_nonzero(gaps == 1) < SINGLE_SHARE * len(gaps):
         return None
     return Calendar("day", stride, stride / DAYS_PER_YEAR, gaps)
 
@@ -156,7 +169,7 @@ def _weeks(days: np.ndarray) -> Calendar | None:
         shift = reach + 3 - int(counts.argmax())
         weeks = np.diff((days + shift) // 7)
         if weeks.all():
-            stride, gaps = _in_strides(weeks)
+            stride, gaps = in_strides(weeks)
             return Calendar("week", stride, stride / 52, gaps, shift=shift)
     return None
 
@@ -180,13 +193,13 @@ def _months(days: np.ndarray) -> Calendar | None:
     if not gaps.all():
         return None
     # The first or last quarter or year may be cut short, and is a step all the same.
-    if len(gaps) > 4 and (inner := _in_strides(gaps[1:-1])[0]) in (3, 12):
+    if len(gaps) > 4 and (inner := in_strides(gaps[1:-1])[0]) in (3, 12):
         np.maximum(gaps, inner, out=gaps)
-    stride, gaps = _in_strides(gaps)
+    stride, gaps = in_strides(gaps)
     return Calendar("month", stride, stride / 12, gaps, shift=shift)
 
 
-def _in_strides(gaps: np.ndarray) -> tuple[int, np.ndarray]:
+def in_strides(gaps: np.ndarray) -> tuple[int, np.ndarray]:
     """Find the longest step that divides every gap, and count the gaps in it."""
     stride = 1 if gaps.min() == 1 else gcd(*np.unique(gaps).tolist())
     return stride, gaps if stride == 1 else gaps // stride

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from sdemodels.sample.clock import ELAPSED
 from sdemodels.sample.dates import decimal_years, is_dated, name_row
 from sdemodels.sample.future import future_dates, future_labels
 from sdemodels.sample.saving import (
@@ -16,6 +17,7 @@ from sdemodels.sample.saving import (
     index_from_state,
     index_to_state,
 )
+from sdemodels.sample.stamps import as_labels
 
 
 class CopiedDates(NamedTuple):
@@ -23,6 +25,14 @@ class CopiedDates(NamedTuple):
 
     array: pd.api.extensions.ExtensionArray
     name: Hashable
+
+
+class Horizon(NamedTuple):
+    """Chosen rows after a sample: their labels, the step to each, and the equation's ``t``."""
+
+    labels: pd.Index | None
+    steps: np.ndarray
+    times: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,9 +59,16 @@ class Sample:
     positions : ndarray or None
         Where each row stood in the input, if rows were removed or moved.
     breaks : tuple of int
-        With groups, the first row of each after the first. The step into such a row means nothing.
+        The rows that begin a later group, or follow a market's close. The step into such a row is
+        no part of the likelihood.
     trailing : int
         The empty rows after the last value.
+    closes : int
+        How many of the breaks are closes. Paths and forecasts cross one in a regular step.
+    stamps : ndarray or None
+        Each row's time as the user counts it, if numbers, years or time spans set the clock.
+    horizon : Horizon or None
+        The next rows, while a forecast is made at times that the user chose.
     """
 
     values: np.ndarray
@@ -63,6 +80,9 @@ class Sample:
     positions: np.ndarray | None = None
     breaks: tuple[int, ...] = ()
     trailing: int = 0
+    closes: int = 0
+    stamps: np.ndarray | None = None
+    horizon: Horizon | None = None
 
     def __repr__(self) -> str:
         columns, rows = self.values.shape
@@ -88,9 +108,25 @@ class Sample:
         return times - times[firsts[np.searchsorted(firsts, rows, side="right") - 1]]
 
     @property
+    def has_groups(self) -> bool:
+        """Whether the rows are those of several paths."""
+        return len(self.breaks) > self.closes
+
+    @property
+    def is_on_elapsed_time(self) -> bool:
+        """Whether each step is just the time between two dates."""
+        return self.clock.startswith(ELAPSED)
+
+    @property
     def unobserved(self) -> int:
-        """Steps that have passed since the last value. With dates, empty rows count for nothing."""
-        return 0 if is_dated(self.index) else self.trailing
+        """Steps that have passed since the last value. With times, empty rows count for nothing."""
+        return 0 if is_dated(self.index) or self.stamps is not None else self.trailing
+
+    @property
+    def stamp_unit(self) -> float:
+        """The length of one unit of ``stamps``. It is 1, except for years with their own ``dt``."""
+        assert self.stamps is not None
+        return float(f"{self.times[-1] / (self.stamps[-1] - self.stamps[0]):.10g}")
 
     def locate(self, row: int, side: str) -> int:
         """The place here of a row as the user counts them, which may lie beyond the last.
@@ -107,8 +143,18 @@ class Sample:
 
     def place(self, i: int) -> str:
         """Name row `i` as the user would look for it: "2014-03-24" or "row 17"."""
+        if self.stamps is not None and self.index is not None:
+            return f"{self.index.name or 'time'} {self.index[i]}"
         moved = self.index is None and self.positions is not None
         return name_row(self.index, int(self.positions[i]) if moved else i)  # type: ignore[index]
+
+    def require_one_end(self) -> None:
+        """Refuse to go on from a sample with groups."""
+        if self.has_groups:
+            raise ValueError(
+                "A sample with groups has no single end to continue from. Use apply() with one "
+                "group's data first."
+            )
 
     def future(self, n: int) -> tuple[pd.Index | None, np.ndarray]:
         """Continue the sample's own calendar.
@@ -125,20 +171,33 @@ class Sample:
         times : ndarray
             The equation's ``t`` at each.
         """
-        if self.breaks:
-            raise ValueError(
-                "A sample with groups has no single end to continue from. Use apply() with one "
-                "group's data first."
-            )
+        self.require_one_end()
+        if self.horizon is not None:
+            chosen, _, times = self.horizon
+            return None if chosen is None else chosen[:n], times[:n]
         ahead = np.arange(1, n + 1)
         if not is_dated(self.index):
-            labels = None if self.index is None else future_labels(self.index, n)
+            if self.index is None:
+                labels = None
+            elif self.stamps is None:
+                labels = future_labels(self.index, n)
+            else:
+                labels = as_labels(self.next_stamps(n), self.index)
             return labels, self.times[-1] + self.step * ahead
-        dates = future_dates(self.index, n)
+        dates = future_dates(self.index if self.index.is_unique else self.index.unique(), n)
         if dates is not None:
             return dates, decimal_years(dates)
         # The step may be in any unit, while t is in years.
-        return future_labels(self.index, n), self.times[-1] + np.median(np.diff(self.times)) * ahead
+        gap = np.median(np.diff(np.unique(self.times)))
+        return future_labels(self.index, n), self.times[-1] + gap * ahead
+
+    def next_stamps(self, n: int) -> np.ndarray:
+        """Continue ``stamps`` by so many regular steps."""
+        assert self.stamps is not None
+        stride = self.step / self.stamp_unit
+        if self.stamp_unit != 1:
+            stride = round(stride)  # These are years.
+        return self.stamps[-1] + stride * np.arange(1, n + 1)
 
     def extended(self, rows: int) -> pd.Index:
         """The labels of the first `rows` rows, or their positions if the labels cannot go on."""
@@ -146,7 +205,11 @@ class Sample:
         if rows <= len(self.index):
             return self.index[:rows]
         ahead: Any = self.future(rows - len(self.index))[0]
-        return self.index.append(ahead) if ahead.dtype == self.index.dtype else pd.RangeIndex(rows)
+        if isinstance(ahead, pd.RangeIndex) and ahead.dtype != self.index.dtype:
+            return pd.RangeIndex(rows)
+        if isinstance(ahead, pd.DatetimeIndex) and self.index.unit == "ns" != ahead.unit:
+            return self.index.as_unit("us").append(ahead)  # Nanoseconds may have run out.
+        return self.index.append(ahead)
 
     def to_state(self) -> dict[str, Any]:
         """Reduce the sample to built-in values. Saved results hold these, so the keys are fixed."""
@@ -160,6 +223,8 @@ class Sample:
             "positions": None if self.positions is None else array_to_state(self.positions),
             "breaks": list(self.breaks),
             "trailing": self.trailing,
+            "closes": self.closes,
+            "stamps": None if self.stamps is None else array_to_state(self.stamps),
         }
 
     @classmethod
@@ -176,4 +241,6 @@ class Sample:
             None if positions is None else array_from_state(positions),
             tuple(state["breaks"]),
             state["trailing"],
+            state.get("closes", 0),
+            array_from_state(state["stamps"]) if state.get("stamps") else None,
         )
