@@ -12,7 +12,7 @@ class OrnsteinUhlenbeck(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -28,7 +28,7 @@ class Jacobi(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -48,7 +48,7 @@ class Pearson(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -70,7 +70,7 @@ class Logistic(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -87,7 +87,7 @@ class Hyperbolic(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -103,7 +103,7 @@ class RadialOU(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -120,7 +120,7 @@ class DoubleWell(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 

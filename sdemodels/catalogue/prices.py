@@ -12,7 +12,7 @@ class GBM(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -29,7 +29,7 @@ class BrownianMotion(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -47,7 +47,7 @@ class CEV(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 

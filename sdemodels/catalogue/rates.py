@@ -12,7 +12,7 @@ class Vasicek(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
 
     Examples
@@ -37,7 +37,7 @@ class CIR(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -56,7 +56,7 @@ class CKLS(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -73,7 +73,7 @@ class BrennanSchwartz(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -90,7 +90,7 @@ class BlackKarasinski(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -107,7 +107,7 @@ class ThreeHalves(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -124,7 +124,7 @@ class AitSahaliaRate(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 

@@ -14,7 +14,7 @@ class BivariateFeller(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -37,7 +37,7 @@ class Heston(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -70,7 +70,7 @@ class LogVariance(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 
@@ -97,7 +97,7 @@ class TwoFactorVasicek(SDEModel):
 
     Parameters
     ----------
-    endog, dt, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise : optional
         The data and how they were observed, as in ``SDEModel``.
     """
 

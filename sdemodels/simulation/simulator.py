@@ -69,16 +69,29 @@ class Simulator(NamedTuple):
         for group, (rows, own) in enumerate(timing.groups()):
             paths[rows.start] = origin.draw(spec, group, replicates, rng)
             normals = None if shocks is None else shocks[used:]
-            self.scheme.fill(
-                Draw(
-                    spec.fully_observed, self.params, paths[rows], own, self.substeps, rng, normals
-                )
-            )
+            self._fill(paths[rows], own, rng, normals)
             used += own.n * self.least_substeps
         measured = paths[1:] if origin.cov is None else paths
         for i, column in spec.observation.by_state.items():
             if column.is_noisy:
                 measured[:, i] += column.error(self.params).draw(rng, measured[:, i].shape)
+
+    def _fill(
+        self,
+        paths: np.ndarray,
+        timing: Timing,
+        rng: np.random.Generator,
+        normals: np.ndarray | None,
+    ) -> None:
+        """Fill one group's rows from its first. A repeated time repeats the states."""
+        if np.all(timing.steps):
+            spec = self.spec.fully_observed
+            self.scheme.fill(Draw(spec, self.params, paths, timing, self.substeps, rng, normals))
+            return
+        moves = np.flatnonzero(timing.steps)
+        distinct = paths[np.append(0, moves + 1)]
+        self._fill(distinct, timing.part(moves, len(moves), 1), rng, normals)
+        paths[1:] = distinct[np.cumsum(timing.each_step > 0)]
 
 
 def _named(name: str, spec: ModelSpec, params: np.ndarray, has_shocks: bool) -> Scheme:

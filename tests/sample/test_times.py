@@ -145,10 +145,11 @@ def test_repeated_measurements_are_fitted(kind):
     model = kind(values, times=TIMES[rows], noise=True)
     if kind is Vasicek:
         assert model.loglike([*PARAMS, 0.1]) == pytest.approx(oracle(values, TIMES[rows], 0.1))
-    results = model.fit([1.0, 3.5, 0.4, 0.2])
+    results = model.fit()
     pure_error = np.sqrt(np.mean((values[::2] - values[1::2]) ** 2) / 2)
     assert results.params[-1] == pytest.approx(pure_error, rel=0.03)
     assert np.isfinite(results.pit).all()
+    assert results.bootstrap(10, rng=0).params[:, -1].mean() == pytest.approx(pure_error, rel=0.1)
     smoothed = results.states.smoothed.to_numpy()
     assert_allclose(smoothed[::2], smoothed[1::2])
 

@@ -15,6 +15,9 @@ def euler_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> St
     if not spec.uncertain:
         return _from_complete_paths(profile, paths, timing)
 
+    if not np.all(timing.steps):  # Euler's step needs a length, and a repeated time has none.
+        steps = np.where(timing.steps, timing.steps, np.mean(timing.steps))
+        timing = Timing.of(steps, timing.exogenous, timing.n, timing.lag, timing.firsts)
     found, noises = [], spec.parameters.with_role(Role.NOISE)
     params = np.nan_to_num(plain_params(profile))
     for complete, noise_variances in completions(spec, params, paths, timing):
