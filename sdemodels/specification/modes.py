@@ -33,7 +33,7 @@ class Modes(NamedTuple):
     stationary
         The coordinates that noise reaches, and that revert at all values within the bounds.
     wandering
-        Those that noise reaches, and that need not revert.
+        Those that noise reaches, and that need not revert or need not have had the time to.
     quiet
         Those that no noise reaches.
     curved
@@ -69,11 +69,15 @@ def find_modes(sde: SDE, observation: Observation) -> Modes:
     drivers = _drivers(slope)
     loops = {tuple(j for j in drivers[i] if i in drivers[j]) for i in reached}
     restless = {i for loop in loops if not _is_stable(sde, slope[loop, loop]) for i in loop}
+    # A state that fades without noise shows a start out of equilibrium, as after a dose.
+    unreached = [i for i in range(size) if i not in reached]
+    if is_unsettled := bool(unreached) and slope[unreached, unreached].trace() != 0:
+        restless.update(reached if may_combine else unreached)
     wandering = [i for i in reached if restless.union(curved).intersection(drivers[i])]
     curved = [i for i in sensitive if i in curved or i in wandering]
     wandering = [i for i in wandering if i not in curved]
 
-    if is_linear and not curved and 1 < len(wandering) <= MOST_COMBINED:
+    if is_linear and not (curved or is_unsettled) and 1 < len(wandering) <= MOST_COMBINED:
         # States that wander together may keep a stationary gap.
         span = sp.eye(size)[:, wandering] * _unstable_directions(sde, slope[wandering, wandering])
         change, undo, wandering = _align(span, observed_first)

@@ -1,0 +1,46 @@
+"""Run ``python -m studies.random_models FIRST LAST [CASES]`` for those seeds of equations.
+
+It prints each fault and each refusal, and then the counts. The exit status is 1 after any fault.
+"""
+
+import sys
+import warnings
+from collections import Counter
+
+import numpy as np
+
+from studies.random_models.checks import CHECKS, Case
+from studies.random_models.equations import draw_equation
+
+
+def examine(case: Case) -> dict[str, list[str]]:
+    """Run every check, and sort what they find into faults and refusals."""
+    found: dict[str, list[str]] = {"wrong": [], "refused": []}
+    for check in CHECKS:
+        try:
+            found["wrong"] += check(case)
+        except ValueError as refusal:
+            found["refused"].append(f"{check.__name__}: {refusal}")
+        except Exception as crash:
+            found["wrong"].append(f"{check.__name__} crashed: {crash!r}")
+    return found
+
+
+def main(first: int, last: int, cases: int = 7) -> int:
+    warnings.simplefilter("ignore")
+    counts, equations = Counter(), set()
+    for seed in range(first, last + 1):
+        equations.add(equation := draw_equation(np.random.default_rng(seed)))
+        for number in range(cases):
+            case = Case(equation, [seed, number])
+            found = {verdict: lines for verdict, lines in examine(case).items() if lines}
+            counts[next(iter(found), "right")] += 1
+            for verdict, lines in found.items():
+                print(f"{seed}.{number} {verdict}, {case.clock}: {equation}", flush=True)
+                print(*(f"    {line}" for line in lines), sep="\n", flush=True)
+    print(f"{counts.total()} cases of {len(equations)} equations: {dict(counts)}")
+    return int(counts["wrong"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
