@@ -12,7 +12,7 @@ from scipy import stats
 
 from sdemodels.kernels import sym
 from sdemodels.kernels.cache import entry
-from sdemodels.kernels.driver import array
+from sdemodels.kernels.driver import array, internal
 from sdemodels.laws.arithmetic import Quantity, arithmetic
 from sdemodels.laws.base import Law
 
@@ -146,6 +146,26 @@ def _debye_series(q: Expr, p: Expr) -> Expr:
     return sym.step("debye", sym.polynomial(1 / p, terms))
 
 
+@internal
+def draw_noncentral(count: float, shape: float, rng: np.random.Generator) -> float:
+    """Draw a gamma variable whose shape is ``shape`` plus a Poisson one with the mean ``count``.
+
+    For a shape above 1/2 that is a squared normal plus a gamma. A smaller shape is lifted by the
+    Poisson's first arrival.
+    """
+    u, lifted, v = count, shape, 0.0
+    if shape <= 0:  # Zero absorbs, and a path that survives continues with shape 1.
+        u, lifted = u - rng.standard_gamma(1 - shape), 1.0
+    elif shape <= 0.5:
+        u, lifted = u - rng.standard_gamma(1.0), shape + 1
+    if not u < 0:
+        v = (rng.standard_normal() + math.sqrt(2 * u)) ** 2 / 2
+        v += rng.standard_gamma(lifted - 0.5)
+    elif shape > 0:
+        v = rng.standard_gamma(shape)
+    return v
+
+
 @entry(array(1), array(1), array(1), types.NumPyRandomGeneratorType("rng"), types.float64[:, :, :])
 def _draw_paths(
     decays: np.ndarray,
@@ -158,16 +178,4 @@ def _draw_paths(
     for row in range(len(decays)):
         pull, scale, shape = decays[row] / scales[row], scales[row], shapes[row]
         for i in range(paths.shape[2]):
-            # This is Gamma(shape + Poisson(u)), and for a shape above 1/2 it is also a squared
-            # normal plus a gamma. A smaller shape is lifted by the Poisson's first arrival.
-            u, lifted, v = pull * paths[row, 0, i], shape, 0.0
-            if shape <= 0:  # Zero absorbs, and a path that survives continues with shape 1.
-                u, lifted = u - rng.standard_gamma(1 - shape), 1.0
-            elif shape <= 0.5:
-                u, lifted = u - rng.standard_gamma(1.0), shape + 1
-            if not u < 0:
-                v = (rng.standard_normal() + math.sqrt(2 * u)) ** 2 / 2
-                v += rng.standard_gamma(lifted - 0.5)
-            elif shape > 0:
-                v = rng.standard_gamma(shape)
-            paths[row + 1, 0, i] = scale * v
+            paths[row + 1, 0, i] = scale * draw_noncentral(pull * paths[row, 0, i], shape, rng)

@@ -93,6 +93,17 @@ class Interval(NamedTuple):
             clipped = sym.where(x > self.high, self.high, clipped)
         return sym.step("clipped", clipped)
 
+    def mirrored(self, x: Expr) -> Expr:
+        """Build x, folded back inside at each boundary that it has passed."""
+        if self.is_line:
+            return x
+        x, edge = sym.alias(x), self.boundaries[0]
+        if not self.is_finite:
+            return sym.step("mirrored", edge + self.side * abs(x - edge))
+        period = 2 * (self.high - self.low)
+        laps = sym.step("laps", sym.floor((x - edge) / period + 0.5))
+        return sym.step("mirrored", edge + abs(x - edge - period * laps))
+
     def if_inside(self, x: Expr, value: Expr, otherwise: Expr = 0) -> Expr:
         """Build the choice of ``value`` where x is strictly inside, and else of ``otherwise``."""
         x, outside = sym.alias(x), []

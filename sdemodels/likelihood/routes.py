@@ -13,6 +13,7 @@ from sdemodels.likelihood.dataset import Dataset
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
+from sdemodels.specification.boundaries import has_mirror
 from sdemodels.transitions.base import TransitionApprox
 from sdemodels.transitions.registry import Approx, automatic_routes, freeze, strategies_for
 
@@ -32,7 +33,7 @@ class Routes(NamedTuple):
     Attributes
     ----------
     is_automatic
-        Whether they are what "auto" leaves for the data to choose among.
+        Whether they are what "auto" leaves for the data to choose among, or falls back on.
     keeps_first
         Whether a fit has chosen the first already. Refits then leave it only where it fails.
     """
@@ -91,15 +92,21 @@ def likelihood_at(method: Method, data: Dataset, params: np.ndarray) -> Likeliho
 
 
 def moments_at(method: Method, data: Dataset, params: np.ndarray) -> Likelihood:
-    """Give a likelihood that has the right moments. For one exact state, every route has them."""
-    if isinstance(method, Routes) and data.spec.is_one_exact_state:
-        return Likelihood.coarsest(data.spec, method.strategies[0])
+    """Give a likelihood that has the right moments.
+
+    For one exact state that no boundary pushes, every route has them.
+    """
+    spec = data.spec
+    if isinstance(method, Routes) and spec.is_one_exact_state and not has_mirror(spec, params):
+        return Likelihood.coarsest(spec, method.strategies[0])
     return likelihood_at(method, data, params)
 
 
 def _routes(approx: Approx, spec: ModelSpec) -> Routes:
     strategies = tuple(freeze(strategy, spec) for strategy in strategies_for(approx, spec))
-    return Routes(strategies, is_automatic=len(strategies) > 1)
+    is_named_auto = isinstance(approx, str) and approx.lower() == "auto"
+    falls_short = is_named_auto and any(spec.structure.walls) and not strategies[0].is_exact
+    return Routes(strategies, is_automatic=len(strategies) > 1 or falls_short)
 
 
 _named_routes = lru_cache(maxsize=256)(_routes)

@@ -22,6 +22,7 @@ from sdemodels.simulation import paths
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.replicates import RunOptions, Seed
 from sdemodels.specification import ModelSpec
+from sdemodels.specification.boundaries import has_mirror
 from sdemodels.specification.exact_laws import Family
 from sdemodels.transitions.exact_gaussian import ExactLognormal
 from sdemodels.transitions.qml import QML
@@ -107,6 +108,8 @@ def _exact_moments(
     structure, size, has_covariates = spec.structure, len(spec.states), spec.dynamics.covariates
     is_lognormal = structure.family is Family.LOGNORMAL and not (spec.uncertain or has_covariates)
     if not (structure.is_affine or is_lognormal) or (has_covariates and size > 1):
+        return None
+    if has_mirror(spec, params):
         return None
     likelihood = Likelihood(
         spec.fully_observed, QML() if structure.is_affine else ExactLognormal(), 0

@@ -10,12 +10,15 @@ from sdemodels.laws.inverted import normal_score
 from sdemodels.laws.support import LINE
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.sample import Timing
+from sdemodels.specification.boundaries import mirrors
 
 #: Transitions that are integrated at a time.
 CHUNK = 2**11
 #: A tail has ended where its density is less than this share of its mass. The tests of the PIT
 #: against exact laws hold it.
 NEGLIGIBLE = 1e-11
+#: Within so many standard deviations, a boundary's push changes a transition's moments.
+PUSHED = 5.0
 
 
 @cache
@@ -47,6 +50,8 @@ class IntegratedDensity(Law):
         # An approximation puts some mass outside the support.
         is_exact = likelihood.approx.is_exact
         self._support = likelihood.spec.dynamics.supports[0] if is_exact else LINE
+        if is_exact and not likelihood.approx.is_series:
+            self._add_pushes(mirrors(likelihood.spec, params)[0].boundaries)
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         return self._mean[None], self._variance[None]
@@ -68,6 +73,28 @@ class IntegratedDensity(Law):
             if (abs(target - score) < 1e-3).all():  # The move has squared that error.
                 break
         return self._support.from_xi(xi).x[None]
+
+    def _add_pushes(self, ends: list[float]) -> None:
+        """Take the moments from the density beside these boundaries, which the drift misses."""
+        if not ends:
+            return
+        starts, support = self._path[0, : self._timing.n], self._support
+        edge = np.where(starts - ends[0] < ends[-1] - starts, ends[0], ends[-1])
+        inward = np.sign(starts - edge)
+        with np.errstate(invalid="ignore"):
+            sd, gaps = np.sqrt(self._variance), inward * (np.array([starts, self._mean]) - edge)
+        (near,) = np.nonzero(~(gaps.min(axis=0) > PUSHED * sd))
+        typical = np.fmax(*gaps) + np.nan_to_num(sd)
+        typical = np.minimum(typical, (support.high - support.low) / 2)
+        nodes, spacing = np.linspace(-4.5, 4.5, 61, retstep=True)
+        for first in range(0, len(near), CHUNK):
+            rows = near[first : first + CHUNK]
+            xi = support.to_xi((edge + inward * typical)[rows]) + np.sinh(nodes)[:, None] / 2
+            masses = np.exp(self._log_density(xi, rows)) * np.cosh(nodes)[:, None] * spacing / 2
+            offsets = support.from_xi(xi).x - edge[rows]
+            shift = (masses * offsets).sum(axis=0)
+            self._mean[rows] = edge[rows] + shift
+            self._variance[rows] = (masses * offsets**2).sum(axis=0) - shift**2
 
     @cached_property
     def _centre(self) -> np.ndarray:

@@ -16,8 +16,9 @@ from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import BLOCK, INT, MATRIX, VECTOR, array, call, internal
 from sdemodels.kernels.elementary import cos, emitted, log_of_normal, sin
 from sdemodels.laws.arithmetic import Quantity
+from sdemodels.laws.square_root import draw_noncentral
 
-#: Nearer a boundary than this many standard deviations, an adaptive step is a gamma draw.
+#: Nearer a boundary than this many standard deviations, a substep is not nearly normal.
 NEAR = 5.0
 #: The adaptive scheme's shortest substep, as a share of the step.
 SHORTEST = 1 / 128
@@ -42,6 +43,19 @@ class AdaptiveStep(NamedTuple):
     scale: Quantity
 
 
+class ReflectedStep(NamedTuple):
+    """The outputs of the kernel for a substep beside a boundary that pushes.
+
+    It ends at the distance exp(log_unit) G^exponent, where G is a gamma variable whose shape is
+    ``shape`` plus a Poisson one with the mean ``poisson_mean``.
+    """
+
+    poisson_mean: Quantity
+    shape: Quantity
+    log_unit: Quantity
+    exponent: Quantity
+
+
 @internal
 def _draw_normals(rng: np.random.Generator, pool: np.ndarray) -> None:
     """Fill the pool by Box and Muller's transform. Unlike a ziggurat, it vectorises."""
@@ -52,6 +66,18 @@ def _draw_normals(rng: np.random.Generator, pool: np.ndarray) -> None:
     for i in range(BLOCK):
         radius, angle = pool[i], 2 * math.pi * pool[BLOCK + i]
         pool[i], pool[BLOCK + i] = radius * cos(angle), radius * sin(angle)
+
+
+@internal
+def _push(start: float, end: float, variance: float, rng: np.random.Generator) -> float:
+    """Draw how far a Brownian bridge between two heights dips below zero (Lépingle, 1995).
+
+    Adding that to its end reflects it, which is exact for constant coefficients.
+    """
+    if not start * end < NEAR**2 * variance / 2:
+        return 0.0
+    reach = math.sqrt((end - start) ** 2 - 2 * variance * math.log(1 - rng.random()))
+    return max(reach - start - end, 0.0) / 2
 
 
 @internal
@@ -109,7 +135,7 @@ def fixed_steps(
                 _copy(paths[row + 1, s, first:], out[size + s], count)
 
 
-@entry(*_COMMON, types.float64, types.float64)
+@entry(*_COMMON, *[types.float64] * 4, INT, MATRIX)
 def adaptive_steps(
     address: int,
     arguments: np.ndarray,
@@ -123,12 +149,22 @@ def adaptive_steps(
     paths: np.ndarray,
     low: float,
     high: float,
+    mirror_low: float,
+    mirror_high: float,
+    reflecting: int,
+    reflected: np.ndarray,
 ) -> None:
-    """Take the substeps that the kernel chooses, and stay strictly inside (low, high)."""
+    """Take the substeps that the kernel chooses, and stay strictly inside (low, high).
+
+    Beside a boundary, a substep has a gamma law. If that boundary is also a mirror, the kernel at
+    the address ``reflecting`` gives its law instead, in the buffer ``reflected``. An address of
+    zero says that the coefficients are regular there, so that a plain substep is pushed back.
+    """
     last = len(steps)
     state, inputs, pool, used = work[0], work[1], work[2], 2 * BLOCK
     rows, left = work[3], work[3, BLOCK:]  # These are each path's row, and the time left in it.
     step = AdaptiveStep(out[0], out[1], out[2], out[3], out[4])
+    beside = ReflectedStep(reflected[0], reflected[1], reflected[2], reflected[3])
     inner_low, inner_high = low + 1e-15 * abs(low) + 1e-300, high - 1e-15 * abs(high) - 1e-300
     for first in range(0, paths.shape[2] if last else 0, BLOCK):
         count = running = min(BLOCK, paths.shape[2] - first)
@@ -147,6 +183,7 @@ def adaptive_steps(
                 _draw_normals(rng, pool)
                 used = 0
             normals, used = pool[used:], used + count
+            has_reflected = False
             for i in range(count):
                 row = int(rows[i])
                 if row == last:
@@ -155,9 +192,25 @@ def adaptive_steps(
                 side = 1.0 if mean - low < high - mean else -1.0
                 edge = low if side > 0 else high
                 gap, x = side * (mean - edge), edge
-                if gap * gap > NEAR**2 * variance and gap > 0:
+                is_mirror = math.isfinite(edge) and edge == (
+                    mirror_low if side > 0 else mirror_high
+                )
+                is_plain = is_mirror and not reflecting
+                if is_plain or (gap * gap > NEAR**2 * variance and gap > 0):
                     x = mean + (z + step.skew[i] * (z * z - 1)) * step.scale[i]
-                if not low < x < high and math.isfinite(edge):
+                if is_plain:
+                    x += _push(state[i] - mirror_low, x - mirror_low, variance, rng)
+                    x -= _push(mirror_high - state[i], mirror_high - x, variance, rng)
+                elif not low < x < high and is_mirror:
+                    if not has_reflected:  # Most substeps never need this kernel.
+                        _copy(inputs, step.length, count)
+                        call(reflecting, arguments, state, inputs, 0, count, 0, reflected)
+                        has_reflected = True
+                    gamma = draw_noncentral(beside.poisson_mean[i], beside.shape[i], rng)
+                    gap = math.exp(beside.log_unit[i] + beside.exponent[i] * math.log(gamma))
+                    is_low = state[i] - mirror_low < mirror_high - state[i]
+                    x = mirror_low + gap if is_low else mirror_high - gap
+                elif not low < x < high and math.isfinite(edge):
                     x = (state[i] + edge) / 2
                     if gap > 0 and variance > 0:
                         x = edge + side * variance / gap * rng.standard_gamma(gap / variance * gap)

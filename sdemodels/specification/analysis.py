@@ -26,7 +26,7 @@ def analyse(sde: SDE) -> dict[str, Any]:
 
     # Drift and diffusion are all that is looked at here, so they must be all that there is.
     is_diffusion = sde.dynamics.features.keys() <= DIFFUSIONS
-    is_gaussian = is_diffusion and not nonlinear
+    is_gaussian = is_diffusion and not nonlinear and not any(sde.walls)
     family = sde.law.family if sde.law else None
     if not family and is_gaussian and not sde.dynamics.depends_on_time:
         family = Family.GAUSSIAN
@@ -44,6 +44,7 @@ def analyse(sde: SDE) -> dict[str, Any]:
         "is_affine": sde.is_affine,
         "is_gaussian": is_gaussian,
         "never_vanishes": len(sde.starts) > 1 or _never_vanishes(sde),
+        "walls": sde.walls,
         "volatile": volatile,
         "nonlinear": nonlinear,
         "family": family.value if family else None,
@@ -127,12 +128,14 @@ def _declared_bounds(sde: SDE) -> Iterator[Constraint]:
 
 
 def _inward_drifts(sde: SDE) -> Iterator[Constraint]:
-    """At a boundary the drift must point inward, wherever the other states are."""
+    """Where the diffusion vanishes the drift must point inward, wherever the other states are."""
     declared = {(tuple(normal), floor) for normal, floor, _ in _declared_bounds(sde)}
-    for x, drift, support in zip(sde.starts, sde.drifts, sde.dynamics.supports, strict=True):
+    for i, (x, drift) in enumerate(zip(sde.starts, sde.drifts, strict=True)):
         others = [other for other in sde.starts if other != x]
-        for sign, end in zip((1, -1), support, strict=True):
-            push = sign * drift.subs(x, sp.Rational(repr(end))) if math.isfinite(end) else sp.nan
+        for sign, end in zip((1, -1), sde.dynamics.supports[i], strict=True):
+            if math.isinf(end) or end in sde.walls[i]:
+                continue
+            push = sign * drift.subs(x, sp.Rational(repr(end)))
             if push.has(sp.nan, sp.zoo, sp.oo, *sde.exogenous) or not is_affine(push, others):
                 continue
             if any(push.has(other) and not other.is_positive for other in others):

@@ -47,7 +47,7 @@ class ExactLaw(NamedTuple):
 
 def recognise(x: Expr, a: Expr, c: Expr, support: Interval) -> ExactLaw | None:
     """Find the exact law for the drift ``a`` and the variance ``c``, if there is one."""
-    if not c.has(x) and is_affine(a, [x]):
+    if support.is_line and not c.has(x) and is_affine(a, [x]):
         terms = LawTerms(a.subs(x, 0), distribute(a.diff(x)), c, sym.S.Zero, sym.S.One)
         return ExactLaw(Family.GAUSSIAN, terms)
     if math.isinf(support.low) or math.isfinite(support.high):

@@ -48,9 +48,11 @@ class Structure:
     is_affine
         Whether drift and variance are affine in the states, and free of ``t``.
     is_gaussian
-        Whether the drift is affine and the diffusion free of the states.
+        Whether the drift is affine, the diffusion free of the states, and no boundary in the way.
     never_vanishes
         Whether the form alone shows that the diffusion is not zero inside the support.
+    walls
+        For each state, the boundaries at which its diffusion does not vanish. They reflect.
     volatile, nonlinear
         The states that the diffusion depends on; and those, with any that the drift is curved in.
     family, law_texts
@@ -74,6 +76,7 @@ class Structure:
         self.is_affine: bool = facts["is_affine"]
         self.is_gaussian: bool = facts["is_gaussian"]
         self.never_vanishes: bool = facts["never_vanishes"]
+        self.walls: list[list[float]] = facts["walls"]
         self.volatile: list[int] = facts["volatile"]
         self.nonlinear: list[int] = facts["nonlinear"]
         self.family = Family(facts["family"]) if facts["family"] else None

@@ -103,6 +103,21 @@ class SDE:
         return recognise(self.x, self.drift, self.variance, self.dynamics.supports[0])
 
     @cached_property
+    def walls(self) -> list[list[float]]:
+        """For each state, the boundaries at which its form does not make its diffusion vanish."""
+
+        def is_wall(i: int, end: float) -> bool:
+            variance = self.covariance[i, i].subs(self.starts[i], sp.Rational(repr(end)))
+            # Zero to the power of a parameter is zero for the values that such a model is for.
+            variance = variance.replace(lambda e: e.is_Pow and e.base == 0, lambda _: sp.S.Zero)
+            return variance != 0 and not variance.has(sp.nan)
+
+        return [
+            [end for end in support.boundaries if is_wall(i, end)]
+            for i, support in enumerate(self.dynamics.supports)
+        ]
+
+    @cached_property
     def is_affine(self) -> bool:
         """Whether it is a diffusion whose drift and variance are affine and free of ``t``."""
         if not self.dynamics.features.keys() <= DIFFUSIONS - {TIME}:

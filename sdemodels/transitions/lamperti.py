@@ -51,6 +51,13 @@ class Lamperti:
         return Local(sym.step("stretch", slope * root), growth, drift, sym.step("lam", potential))
 
     def nearness(self, x: Expr) -> Expr:
-        """Build the diffusion over the distance to the nearest boundary."""
-        gaps = [1 / abs(x - end) for end in self.support.boundaries]
+        """Build 2 / h for the distance h to the nearest boundary, or more than that.
+
+        It takes the variance as a power of the distance, of at most the first.
+        """
+        slope = sym.powsimp(self.c.diff(self.x) / self.c).xreplace({self.x: x})
+        gaps = [
+            sym.Max(sym.step("power", 2 - (x - end) * slope), 1) / abs(x - end)
+            for end in self.support.boundaries
+        ]
         return sym.sqrt(self.c.xreplace({self.x: x})) * sum(gaps)

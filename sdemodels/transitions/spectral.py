@@ -40,10 +40,9 @@ EDGE, NEGLECTED = 0.15, 1e-5
 class Spectral(TransitionApprox):
     """The true density up to a numerical tolerance, for one state and coefficients free of ``t``.
 
-    It holds for coarse or irregular steps, near a boundary, and far into the tails. A boundary that
-    can be reached reflects, unless the drift points out of the support there. A fit refines the
-    scheme until the log-likelihood and the estimates, in standard errors, move less than 0.02 and
-    0.005. The density is NaN where a varying drift so swamps the noise that the scheme fails.
+    It holds for coarse or irregular steps, near a boundary, and far into the tails. A fit refines
+    the scheme until the log-likelihood and the estimates, in standard errors, move less than 0.02
+    and 0.005. The density is NaN where a varying drift so swamps the noise that the scheme fails.
     """
 
     name = "spectral"
@@ -61,7 +60,8 @@ class Spectral(TransitionApprox):
         lamperti = Lamperti(sde, sde.drift * dt, sde.variance * dt)
         start, end = lamperti.support.to_xi(x), lamperti.support.to_xi(y)
         low, high = sym.step("low", sym.Min(start, end)), sym.step("high", sym.Max(start, end))
-        (bottom, floored), (top, capped) = _beyond(lamperti, low, -1), _beyond(lamperti, high, 1)
+        bottom, floored = _start(lamperti, low, -1, sde.walls[0])
+        top, capped = _start(lamperti, high, 1, sde.walls[0])
         marks = Marks(bottom, low, high, top)
         saddle, shift = _contour(lamperti, marks, floored, capped)
         nodes = 4 + sym.RESOLUTION
@@ -83,6 +83,16 @@ class Spectral(TransitionApprox):
         # Where a drift that varies swamps the noise, the terms are huge or do not fall.
         sound = (height < 15) & (10 * last < total)
         return sym.log(2 / math.pi * spacing * sym.where(sound, total, sym.nan)) + height + jacobian
+
+
+def _start(lamperti: Lamperti, xi: Expr, direction: int, walls: list[float]) -> tuple[Expr, Expr]:
+    """Look beyond ``xi``. From one half of an interval, the wall of the other takes two looks."""
+    support = lamperti.support
+    if support.is_finite and (support.high if direction > 0 else support.low) in walls:
+        first, _ = _beyond(lamperti, xi, direction)
+        onward = sym.Max(direction * xi, sym.step("onward", sym.Min(direction * first, 2)))
+        xi = sym.step("xi", direction * onward)
+    return _beyond(lamperti, xi, direction)
 
 
 def _beyond(lamperti: Lamperti, xi: Expr, direction: int) -> tuple[Expr, Expr]:

@@ -4,17 +4,25 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from sdemodels.kernels import sym
+from sdemodels.laws.support import Interval
 from sdemodels.moments.cumulants import cumulants
 from sdemodels.simulation.schemes.base import STRAIN, TIMED_SUBSTEPS, Draw, Scheme
-from sdemodels.simulation.stepping import AdaptiveStep, adaptive_steps
+from sdemodels.simulation.schemes.reflection import nearest_end, reflected_step
+from sdemodels.simulation.stepping import NEAR, AdaptiveStep, ReflectedStep, adaptive_steps
 from sdemodels.specification import ModelSpec, transition_kernel
+from sdemodels.specification.boundaries import is_regular_at, mirrors
 from sdemodels.specification.features import ONE_DIFFUSION
 
 if TYPE_CHECKING:
     from sympy import Expr
 
     from sdemodels.specification.symbolic import SDE
+
+#: A reflected substep's length, as a multiple of the shortest.
+REFLECTED = 3
 
 
 class AdaptiveScheme(Scheme):
@@ -27,13 +35,22 @@ class AdaptiveScheme(Scheme):
         return TIMED_SUBSTEPS if spec.dynamics.depends_on_time else 1
 
     def fill(self, draw: Draw) -> None:
-        kernel = transition_kernel(_adaptive_step, draw.spec, False)
-        substeps = draw.substeps or self.least_substeps(draw.spec)
-        self._run(adaptive_steps, kernel, draw, substeps, *draw.spec.dynamics.supports[0])
+        spec, (mirror,) = draw.spec, mirrors(draw.spec, draw.params)
+        is_regular = all(is_regular_at(spec, draw.params, 0, end) for end in mirror.boundaries)
+        kernel = transition_kernel(_adaptive_step, spec, False, mirror, is_regular)
+        reflecting = 0, np.empty((len(ReflectedStep._fields), 0))
+        if not is_regular:
+            beside = transition_kernel(reflected_step, spec, False, mirror)
+            reflecting = beside.address, beside.buffer()
+        boundaries = *spec.dynamics.supports[0], *mirror, *reflecting
+        substeps = draw.substeps or self.least_substeps(spec)
+        self._run(adaptive_steps, kernel, draw, substeps, *boundaries)
 
 
-def _adaptive_step(sde: SDE) -> AdaptiveStep:
+def _adaptive_step(sde: SDE, mirror: Interval, is_regular: bool) -> AdaptiveStep:
     x, a, c, h = sde.x, sde.drift, sde.variance, _length(sde)
+    if not mirror.is_line:
+        h = _length_beside(sde, mirror, is_regular, h)
     mean, variance, third = cumulants(sde, h, order=2)
     # Very near a boundary the series fail, while first-order moments stay sound.
     euler = sym.step("euler", x + a * h)
@@ -61,7 +78,32 @@ def _length(sde: SDE) -> Expr:
         return sde.dt
     rate, stable = sym.step("rate", rate), shortest
     if stiffness:
-        stable = sym.where(stiffness * shortest > 0.1, 0.1 / stiffness, shortest)
+        stable = sym.step(
+            "stable", sym.where(stiffness * shortest > 0.1, 0.1 / stiffness, shortest)
+        )
     wanted = sym.step("wanted", sym.where(rate * stable < STRAIN, STRAIN / rate, stable))
     wanted = sym.step("wanted", sym.where(wanted > shortest / 1000, wanted, shortest / 1000))
     return sym.step("h", sym.where(wanted < sde.dt, wanted, sde.dt))
+
+
+def _length_beside(sde: SDE, mirror: Interval, is_regular: bool, length: Expr) -> Expr:
+    """Shorten a substep so that it cannot reach a mirror, or else make it a reflected one."""
+    x, shortest = sde.x, sde.shocks[0]
+    edge, _ = nearest_end(x, mirror)
+    clear, reflected = _time_to_reach(sde, x - edge, NEAR + 1), REFLECTED * shortest
+    if (stiffness := abs(sym.step("a_x", sde.drift.diff(x)))) and not is_regular:
+        reflected = sym.Min(reflected, sym.step("stable", 2 * STRAIN / stiffness))
+    if mirror.is_finite:  # One substep must not meet both.
+        reflected = sym.Min(reflected, _time_to_reach(sde, sym.Float(mirror.high - mirror.low), 5))
+    reflected = sym.step("reflected", sym.Max(sym.step("reflected", reflected), shortest / 8))
+    if is_regular:
+        return sym.step("h", sym.Min(length, sym.step("wanted", sym.Max(clear, reflected))))
+    wanted = sym.step("wanted", sym.where(clear > reflected, sym.Min(clear, length), reflected))
+    return sym.step("h", sym.Min(wanted, sde.dt))
+
+
+def _time_to_reach(sde: SDE, gap: Expr, deviations: float) -> Expr:
+    """Build a time in which the state moves less than ``gap``, but for so many deviations."""
+    gap = sym.step("gap", abs(sym.alias(gap)))
+    speed = deviations**2 * sym.step("c", sde.variance) + 2 * gap * abs(sym.step("a", sde.drift))
+    return sym.step("clear", gap**2 / speed)

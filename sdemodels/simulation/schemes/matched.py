@@ -8,10 +8,11 @@ import numpy as np
 
 from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import TINY, cholesky, named, symmetric, upper
-from sdemodels.laws.support import Interval
+from sdemodels.laws.support import LINE, Interval
 from sdemodels.moments.nodes import place_node, square_tilt
 from sdemodels.simulation.schemes.base import STRAIN, TIMED_SUBSTEPS, Draw, Scheme
 from sdemodels.specification import ModelSpec, transition_kernel
+from sdemodels.specification.boundaries import has_mirror, mirrors
 from sdemodels.specification.features import DIFFUSIONS
 from sdemodels.specification.numeric import complex_step
 
@@ -22,13 +23,16 @@ if TYPE_CHECKING:
 
 #: The fewest and the most substeps that the scheme chooses.
 SUBSTEPS = 8, 1000
+#: The fewest where the scheme is only of first order.
+ROUGH_SUBSTEPS = 64
 
 
 class MatchedScheme(Scheme):
     """Equal substeps with the right mean and covariance to second order.
 
     Bounded states are drawn first, from laws that stay inside their support and keep those moments.
-    The others follow, given the shocks that these turned out to have.
+    The others follow, given the shocks that these turned out to have. At a boundary that pushes,
+    a step is folded back instead.
     """
 
     handles = DIFFUSIONS
@@ -38,7 +42,8 @@ class MatchedScheme(Scheme):
 
     def fill(self, draw: Draw) -> None:
         substeps = draw.substeps or max(self.least_substeps(draw.spec), _enough_substeps(draw))
-        self._run_fixed_steps(transition_kernel(_matched_step, draw.spec, True), draw, substeps)
+        kernel = transition_kernel(_matched_step, draw.spec, True, mirrors(draw.spec, draw.params))
+        self._run_fixed_steps(kernel, draw, substeps)
 
 
 def _enough_substeps(draw: Draw) -> int:
@@ -56,11 +61,16 @@ def _enough_substeps(draw: Draw) -> int:
 
     fastest = np.abs(list(map(rate, spec.states, spec.dynamics.drift.texts))).max()
     longest = draw.timing.each_step.max(initial=0)
-    return int(np.clip(np.nan_to_num(fastest * longest / STRAIN), *SUBSTEPS))
+    enough = int(np.clip(np.nan_to_num(fastest * longest / STRAIN), *SUBSTEPS))
+    return max(enough, ROUGH_SUBSTEPS) if has_mirror(spec, draw.params) else enough
 
 
-def _matched_step(sde: SDE) -> list[Expr]:
-    h, x, size, supports = sde.dt, sde.x, len(sde.starts), sde.dynamics.supports
+def _matched_step(sde: SDE, folds: tuple[Interval, ...]) -> list[Expr]:
+    h, x, size = sde.dt, sde.x, len(sde.starts)
+    supports = [
+        Interval(*(far if end in fold else end for end, far in zip(support, LINE, strict=True)))
+        for support, fold in zip(sde.dynamics.supports, folds, strict=True)
+    ]
     pull = sde.drifts.jacobian(sde.starts) * sde.covariance
     mean = named("mean", x + h * sde.drifts + h**2 / 2 * sde.drifts.applyfunc(sde.generator))
     bend = pull + pull.T + sde.covariance.applyfunc(sde.generator)
@@ -77,6 +87,7 @@ def _matched_step(sde: SDE) -> list[Expr]:
             realised.append(sde.shocks[k])
         else:
             realised.append(sym.step("realised", (ends[i] - centre) / root[i, k]))
+    ends = [fold.mirrored(end) for fold, end in zip(folds, ends, strict=True)]
     return [*ends, *ends]  # The running states are also the ones that are reported.
 
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sdemodels.kernels import sym
+from sdemodels.laws.support import Interval
 from sdemodels.simulation.schemes.base import Draw, Scheme
 from sdemodels.specification import ModelSpec, transition_kernel
+from sdemodels.specification.boundaries import mirrors
 from sdemodels.specification.features import DIFFUSIONS
 
 if TYPE_CHECKING:
@@ -20,10 +22,10 @@ if TYPE_CHECKING:
 class TaylorScheme(Scheme):
     """The sum of the terms' Euler increments, perhaps with Milstein's correction.
 
-    A running state may overshoot its support. It is then reported at the boundary, and only the
-    drift moves it until the overshoot is paid back, which leaves the long-run mean unbiased (full
-    truncation). Where the drift at the boundary is not finite, a step that would leave goes
-    halfway.
+    A step is folded back at a boundary that pushes. A running state may overshoot any other. It is
+    then reported at the boundary, and only the drift moves it until the overshoot is paid back,
+    which leaves the long-run mean unbiased (full truncation). Where the drift at the boundary is
+    not finite, a step that would leave goes halfway.
     """
 
     is_milstein: bool
@@ -33,11 +35,12 @@ class TaylorScheme(Scheme):
         return spec.dynamics.diffusion.sources
 
     def fill(self, draw: Draw) -> None:
-        kernel = transition_kernel(_taylor_step, draw.spec, True, self.is_milstein)
+        folds = mirrors(draw.spec, draw.params)
+        kernel = transition_kernel(_taylor_step, draw.spec, True, self.is_milstein, folds)
         self._run_fixed_steps(kernel, draw, draw.substeps or 1)
 
 
-def _taylor_step(sde: SDE, is_milstein: bool) -> list[Expr]:
+def _taylor_step(sde: SDE, is_milstein: bool, folds: tuple[Interval, ...]) -> list[Expr]:
     """Build the running states, and then the states that are reported."""
     supports = sde.dynamics.supports
     clipped = {x: support.clip(x) for x, support in zip(sde.starts, supports, strict=True)}
@@ -60,6 +63,8 @@ def _taylor_step(sde: SDE, is_milstein: bool) -> list[Expr]:
         at_boundaries = [sde.drifts[i].subs(x, end) for end in support.boundaries]
         if any(drift.has(sym.nan, sym.zoo, sym.oo, -sym.oo) for drift in at_boundaries):
             moved = support.kept_inside(moved, x)
+        else:
+            moved = folds[i].mirrored(moved)
         running.append(sym.step("next", moved))
     return running + [support.clip(x) for x, support in zip(running, supports, strict=True)]
 
