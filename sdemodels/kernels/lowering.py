@@ -14,8 +14,14 @@ PRIMITIVES = {
     **{name: name for name in ("exp", "expm1", "log1p", "cbrt", "sin", "cos", "tanh", "erfc")},
     **{name: name for name in ("asin", "acos", "atan", "log_ndtr", "floor")},
     "Abs": "abs",
+    "magnitude": "abs",
     "loggamma": "lgamma",
 }
+
+
+def _sign(u: sp.Expr) -> sp.Expr:
+    return where(u > 0, 1, where(u < 0, -1, 0))
+
 
 REWRITES: dict[str, Callable[..., sp.Expr]] = {
     "tan": lambda u: sp.sin(u) / sp.cos(u),
@@ -28,7 +34,8 @@ REWRITES: dict[str, Callable[..., sp.Expr]] = {
     "erf": lambda u: 1 - sp.erfc(u, evaluate=False),
     "gamma": lambda u: sp.exp(sp.loggamma(u)),
     "beta": lambda u, v: sp.exp(sp.loggamma(u) + sp.loggamma(v) - sp.loggamma(u + v)),
-    "sign": lambda u: where(u > 0, 1, where(u < 0, -1, 0)),
+    "sign": _sign,
+    "signum": _sign,
     "Heaviside": lambda u, at_zero: where(u > 0, 1, where(u < 0, 0, at_zero)),
     "DiracDelta": lambda *_: sp.S.Zero,
     "re": lambda u: u,

@@ -21,7 +21,9 @@ __all__ = [
     "log1p",
     "log_ndtr",
     "lookup",
+    "magnitude",
     "polynomial",
+    "signum",
     "step",
     "where",
 ]
@@ -33,6 +35,38 @@ RESOLUTION = sp.Dummy("resolution")
 cbrt, expm1, log1p, log_ndtr = sp.symbols("cbrt expm1 log1p log_ndtr", cls=sp.Function, real=True)
 # lookup(k, *values) is the k-th number, from 1. frozen(u) is u, with a derivative of zero.
 lookup, frozen, loop_result = sp.symbols("lookup frozen loop_result", cls=sp.Function, real=True)
+
+
+class magnitude(sp.Function):
+    """The absolute value of a real number. SymPy's own takes x / mu for a complex one."""
+
+    is_extended_real = is_extended_nonnegative = True
+
+    @classmethod
+    def eval(cls, u: sp.Expr) -> sp.Expr | None:
+        if u.is_number or u.is_nonnegative or u.is_nonpositive:
+            return sp.Abs(u)
+        positive = sp.Mul(*(factor for factor in sp.Mul.make_args(u) if factor.is_positive))
+        return None if positive == 1 else positive * cls(u / positive)
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return signum(self.args[0])
+
+    def _eval_power(self, exponent: sp.Expr) -> sp.Expr | None:
+        return self.args[0] ** exponent if exponent.is_even else None
+
+
+class signum(sp.Function):
+    """The sign of a real number. Its slope is a spike, so that it never passes for a constant."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, u: sp.Expr) -> sp.Expr | None:
+        return sp.sign(u) if u.is_number or u.is_positive or u.is_negative else None
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return 2 * sp.DiracDelta(self.args[0])
 
 
 class Step(sp.Dummy):

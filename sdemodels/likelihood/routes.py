@@ -105,7 +105,8 @@ def moments_at(method: Method, data: Dataset, params: np.ndarray) -> Likelihood:
 def _routes(approx: Approx, spec: ModelSpec) -> Routes:
     strategies = tuple(freeze(strategy, spec) for strategy in strategies_for(approx, spec))
     is_named_auto = isinstance(approx, str) and approx.lower() == "auto"
-    falls_short = is_named_auto and any(spec.structure.walls) and not strategies[0].is_exact
+    is_rough = any(spec.structure.walls) or spec.structure.has_kinks
+    falls_short = is_named_auto and is_rough and not strategies[0].is_exact
     return Routes(strategies, is_automatic=len(strategies) > 1 or falls_short)
 
 
@@ -151,6 +152,9 @@ def diffusion_vanishes(spec: ModelSpec, points: np.ndarray, paths: np.ndarray) -
     signed = np.broadcast_to(parts[0], grid.shape)
     size = np.broadcast_to(np.sqrt(sum(np.square(part) for part in parts)), grid.shape)
     crosses = (len(parts) == 1) & (signed.min(axis=0) * signed.max(axis=0) <= 0)
-    # A zero that is only touched shows as a dip that is sharp on so fine a grid.
+    # A zero that is only touched shows as a dip that is sharp on so fine a grid. Unlike a jump,
+    # it rises on both sides.
     inner, around = size[1:-1], (size[:-2] + size[2:]) / 2
-    return crosses | ~(inner > 0.9 * around).all(axis=0)
+    padded = np.pad(size, [(1, 1), (0, 0)], constant_values=np.inf)
+    rim = np.minimum(padded[:-4], padded[4:])
+    return crosses | ~(inner > 0.9 * np.minimum(around, rim)).all(axis=0)

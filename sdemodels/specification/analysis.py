@@ -6,10 +6,12 @@ from typing import Any
 
 import sympy as sp
 
+from sdemodels.kernels.steps import magnitude, signum
 from sdemodels.specification.algebra import distribute, is_affine
 from sdemodels.specification.coordinates import Kind
 from sdemodels.specification.exact_laws import Family
 from sdemodels.specification.features import DIFFUSIONS
+from sdemodels.specification.kinks import find_switches
 from sdemodels.specification.symbolic import SDE
 
 #: A constraint on the working coordinates: its normal, its floor, and the same in words.
@@ -22,6 +24,7 @@ def analyse(sde: SDE) -> dict[str, Any]:
     volatile = [i for i, x in enumerate(sde.starts) if sde.covariance.has(x)]
     slopes = sde.drifts.jacobian(sde.starts).applyfunc(distribute)
     nonlinear = [i for i, x in enumerate(sde.starts) if i in volatile or slopes.has(x)]
+    kinks = [switch for switch in sde.switches if switch.has(*sde.starts)]
     powers = sde.drifts.atoms(sp.Pow) | sde.loadings.atoms(sp.Pow)
 
     # Drift and diffusion are all that is looked at here, so they must be all that there is.
@@ -45,6 +48,10 @@ def analyse(sde: SDE) -> dict[str, Any]:
         "is_gaussian": is_gaussian,
         "never_vanishes": len(sde.starts) > 1 or _never_vanishes(sde),
         "walls": sde.walls,
+        "has_kinks": bool(kinks),
+        "has_moving_kinks": any(kink.has(*sde.parameters.values()) for kink in kinks),
+        "has_unlocated_kinks": bool(kinks) and sde.kinks is None,
+        "has_cusps": _has_cusps(sde),
         "volatile": volatile,
         "nonlinear": nonlinear,
         "family": family.value if family else None,
@@ -77,6 +84,12 @@ def _volatilities(sde: SDE, drifts: sp.Matrix, state: int) -> list[tuple[int, fl
     return as_logarithms + others
 
 
+def _has_cusps(sde: SDE) -> bool:
+    """Say whether a kink in the diffusion, or a jump in the drift, moves with the parameters."""
+    switches = find_switches([*sde.covariance, *sde.drifts.atoms(signum)])
+    return any(s.has(*sde.starts) and s.has(*sde.parameters.values()) for s in switches)
+
+
 def _never_vanishes(sde: SDE) -> bool:
     """Say whether the form alone shows that the diffusion is not zero inside the support."""
     x, support = sde.starts[0], sde.dynamics.supports[0]
@@ -96,7 +109,8 @@ def _never_vanishes(sde: SDE) -> bool:
 def _text(expression: sp.Expr | int) -> str:
     """Write an expression as equation text again."""
     expression = sp.sympify(expression, strict=True)
-    for function, name in {sp.Abs: "abs", sp.Min: "min", sp.Max: "max"}.items():
+    expression = expression.replace(signum, lambda u: u / magnitude(u))
+    for function, name in {sp.Abs: "abs", magnitude: "abs", sp.Min: "min", sp.Max: "max"}.items():
         expression = expression.replace(function, sp.Function(name))
     return str(expression.xreplace({sp.E: sp.Float(math.e, 17)}))
 

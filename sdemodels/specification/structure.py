@@ -53,6 +53,11 @@ class Structure:
         Whether the form alone shows that the diffusion is not zero inside the support.
     walls
         For each state, the boundaries at which its diffusion does not vanish. They reflect.
+    has_kinks, has_moving_kinks, has_unlocated_kinks
+        Whether abs, min or max puts a kink or a jump at some value of the states; whether one moves
+        with the parameters; and whether one's place has no formula.
+    has_cusps
+        Whether the log-likelihood has a cusp wherever a threshold meets an observation.
     volatile, nonlinear
         The states that the diffusion depends on; and those, with any that the drift is curved in.
     family, law_texts
@@ -77,6 +82,10 @@ class Structure:
         self.is_gaussian: bool = facts["is_gaussian"]
         self.never_vanishes: bool = facts["never_vanishes"]
         self.walls: list[list[float]] = facts["walls"]
+        self.has_kinks: bool = facts["has_kinks"]
+        self.has_moving_kinks: bool = facts["has_moving_kinks"]
+        self.has_unlocated_kinks: bool = facts["has_unlocated_kinks"]
+        self.has_cusps: bool = facts["has_cusps"]
         self.volatile: list[int] = facts["volatile"]
         self.nonlinear: list[int] = facts["nonlinear"]
         self.family = Family(facts["family"]) if facts["family"] else None

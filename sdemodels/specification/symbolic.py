@@ -14,6 +14,7 @@ from sdemodels.specification.coordinates import Kind
 from sdemodels.specification.dynamics import Dynamics
 from sdemodels.specification.exact_laws import RECOGNISED, ExactLaw, recognise
 from sdemodels.specification.features import DIFFUSIONS, TIME
+from sdemodels.specification.kinks import cancel_magnitudes, find_switches, locate
 from sdemodels.specification.parameters import Parameters
 from sdemodels.specification.terms import SymbolicDiffusion, SymbolicDrift
 from sdemodels.specification.text import FUNCTIONS, MAX_EXPONENT, parse
@@ -118,6 +119,17 @@ class SDE:
         ]
 
     @cached_property
+    def switches(self) -> list[sp.Expr]:
+        """The functions of the states or of time that are zero where a coefficient has a kink."""
+        found = find_switches([*self.drifts, *self.covariance])
+        return [switch for switch in found if switch.has(*self.starts, self.t)]
+
+    @cached_property
+    def kinks(self) -> list[sp.Expr] | None:
+        """The values of one state at which a coefficient may have a kink, if they are known."""
+        return locate(self.switches, self.x) if len(self.starts) == 1 else None
+
+    @cached_property
     def is_affine(self) -> bool:
         """Whether it is a diffusion whose drift and variance are affine and free of ``t``."""
         if not self.dynamics.features.keys() <= DIFFUSIONS - {TIME}:
@@ -141,7 +153,7 @@ class SDE:
         expression = parse(text).evaluate(values | self.parameters, _FUNCTIONS)
         if expression.has(sp.zoo, sp.nan, sp.I):
             raise ValueError(f"{text!r} has no real value. Look for 1/0, or a negative root.")
-        return expression
+        return cancel_magnitudes(expression)
 
     def generator(self, f: sp.Expr) -> sp.Expr:
         """Build the rate at which E[f(X, t)] changes: f_t + drift f_x + variance f_xx / 2."""
@@ -197,7 +209,7 @@ def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
 _FUNCTIONS: dict[str, Callable] = {n: getattr(sp, n) for n in FUNCTIONS if hasattr(sp, n)} | {
     "number": lambda value: sp.Rational(repr(value)),
     "power": _power,
-    "abs": sp.Abs,
+    "abs": steps.magnitude,
     "min": sp.Min,
     "max": sp.Max,
     "log1p": lambda u: sp.log(1 + u),

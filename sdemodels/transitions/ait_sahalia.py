@@ -10,8 +10,9 @@ import numpy as np
 
 from sdemodels.kernels import sym
 from sdemodels.options import require_between
+from sdemodels.specification import ModelSpec
 from sdemodels.specification.features import ONE_DIFFUSION
-from sdemodels.transitions.base import TransitionApprox
+from sdemodels.transitions.base import TransitionApprox, refuse_moving_kinks
 from sdemodels.transitions.lamperti import Lamperti
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 NODES = 7
 #: Integrals are taken over at least this many standard deviations, so that ties need no limit.
 NARROWEST = 1e-3
+#: The series sees no kink, so a transition must keep this many standard deviations from each.
+CLEAR = 2.5
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,9 @@ class AitSahalia(TransitionApprox):
     def __post_init__(self) -> None:
         require_between("order", self.order, 1, 2)
 
+    def check(self, equation: ModelSpec) -> None:
+        refuse_moving_kinks(self, equation)
+
     def logpdf(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> Expr:
         terms = _terms(sde, _averaged(sde))
         return terms.leading + terms.first + (terms.second if self.order == 2 else 0)
@@ -81,7 +87,34 @@ class AitSahalia(TransitionApprox):
             error += (y - x - lamperti.a * dt) * shift / (lamperti.c * dt)
             widening = abs((c.diff(t) * a.diff(x) + a.diff(t) * c.diff(x) / 2) / c) * dt**2 / 6
             error += widening * ((y - x) ** 2 / (lamperti.c * dt) - 1) / 2
+        if any(switch.has(sde.t) for switch in sde.switches):
+            error += _break_error(sde, lamperti)
+        for switch in sde.switches:
+            if switch.has(x):
+                ratio = sym.step("ratio", sym.where(_is_clear(sde, switch), ratio, 1))
         return ratio, error
+
+
+def _is_clear(sde: SDE, switch: Expr) -> Expr:
+    """Build the condition that a transition is unlikely to have met a zero of the switch."""
+    ends = [{}, {sde.x: sde.y, sde.t: sde.t + sde.dt}]
+    noise = switch.diff(sde.x) ** 2 * sde.variance * sde.dt
+    first, last = (sym.step("switch", switch.xreplace(end)) for end in ends)
+    widest = sym.Max(*(sym.step("noise", noise.xreplace(end)) for end in ends))
+    return sym.step("product", first * last) > CLEAR**2 * sym.step("widest", widest)
+
+
+def _break_error(sde: SDE, averaged: Lamperti) -> Expr:
+    """Build the change from averaging by Simpson's rule, which sees a break anywhere in a step."""
+    shares = {1e-6: 1 / 6, 0.5: 2 / 3, 1 - 1e-6: 1 / 6}
+    times = {sym.step("when", sde.t + sde.dt * share): weight for share, weight in shares.items()}
+    a, c = (
+        sum(weight * f.xreplace({sde.t: t}) for t, weight in times.items())
+        for f in (sde.drift, sde.variance)
+    )
+    surprise = sym.step("surprise", sde.y - sde.x - averaged.a * sde.dt)
+    widening = (c / averaged.c - 1) * (surprise**2 / (averaged.c * sde.dt) - 1) / 2
+    return surprise * (a - averaged.a) / averaged.c + widening
 
 
 class _Terms(NamedTuple):

@@ -159,6 +159,15 @@ def require_family(approx: TransitionApprox, spec: ModelSpec, family: Family, fo
         )
 
 
+def refuse_moving_kinks(approx: TransitionApprox, spec: ModelSpec) -> None:
+    """Refuse an equation on which a formula in the coefficients' slopes would jump about."""
+    if spec.structure.has_moving_kinks:
+        raise ValueError(
+            f"approx='{approx.name}' needs smooth coefficients, but {spec} has a kink that moves "
+            "with the parameters. Use approx='auto'."
+        )
+
+
 def describe(approx: TransitionApprox) -> str:
     """Give the strategy's name, with its options where they are short enough to show."""
     code = repr(approx)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from sdemodels.kernels import sym
 from sdemodels.moments.cumulants import cumulants
 from sdemodels.options import require_between
+from sdemodels.specification import ModelSpec
 from sdemodels.specification.features import ONE_DIFFUSION
-from sdemodels.transitions.base import TransitionApprox
+from sdemodels.transitions.base import TransitionApprox, refuse_moving_kinks
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -33,6 +34,9 @@ class CumulantExpansion(TransitionApprox):
 
     def __post_init__(self) -> None:
         require_between("order", self.order, 1, MAX_ORDER)
+
+    def check(self, equation: ModelSpec) -> None:
+        refuse_moving_kinks(self, equation)
 
     def moments(self, sde: SDE, x: Expr, dt: Expr) -> tuple[Expr, Expr]:
         return self._shape(sde, dt)[:2]

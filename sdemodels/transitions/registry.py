@@ -76,7 +76,7 @@ def automatic_routes(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
         return (QuadratureFilter(7 if count <= 3 else 3),)
     if structure.is_gaussian:  # Its moments are then its whole law.
         return (QML(),)
-    return (*(approx for approx in (AitSahalia(), Spectral()) if _handles(approx, spec)), QML())
+    return (*(approx for approx in (AitSahalia(), Spectral()) if _suits(approx, spec)), QML())
 
 
 def freeze(approx: TransitionApprox, spec: ModelSpec) -> TransitionApprox:

@@ -17,8 +17,12 @@ from sdemodels.transitions.lamperti import Lamperti, Local
 if TYPE_CHECKING:
     from sympy import Expr
 
+    from sdemodels.specification.symbolic import SDE
+
 #: The most cells in a stretch, at the coarsest. One that needs ten times as many gives NaN.
 MOST_CELLS = 100
+#: A coefficient's value on one side of a kink is taken this many standard deviations from it.
+HAIR = 1e-7
 
 
 class Marks(NamedTuple):
@@ -30,12 +34,40 @@ class Marks(NamedTuple):
     top: Expr
 
 
+class Kinks(NamedTuple):
+    """The values of xi that no cell may straddle, and whether the diffusion may jump at them."""
+
+    places: list[Expr]
+    may_jump: bool
+
+    @classmethod
+    def of(cls, sde: SDE) -> Kinks:
+        support, places = sde.dynamics.supports[0], []
+        for kink in sde.kinks or ():
+            if kink.is_number and not support.low < kink < support.high:
+                continue
+            x = sym.alias(kink, "kink")
+            # One that is outside the support, or not real, lies beyond every stretch.
+            is_inside = (x > max(support.low, -1e300)) & (x < min(support.high, 1e300))
+            places.append(sym.step("kink", sym.where(is_inside, support.to_xi(x), 1e300)))
+        return cls(places, sde.variance.has(sym.signum))
+
+    def next_stop(self, origin: Expr, target: Expr, sign: Expr) -> Expr:
+        """Build the first kink after ``origin`` on the way to ``target``, or else that."""
+        for place in self.places:
+            is_between = (sign * (place - origin) > 0) & (sign * (target - place) > 0)
+            target = sym.step("stop", sym.where(is_between, place, target))
+        return target
+
+
 def _complexes(values: Sequence[Expr]) -> list[Complex]:
     """Pair real and imaginary parts again, after a loop has carried them apart."""
     return [Complex(*pair) for pair in zip(values[::2], values[1::2], strict=True)]
 
 
-def resolvent(lamperti: Lamperti, twice_z: Complex, marks: Marks) -> tuple[Complex, Complex, Expr]:
+def resolvent(
+    lamperti: Lamperti, twice_z: Complex, marks: Marks, kinks: Kinks
+) -> tuple[Complex, Complex, Expr]:
     """Build the growth and factor in G = 2 exp(-growth) / factor, and the integral of n dh.
 
     G leaves out that integral, which is taken downward. The solutions are carried over three
@@ -50,16 +82,54 @@ def resolvent(lamperti: Lamperti, twice_z: Complex, marks: Marks) -> tuple[Compl
         sign = sym.lookup(part, -1, -1, 1)
         first, last = lamperti.at(origin), lamperti.at(target)
         slope = select(part > 1, _entering(first, sign, twice_z), previous)
-        length = sym.step("length", abs(target - origin) + 1e-40 / first.stretch)
-        cells = _cells(first, last, length)
-        u, v, growth, push = _carry(lamperti, twice_z, origin, sign, length, cells, slope)
-        slope = select(cells > 0, v / u, Complex(sym.nan))
+        if kinks.places:
+            slope, u, growth, push = _in_pieces(
+                lamperti, twice_z, origin, target, sign, slope, kinks
+            )
+        else:
+            length = sym.step("length", abs(target - origin) + 1e-40 / first.stretch)
+            cells = _cells(first, last, length)
+            u, v, growth, push = _carry(lamperti, twice_z, origin, sign, length, cells, slope)
+            slope = select(cells > 0, v / u, Complex(sym.nan))
         return [*select(part > 2, slope, from_below), *slope, *u, *growth, push]
 
     names = ("below_re", "below_im", "slope_re", "slope_im", "u_re", "u_im", "g_re", "g_im", "push")
     *ends, push = sym.iterate(3, stretch, **dict.fromkeys(names, 0))
     below, above, u, growth = _complexes(ends)
     return growth, u * (below + above), push
+
+
+def _in_pieces(
+    lamperti: Lamperti, twice_z: Complex, origin: Expr, target: Expr, sign: Expr, slope: Complex,
+    kinks: Kinks,
+) -> tuple[Complex, Complex, Complex, Expr]:  # fmt: skip
+    """Carry a solution from kink to kink. Give its last u' / u, u, growth and integral of n dh.
+
+    The cells move with the kinks, so the result is as smooth in the parameters as the truth is.
+    """
+
+    def piece(_: Expr, here: Expr, pushed: Expr, *carried: Expr) -> list[Expr]:
+        slope, size, grown = _complexes(carried)
+        stop, outer = kinks.next_stop(here, target, sign), lamperti.at(here)
+        length = sym.step("length", sign * (stop - here) + 1e-40 / outer.stretch)
+        hair = sym.step("hair", sign * sym.frozen(sym.Min(HAIR / outer.stretch, length / 2)))
+        first = lamperti.at(sym.step("node", here + hair))
+        last = lamperti.at(sym.step("node", stop - hair))
+        # Where the diffusion jumps, the slope in x is continuous, and so that in h is not.
+        entering = leaving = sym.S.One
+        if kinks.may_jump:
+            entering = sym.step("entering", outer.stretch / first.stretch)
+            leaving = sym.step("leaving", last.stretch / lamperti.at(stop).stretch)
+        cells = _cells(first, last, length)
+        u, v, growth, push = _carry(lamperti, twice_z, here, sign, length, cells, slope * entering)
+        slope = select(cells > 0, v / u * leaving, Complex(sym.nan))
+        spike = sym.step("spike", -sym.log(entering * leaving) / 2)
+        return [stop, pushed + push + spike, *slope, *(size * u), *(grown + growth + spike)]
+
+    start = {"slope_re": slope.re, "slope_im": slope.im, "u_re": 1, "u_im": 0, "g_re": 0, "g_im": 0}
+    _, push, *ends = sym.iterate(len(kinks.places) + 1, piece, here=origin, push=0, **start)
+    slope, u, growth = _complexes(ends)
+    return slope, u, growth, push
 
 
 def _entering(here: Local, sign: Expr, twice_z: Complex) -> Complex:

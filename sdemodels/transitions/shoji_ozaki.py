@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sdemodels.kernels import sym
+from sdemodels.specification import ModelSpec
 from sdemodels.specification.features import ONE_DIFFUSION
+from sdemodels.transitions.base import refuse_moving_kinks
 from sdemodels.transitions.normal import NormalApprox
 
 if TYPE_CHECKING:
@@ -28,6 +30,9 @@ class ShojiOzaki(NormalApprox):
 
     name = "shoji-ozaki"
     handles = ONE_DIFFUSION
+
+    def check(self, equation: ModelSpec) -> None:
+        refuse_moving_kinks(self, equation)
 
     def moments(self, sde: SDE, x: Expr, dt: Expr) -> tuple[Expr, Expr]:
         a, c = sde.drift, sde.variance

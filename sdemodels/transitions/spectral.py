@@ -21,7 +21,7 @@ from sdemodels.kernels.complexes import Complex
 from sdemodels.specification.features import ONE_DIFFUSION, TIME
 from sdemodels.transitions.base import TransitionApprox
 from sdemodels.transitions.lamperti import Lamperti, Local
-from sdemodels.transitions.resolvent import Marks, resolvent
+from sdemodels.transitions.resolvent import Kinks, Marks, resolvent
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -53,6 +53,13 @@ class Spectral(TransitionApprox):
     tolerance = 0.02
     cost = 64
 
+    def check(self, equation: ModelSpec) -> None:
+        if equation.structure.has_unlocated_kinks:
+            raise ValueError(
+                f"approx='spectral' needs a formula for the place of each kink, and {equation} has "
+                "none. Compare the state itself with each threshold, or use approx='auto'."
+            )
+
     def resolutions(self, equation: ModelSpec) -> tuple[int, ...]:
         return 2, 3, 4, 6, 9, 14, 20
 
@@ -62,7 +69,7 @@ class Spectral(TransitionApprox):
         low, high = sym.step("low", sym.Min(start, end)), sym.step("high", sym.Max(start, end))
         bottom, floored = _start(lamperti, low, -1, sde.walls[0])
         top, capped = _start(lamperti, high, 1, sde.walls[0])
-        marks = Marks(bottom, low, high, top)
+        marks, kinks = Marks(bottom, low, high, top), Kinks.of(sde)
         saddle, shift = _contour(lamperti, marks, floored, capped)
         nodes = 4 + sym.RESOLUTION
         spacing = sym.step("spacing", (4 * math.pi * CLEARANCE / nodes**2) ** sym.Rational(1, 3))
@@ -70,7 +77,7 @@ class Spectral(TransitionApprox):
         def add_node(k: Expr, total: Expr, scale: Expr, *_: Expr) -> list[Expr]:
             s = Complex(saddle, (nodes - k + sym.S.Half) * spacing)
             twice_z = s * s - 2 * shift
-            growth, factor, push = resolvent(lamperti, twice_z, marks)
+            growth, factor, push = resolvent(lamperti, twice_z, marks, kinks)
             exponent = twice_z * sym.S.Half - growth
             # The first node is the largest, and sets the scale, so that nothing underflows.
             scale = sym.step("scale", sym.where(k < nodes, scale, exponent.re))

@@ -51,6 +51,8 @@ def _adaptive_step(sde: SDE, mirror: Interval, is_regular: bool) -> AdaptiveStep
     x, a, c, h = sde.x, sde.drift, sde.variance, _length(sde)
     if not mirror.is_line:
         h = _length_beside(sde, mirror, is_regular, h)
+    for switch in sde.switches:
+        h = sym.step("h", sym.Min(h, _length_across(sde, switch)))
     mean, variance, third = cumulants(sde, h, order=2)
     # Very near a boundary the series fail, while first-order moments stay sound.
     euler = sym.step("euler", x + a * h)
@@ -94,7 +96,9 @@ def _length_beside(sde: SDE, mirror: Interval, is_regular: bool, length: Expr) -
     if (stiffness := abs(sym.step("a_x", sde.drift.diff(x)))) and not is_regular:
         reflected = sym.Min(reflected, sym.step("stable", 2 * STRAIN / stiffness))
     if mirror.is_finite:  # One substep must not meet both.
-        reflected = sym.Min(reflected, _time_to_reach(sde, sym.Float(mirror.high - mirror.low), 5))
+        reflected = sym.Min(
+            reflected, sym.step("narrow", (mirror.high - mirror.low) ** 2 / NEAR**2 / sde.variance)
+        )
     reflected = sym.step("reflected", sym.Max(sym.step("reflected", reflected), shortest / 8))
     if is_regular:
         return sym.step("h", sym.Min(length, sym.step("wanted", sym.Max(clear, reflected))))
@@ -102,8 +106,31 @@ def _length_beside(sde: SDE, mirror: Interval, is_regular: bool, length: Expr) -
     return sym.step("h", sym.Min(wanted, sde.dt))
 
 
-def _time_to_reach(sde: SDE, gap: Expr, deviations: float) -> Expr:
-    """Build a time in which the state moves less than ``gap``, but for so many deviations."""
-    gap = sym.step("gap", abs(sym.alias(gap)))
-    speed = deviations**2 * sym.step("c", sde.variance) + 2 * gap * abs(sym.step("a", sde.drift))
-    return sym.step("clear", gap**2 / speed)
+def _length_across(sde: SDE, switch: Expr) -> Expr:
+    """Build a substep that keeps clear of a kink, or is so short that crossing it does no harm."""
+    x, c, shortest = sde.x, sym.step("c", sde.variance), sde.shocks[0]
+    clear, crossing = _time_to_reach(sde, switch, 3), shortest / 8
+    if switch.has(x) and not sde.variance.has(sym.signum):  # A jump in the noise is worst.
+        longest = 8 * shortest
+        sides = [{x: sym.step("side", x + sign * 3 * sym.sqrt(c * longest))} for sign in (1, -1)]
+        a_jump, c_jump = (
+            sym.step("jump", f.xreplace(sides[0]) - f.xreplace(sides[1]))
+            for f in (sde.drift, sde.variance)
+        )
+        rate = sym.step("rate", a_jump**2 / c + STRAIN * (2 * c_jump / c) ** 2 / longest)
+        # A side that is outside the support makes the rate NaN, and then the substep is short.
+        stable = sym.step(
+            "stable", sym.where(a_jump**2 * shortest > c / 2, c / a_jump**2 / 4, shortest / 2)
+        )
+        stable = sym.step("stable", sym.Max(stable, shortest / 100))
+        crossing = sym.step("crossing", sym.where(rate * stable < STRAIN, STRAIN / rate, stable))
+        crossing = sym.step("crossing", sym.Min(crossing, longest))
+    return sym.step("across", sym.where(clear > crossing, clear, crossing))
+
+
+def _time_to_reach(sde: SDE, switch: Expr, deviations: float) -> Expr:
+    """Build a time in which a function of x and t keeps so many standard deviations from zero."""
+    gap, slope = abs(sym.alias(switch, "gap")), switch.diff(sde.x)
+    speed = abs(sym.alias(switch.diff(sde.t) + slope * sde.drift, "speed"))
+    noise = sym.step("noise", slope**2 * sde.variance)
+    return sym.step("clear", gap**2 / (deviations**2 * noise + 2 * gap * speed))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 #: The fewest and the most substeps that the scheme chooses.
 SUBSTEPS = 8, 1000
-#: The fewest where the scheme is only of first order.
+#: The fewest where the scheme is only of first order, as beside a kink or a mirror.
 ROUGH_SUBSTEPS = 64
 
 
@@ -62,7 +62,8 @@ def _enough_substeps(draw: Draw) -> int:
     fastest = np.abs(list(map(rate, spec.states, spec.dynamics.drift.texts))).max()
     longest = draw.timing.each_step.max(initial=0)
     enough = int(np.clip(np.nan_to_num(fastest * longest / STRAIN), *SUBSTEPS))
-    return max(enough, ROUGH_SUBSTEPS) if has_mirror(spec, draw.params) else enough
+    is_rough = spec.structure.has_kinks or has_mirror(spec, draw.params)
+    return max(enough, ROUGH_SUBSTEPS) if is_rough else enough
 
 
 def _matched_step(sde: SDE, folds: tuple[Interval, ...]) -> list[Expr]:
