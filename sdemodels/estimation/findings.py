@@ -61,6 +61,12 @@ def fallback_note(spec: ModelSpec) -> str:
     reason = "the diffusion vanishes, or is tiny beside the drift, at some of the data"
     if spec.dynamics.depends_on_time:
         reason = "the coefficients change too much within a step"
+    if spec.structure.has_kinks and (
+        spec.dynamics.depends_on_time or spec.structure.has_unlocated_kinks
+    ):
+        reason = "none can follow this equation's kinks"
+    if any(spec.structure.walls) and not spec.is_one_exact_state:
+        reason = "none reflects one of several states, or a noisy one, at a boundary"
     return (
         f"No route reaches the true likelihood, as {reason}. These are "
         "quasi-maximum-likelihood estimates."
@@ -89,7 +95,7 @@ def _failure(outcome: Outcome, approx: TransitionApprox) -> str:
     elif outcome.status == Status.DIVERGED:
         cause = (
             f"the {approx.name} expansion diverges on this sample, whose steps are too long or "
-            "too near a boundary"
+            "too near a boundary or a kink"
         )
         remedy = "Use approx='auto'."
     return f"The optimisation failed: {cause}. These are not maximum-likelihood estimates. {remedy}"
