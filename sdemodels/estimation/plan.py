@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdemodels.estimation.better_starts import explore_with_qml, ignore_boundary_values
+from sdemodels.estimation.cusps import span_cusps
 from sdemodels.estimation.region import Fixed, Region, region_of
 from sdemodels.estimation.restarts import Climber, RestartPolicy
 from sdemodels.estimation.starts.profile import EulerProfile, Starts, profile_for
@@ -55,6 +56,8 @@ class Route(NamedTuple):
             checks.append(follow_curved_limit)
         if likelihood.finer():
             checks.append(refine)
+        if spec.structure.has_cusps:  # The checks need its verdict, and may climb again.
+            checks = [span_cusps, *checks, span_cusps]
 
         if approx.tolerance > 0.01:
             settings = settings._replace(tolerance=AMPLE)

@@ -1,0 +1,43 @@
+"""The verdict and the curvature where the log-likelihood has a cusp at every observation.
+
+A threshold in the diffusion, or a jump in the drift, gives it one wherever the threshold meets an
+observation. The maximum often lies on one, as a median does, and the Hessian there says nothing.
+"""
+
+import numpy as np
+
+from sdemodels.estimation.restarts import Climber
+from sdemodels.optimiser.records import Optima, Status
+from sdemodels.sample import Timing
+
+#: The most that Newton's step may be, in standard errors, at a maximum on a cusp.
+NEAR_THE_TOP = 0.5
+
+
+def span_cusps(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
+    """Take the curvature over one standard error each way, and judge a stalled climb by it."""
+    for row in np.flatnonzero(optima.converged | optima.ended_as(Status.STALLED)).tolist():
+        basis = _whitened(optima.basis[row], optima.basis[row] @ optima.opg[row])
+        if basis is None:
+            continue
+        probes = optima.points[row] + np.vstack([basis, -basis])
+        totals = climber.likelihood.totals(probes[None], paths[row, None], timing)[0]
+        ahead, behind = np.split(totals[:, 1:], 2)
+        basis = _whitened(basis, (behind - ahead) / 2)
+        if basis is None:
+            continue
+        optima.basis[row] = basis
+        is_highest = totals[:, 0].max() < optima.totals[row, 0]
+        if is_highest and np.linalg.norm(basis @ optima.totals[row, 1:]) < NEAR_THE_TOP:
+            optima.outcomes["status"][row] = Status.CONVERGED
+
+
+def _whitened(basis: np.ndarray, images: np.ndarray) -> np.ndarray | None:
+    """Rescale directions to unit curvature, given its products with them, if it is definite."""
+    curvature = basis @ images.T
+    if not np.isfinite(curvature).all():
+        return None
+    try:
+        return np.linalg.solve(np.linalg.cholesky((curvature + curvature.T) / 2), basis)
+    except np.linalg.LinAlgError:
+        return None
