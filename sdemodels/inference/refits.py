@@ -103,7 +103,8 @@ class Experiment(NamedTuple):
         data, params = null.data, null.params if params is None else params
         refits = [Refit(fit.plan, fit.data.timing) for fit in fits]
         origin = Origin.in_data(data, null.likelihood, params)
-        return cls(Simulator.choose(null.spec, params), origin, data.timing, refits, data.missing)
+        simulator = Simulator.choose(null.spec, params, method=null.likelihood)
+        return cls(simulator, origin, data.timing, refits, data.missing)
 
     def run(self, reps: int, options: RunOptions) -> list[Refits]:
         """Give the results of each refit on ``reps`` paths."""

@@ -58,7 +58,7 @@ def from_row(fit: Fit, row: int, steps: int, exog: Exog, options: ForecastOption
     spec, params = fit.spec, fit.params
     origin = Origin.in_data(fit.data, fit.likelihood, params, row)
     timing = fit.data.from_start(row + steps + 1, exog).part(slice(row, None), steps, 1)
-    if options.parameter_uncertainty:
+    if options.parameter_uncertainty or fit.likelihood.approx.is_own_law:
         return _simulated(fit, origin, timing, options)
 
     family, logged = spec.structure.family, spec.logged_columns
@@ -80,7 +80,10 @@ def _simulated(fit: Fit, origin: Origin, timing: Timing, options: ForecastOption
     draws = _draw_params(fit, rng) if options.parameter_uncertainty else fit.params[None]
     each = paths.PathOptions(repetitions=-(-repetitions // len(draws)))
     run = RunOptions(rng, options.n_jobs, options.progress)
-    parts = [paths.simulate(spec, params, timing, origin, each, run)[1:] for params in draws]
+    parts = [
+        paths.simulate(spec, params, timing, origin, each, run, fit.likelihood)[1:]
+        for params in draws
+    ]
     levels = np.concatenate(parts, axis=-1).reshape(timing.n, len(spec.states), -1)
     columns = spec.observation.states
     return Predictive(Empirical(levels.swapaxes(0, 1)[columns]), logged=(False,) * len(columns))

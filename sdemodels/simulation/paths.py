@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from sdemodels.kernels.driver import BLOCK
 from sdemodels.likelihood.dataset import Dataset, Exog
+from sdemodels.likelihood.routes import Method
 from sdemodels.options import read_count
 from sdemodels.sample import Timing, read_step
 from sdemodels.simulation.origins import Origin
@@ -60,11 +61,17 @@ def simulate(
     origin: Origin,
     options: PathOptions,
     run: RunOptions,
+    method: Method | None = None,
 ) -> np.ndarray:
-    """Draw paths in levels, of shape ``(timing.rows[, states][, repetitions])``."""
+    """Draw paths in levels, of shape ``(timing.rows[, states][, repetitions])``.
+
+    They follow the equation, unless its ``method`` has a law of its own.
+    """
     repetitions, scheme, substeps, given = options
     repetitions = None if repetitions is None else read_count("repetitions", repetitions)
-    simulator = Simulator.choose(spec, params, scheme, substeps, has_shocks=given is not None)
+    simulator = Simulator.choose(
+        spec, params, scheme, substeps, has_shocks=given is not None, method=method
+    )
     shocks = None
     if given is not None:
         sources = simulator.scheme.sources(spec)

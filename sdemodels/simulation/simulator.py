@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
 
+from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.likelihood.routes import Method
 from sdemodels.options import read_count
 from sdemodels.sample import Timing
 from sdemodels.simulation.origins import Origin
@@ -13,6 +16,7 @@ from sdemodels.simulation.schemes.adaptive import AdaptiveScheme
 from sdemodels.simulation.schemes.base import Draw, Scheme
 from sdemodels.simulation.schemes.exact import exact_scheme
 from sdemodels.simulation.schemes.matched import MatchedScheme
+from sdemodels.simulation.schemes.strategy import StrategyScheme
 from sdemodels.simulation.schemes.taylor import TaylorScheme
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.features import require_handled
@@ -40,11 +44,19 @@ class Simulator(NamedTuple):
         substeps: int | None = None,
         *,
         has_shocks: bool = False,
+        method: Method | None = None,
     ) -> Simulator:
-        """Find the scheme of this name. ``has_shocks`` says that a user's normals will drive it."""
-        chosen = _named(scheme, spec, params, has_shocks)
-        remedy = "Use another scheme, if one takes this model."
-        require_handled(f"scheme={scheme!r}", chosen.handles, spec.dynamics.features, remedy)
+        """Find the scheme of this name. ``has_shocks`` says that a user's normals will drive it.
+
+        If the model's ``method`` has a law of its own, "auto" draws from that.
+        """
+        own = _own_law(method, spec) if scheme == "auto" and method else None
+        chosen = own or _named(scheme, spec, params, has_shocks)
+        label, remedy = f"scheme={scheme!r}", "Use another scheme, if one takes this model."
+        if own:
+            label = f"Drawing from {own.approx.name}"
+            remedy = "Simulate with scheme='equation', or fit with a built-in approx."
+        require_handled(label, chosen.handles, spec.dynamics.features, remedy)
         substeps = None if substeps is None else read_count("substeps", substeps)
         return cls(spec, params, chosen, substeps)
 
@@ -81,11 +93,20 @@ class Simulator(NamedTuple):
                 measured[:, i] += column.error(self.params).draw(rng, measured[:, i].shape)
 
 
+def _own_law(method: Method, spec: ModelSpec) -> StrategyScheme | None:
+    if isinstance(method, Likelihood):
+        approx, resolution = method.approx, method.resolution
+    else:  # With no data to choose a resolution, a middling one serves.
+        approx = method.strategies[0]
+        resolution = median_low(approx.resolutions(spec))
+    return StrategyScheme(approx, resolution) if approx.is_own_law else None
+
+
 def _named(name: str, spec: ModelSpec, params: np.ndarray, has_shocks: bool) -> Scheme:
     if name in NAMED:
         return NAMED[name]
-    if name not in ("auto", "exact"):
-        raise ValueError(f"Unknown scheme {name!r}. Choose from auto, exact, {', '.join(NAMED)}.")
+    if name not in (known := ("auto", "equation", "exact", *NAMED)):
+        raise ValueError(f"Unknown scheme {name!r}. Choose from {', '.join(known)}.")
     exact = exact_scheme(spec, params)
     if name == "exact" and (exact is None or (has_shocks and not exact.takes_shocks)):
         reason = "is not known" if exact is None else "draws from a chi-square, not from shocks"

@@ -48,6 +48,8 @@ class TransitionApprox:
     needs_close_start: ClassVar[bool] = False
     #: Whether it is defined only where the mean of -dt drift' is at most 1.
     short_steps: ClassVar[bool] = False
+    #: Whether it is a law of its own, from which paths are drawn, and not a way to the equation's.
+    is_own_law: ClassVar[bool] = False
     #: Roughly how many times longer a fit takes than with a plain formula.
     cost: ClassVar[int] = 1
     #: A numerical scheme is fine enough once refining it moves the log-likelihood less than this,

@@ -34,6 +34,7 @@ class CustomApprox(TransitionApprox):
     outputs: tuple[int, ...]
     settings: tuple[int, ...]
     short_steps: bool  # type: ignore[misc]
+    is_own_law = True
 
     @classmethod
     def trace(cls, approx: TransitionApprox, equation: ModelSpec) -> CustomApprox:
@@ -65,14 +66,16 @@ class CustomApprox(TransitionApprox):
         return self.settings
 
     def logpdf(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> Expr:
-        return self._expressions(sde)[0]
+        return self._expressions(sde, y)[0]
 
     def moments(self, sde: SDE, x: Expr, dt: Expr) -> tuple[Expr, Expr]:
-        own = self._expressions(sde)[1:]
+        own = self._expressions(sde, sde.y)[1:]
         return (own[0], own[1]) if own else super().moments(sde, x, dt)
 
-    def _expressions(self, sde: SDE) -> list[Expr]:
+    def _expressions(self, sde: SDE, y: Expr) -> list[Expr]:
         symbols, built = _symbols(sde), list["Expr"]()
+        if len(sde.starts) == 1:
+            symbols[f"(next) {sde.x.name}"] = y
         for head, *args in json.loads(self.formula):
             if head == "symbol":
                 built.append(symbols[args[0]])

@@ -1,5 +1,9 @@
 """From the ``approx`` that a user gives to the strategies that may run."""
 
+from dataclasses import fields
+from inspect import getattr_static
+from typing import Any, cast
+
 from sdemodels.filters.mixture import nonlinear_states
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.exact_laws import Family
@@ -81,11 +85,21 @@ def automatic_routes(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
 
 def freeze(approx: TransitionApprox, spec: ModelSpec) -> TransitionApprox:
     """Give an immutable equivalent whose ``repr`` says all that it does."""
-    return approx if _is_built_in(approx) else CustomApprox.trace(approx, spec)
+    return _as_built_in(approx) or CustomApprox.trace(approx, spec)
 
 
-def _is_built_in(approx: TransitionApprox) -> bool:
-    return BUILT_IN.get(type(approx).__name__) is type(approx)
+def _as_built_in(approx: TransitionApprox) -> TransitionApprox | None:
+    """Give the built-in strategy that computes just what this one does, if there is one."""
+    kind = type(approx)
+    parent = next((base for base in kind.__mro__ if BUILT_IN.get(base.__name__) is base), None)
+    if parent is None or parent is kind:
+        return approx if parent else None
+    options = {field.name: getattr(approx, field.name) for field in fields(cast(Any, parent))}
+    behaviour = {name for name in dir(parent) if not name.startswith("__")}
+    for name in behaviour - {"name", "check", *options}:
+        if getattr_static(approx, name) is not getattr_static(parent, name):
+            return None
+    return parent(**options)
 
 
 def _handles(approx: TransitionApprox, spec: ModelSpec) -> bool:
@@ -94,7 +108,7 @@ def _handles(approx: TransitionApprox, spec: ModelSpec) -> bool:
 
 def _check(approx: TransitionApprox, spec: ModelSpec) -> None:
     # A user's strategy runs as the formula that it returns, so it can handle no more than that.
-    handles = approx.handles if _is_built_in(approx) else approx.handles & CustomApprox.handles
+    handles = approx.handles if _as_built_in(approx) else approx.handles & CustomApprox.handles
     if not spec.features.keys() <= handles:
         others = [name for name, other in NAMED.items() if _suits(other, spec)]
         remedy = f"Use one of {', '.join(map(repr, ['auto', *others]))}." if others else ""
