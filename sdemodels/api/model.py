@@ -544,9 +544,9 @@ class SDEModel(GenericLikelihoodModel):
             hidden states drawn from the filter; without data, it is where the drift is zero.
         repetitions : int, optional
             The number of paths. Without it there is one, and no axis for them.
-        scheme : {"auto", "exact", "milstein", "euler"}, default "auto"
+        scheme : {"auto", "equation", "exact", "milstein", "euler"}, default "auto"
             The default is exact where the law is known, and otherwise takes short substeps of
-            second order.
+            second order. With a strategy of your own it draws from that, and "equation" does not.
         substeps : int, optional
             How many steps the scheme takes between two rows.
         shocks : array_like, optional
@@ -576,7 +576,7 @@ class SDEModel(GenericLikelihoodModel):
         timing = paths.timing_for(self.spec, self._clock, rows, exog)
         options = paths.PathOptions(repetitions, scheme, substeps, shocks)
         origin, run = self._origin(values, x0), RunOptions(rng, n_jobs, progress)
-        return paths.simulate(self.spec, values, timing, origin, options, run)
+        return paths.simulate(self.spec, values, timing, origin, options, run, self._method)
 
     def monte_carlo(
         self,
@@ -638,7 +638,7 @@ class SDEModel(GenericLikelihoodModel):
         refits = [Refit(self._plan(choice, held), timing, covariance) for choice in choices]
         if is_list:
             labels = [choice if isinstance(choice, str) else choice.name for choice in choices]
-        simulator = Simulator.choose(self.spec, values, scheme, substeps)
+        simulator = Simulator.choose(self.spec, values, scheme, substeps, method=self._method)
         experiment = Experiment(simulator, self._origin(values, x0), timing, refits, missing)
         run = RunOptions(rng, n_jobs, progress)
         return monte_carlo(experiment, labels, reps, read_alpha(alpha), run)

@@ -39,7 +39,7 @@ def scenarios(
         origin = Origin.in_data(data, fit.likelihood, fit.params, row)
     else:
         origin = Origin.given(fit.spec, x0)
-    values = simulate(fit.spec, fit.params, timing, origin, options, run)[skipped:]
+    values = simulate(fit.spec, fit.params, timing, origin, options, run, fit.likelihood)[skipped:]
 
     if index is None:
         return values
