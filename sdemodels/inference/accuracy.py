@@ -31,7 +31,7 @@ def true_density(fit: Fit) -> TransitionApprox:
     spec, path, timing = fit.spec, fit.data.path, fit.data.timing
     routes = Routes.of("auto", spec)
     exact = [approx for approx in routes.strategies if approx.is_exact]
-    if not routes.is_automatic and (exact or spec.structure.is_gaussian):
+    if not routes.is_automatic and exact:
         return routes.strategies[0]
     if not exact:
         reason = "it has several states, or noise"

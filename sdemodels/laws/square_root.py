@@ -104,7 +104,10 @@ class SquareRoot(Law):
 
     def quantile(self, probability: Quantity) -> np.ndarray:
         below = probability if self.power > 0 else 1 - probability
-        chi_square = stats.ncx2.ppf(below, 2 * self.shape, 2 * self.poisson_mean)
+        arguments = np.broadcast_arrays(below, 2 * self.shape, 2 * self.poisson_mean)
+        chi_square = np.array(stats.ncx2.ppf(*arguments))
+        if (failed := np.isnan(chi_square)).any():
+            chi_square[failed] = _bisected_quantile(*(values[failed] for values in arguments))
         return self._from_z(self.scale / 2 * chi_square)
 
     def moments(self) -> tuple[Quantity, Quantity]:
@@ -127,6 +130,16 @@ class SquareRoot(Law):
 
     def _from_z(self, z: Quantity) -> Quantity:
         return self.origin + z ** (1 / self.power)
+
+
+def _bisected_quantile(below: np.ndarray, degrees: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """Invert the noncentral chi-square by its logarithm. SciPy fails at very few degrees."""
+    low, high = np.full(len(below), -700.0), np.log(1000 + 10 * (degrees + centre))
+    for _ in range(60):
+        middle = (low + high) / 2
+        is_short = stats.ncx2.cdf(np.exp(middle), degrees, centre) < below
+        low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
+    return np.exp(high) + 0 * below
 
 
 def _power_series(q: Expr, z: Expr, terms: Expr) -> Expr:

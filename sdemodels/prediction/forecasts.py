@@ -16,6 +16,7 @@ from sdemodels.laws.square_root import SquareRoot
 from sdemodels.likelihood.dataset import Exog
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.options import read_count
+from sdemodels.prediction.linear_in_time import moments_ahead
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.sample import Timing
 from sdemodels.simulation import paths
@@ -65,7 +66,7 @@ def from_row(fit: Fit, row: int, steps: int, exog: Exog, options: ForecastOption
     if family is Family.SQUARE_ROOT and (law := _square_root(spec, params, origin, timing)):
         return Predictive(law, logged, law.moments_of(np.exp) if any(logged) else None)
     moments = _exact_moments(spec, params, origin, timing)
-    if moments and family is Family.GAUSSIAN:
+    if moments and spec.structure.is_gaussian:
         return Predictive(Normal(*moments), logged)
     if moments and family is Family.LOGNORMAL and not spec.observation.is_noisy:
         return Predictive(LogNormal.matching(*moments, spec.dynamics.supports[0].low), logged)
@@ -110,9 +111,9 @@ def _exact_moments(
     """
     structure, size, has_covariates = spec.structure, len(spec.states), spec.dynamics.covariates
     is_lognormal = structure.family is Family.LOGNORMAL and not (spec.uncertain or has_covariates)
-    if not (structure.is_affine or is_lognormal) or (has_covariates and size > 1):
-        return None
-    if has_mirror(spec, params):
+    is_timed = structure.is_gaussian and spec.dynamics.depends_on_time
+    is_affine = structure.is_affine and not (has_covariates and size > 1)
+    if not (is_affine or is_lognormal or is_timed) or has_mirror(spec, params):
         return None
     likelihood = Likelihood(
         spec.fully_observed, QML() if structure.is_affine else ExactLognormal(), 0
@@ -129,7 +130,9 @@ def _exact_moments(
 
     mean = spec.dynamics.from_levels(origin.levels[0])
     cov = np.zeros((size, size)) if origin.cov is None else origin.cov[0]
-    if has_covariates:  # They change at each row, so the one state goes a step at a time.
+    if is_timed:
+        means, variances = moments_ahead(spec, params, mean[:, 0], cov, timing)
+    elif has_covariates:  # They change at each row, so the one state goes a step at a time.
         rows = [(mean, cov)]
         for k in range(timing.n):
             rows.append(after(*rows[-1], timing.part(slice(k, k + 1), 1, 1)))

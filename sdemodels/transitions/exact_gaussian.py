@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from sdemodels.filters.gaussian import GaussianFilter
 from sdemodels.moments.affine import gaussian_transition
+from sdemodels.moments.equations import ode_steps
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.exact_laws import Family
 from sdemodels.specification.features import FILTERED_DIFFUSIONS
@@ -21,7 +22,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ExactGaussian(NormalApprox):
-    """The exact law for a linear drift and a constant diffusion, and with it Kalman's filter."""
+    """The exact law for a linear drift and a diffusion free of the states, and Kalman's filter.
+
+    If the coefficients change with ``t``, the moments come from their differential equations, with
+    as many steps as the estimate proves to need.
+    """
 
     name = "exact"
     handles = FILTERED_DIFFUSIONS
@@ -29,9 +34,16 @@ class ExactGaussian(NormalApprox):
     may_be_multimodal = False
 
     def check(self, equation: ModelSpec) -> None:
-        require_family(self, equation, Family.GAUSSIAN, "a linear drift and a constant diffusion")
+        if not equation.structure.is_gaussian:
+            form = "a linear drift, a constant diffusion and no boundary"
+            require_family(self, equation, Family.GAUSSIAN, form)
+
+    def resolutions(self, equation: ModelSpec) -> tuple[int, ...]:
+        return ode_steps(equation)
 
     def moments(self, sde: SDE, x: Expr, dt: Expr) -> tuple[Expr, Expr]:
+        if sde.dynamics.depends_on_time:
+            return super().moments(sde, x, dt)
         return gaussian_transition(sde, dt).moments()
 
     @property

@@ -70,16 +70,14 @@ def strategies_for(approx: Approx, spec: ModelSpec) -> tuple[TransitionApprox, .
 def automatic_routes(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
     """Give the strategies that "auto" tries in turn. The last needs no check of its accuracy."""
     structure = spec.structure
-    if structure.family and _handles(EXACT[structure.family], spec):
-        return (EXACT[structure.family],)
+    if (exact := _exact(spec)) and _handles(exact, spec):
+        return (exact,)
     if any(i in structure.volatile for i in spec.uncertain):
         # A belief that is narrow beside its update needs few nodes. Noise can make it wide.
         count = len(nonlinear_states(spec))
         if count == 1 and spec.observation.is_noisy:
             return (QuadratureFilter(15),)
         return (QuadratureFilter(7 if count <= 3 else 3),)
-    if structure.is_gaussian:  # Its moments are then its whole law.
-        return (QML(),)
     return (*(approx for approx in (AitSahalia(), Spectral()) if _suits(approx, spec)), QML())
 
 
@@ -100,6 +98,11 @@ def _as_built_in(approx: TransitionApprox) -> TransitionApprox | None:
         if getattr_static(approx, name) is not getattr_static(parent, name):
             return None
     return parent(**options)
+
+
+def _exact(spec: ModelSpec) -> TransitionApprox | None:
+    family = Family.GAUSSIAN if spec.structure.is_gaussian else spec.structure.family
+    return EXACT[family] if family else None
 
 
 def _handles(approx: TransitionApprox, spec: ModelSpec) -> bool:
@@ -133,10 +136,10 @@ def _named(name: str, spec: ModelSpec) -> tuple[TransitionApprox, ...]:
     if name != "exact":
         known = ", ".join(map(repr, ["auto", "exact", *NAMED]))
         raise ValueError(f"Unknown approximation {name!r}. Choose from {known}.")
-    if spec.structure.family is None:
+    if (exact := _exact(spec)) is None:
         raise ValueError(
             f"No exact law is known for {spec}. It takes a linear drift "
             "with a constant or square-root diffusion, in the state or in a power or logarithm of "
             "a state declared positive. Use approx='auto'."
         )
-    return (EXACT[spec.structure.family],)
+    return (exact,)

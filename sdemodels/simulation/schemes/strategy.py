@@ -20,7 +20,6 @@ from sdemodels.specification.features import ONE_DIFFUSION
 from sdemodels.transitions.base import TransitionApprox
 
 if TYPE_CHECKING:
-
     from sdemodels.specification.symbolic import SDE
 
 #: The density is tabulated at centre + scale sinh(v), for so many even values of v within +-REACH.
