@@ -117,6 +117,7 @@ class Likelihood(NamedTuple):
             return self
         current, rows = self, self.rows(params, path, timing)
         while finer := current.finer():
+            checked = current
             current, coarse, rows = finer, rows, finer.rows(params, path, timing)
             if np.allclose(rows, coarse, rtol=1e-7, atol=self.approx.tolerance / 1000):
                 return current
@@ -130,6 +131,7 @@ class Likelihood(NamedTuple):
                     "approx='qml' approximates them.",
                     EstimationWarning,
                 )
+                return checked  # Nothing confirms what only the finest resolution gives.
         return current
 
     def moments(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:

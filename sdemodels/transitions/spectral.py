@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 CLEARANCE = 2.2
 #: How near a boundary the coarsest solutions start, and the error that moves them nearer.
 EDGE, NEGLECTED = 0.15, 1e-5
+#: The fastest that the terms may turn along the contour. Beyond it, even the finest sum is noise.
+MOST_TURNING = 7.0
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Spectral(TransitionApprox):
         nodes = 4 + sym.RESOLUTION
         spacing = sym.step("spacing", (4 * math.pi * CLEARANCE / nodes**2) ** sym.Rational(1, 3))
 
-        def add_node(k: Expr, total: Expr, scale: Expr, *_: Expr) -> list[Expr]:
+        def add_node(k: Expr, total: Expr, scale: Expr, turning: Expr, *_: Expr) -> list[Expr]:
             s = Complex(saddle, (nodes - k + sym.S.Half) * spacing)
             twice_z = s * s - 2 * shift
             growth, factor, push = resolvent(lamperti, twice_z, marks, kinks)
@@ -82,13 +84,16 @@ class Spectral(TransitionApprox):
             # The first node is the largest, and sets the scale, so that nothing underflows.
             scale = sym.step("scale", sym.where(k < nodes, scale, exponent.re))
             term = (exponent - scale).exp() * s / factor
-            return [total + term.re, scale, push, abs(term.re) + abs(term.im)]
+            # At the true saddle point the terms do not turn, and so they do not cancel.
+            turning = sym.where(k < nodes, turning, abs(exponent.im / s.im))
+            return [total + term.re, scale, turning, push, abs(term.re) + abs(term.im)]
 
-        total, scale, push, last = sym.iterate(nodes, add_node, total=0, scale=0, push=0, last=0)
+        sums = dict.fromkeys(("total", "scale", "turning", "push", "last"), 0)
+        total, scale, turning, push, last = sym.iterate(nodes, add_node, **sums)
         jacobian = -sym.log(lamperti.c.xreplace({x: y})) / 2
         height = sym.step("height", scale + sym.where(y < x, push, -push))
-        # Where a drift that varies swamps the noise, the terms are huge or do not fall.
-        sound = (height < 15) & (10 * last < total)
+        # Where a drift that varies swamps the noise, the terms are huge, cancel or do not fall.
+        sound = (height < 15) & (turning < MOST_TURNING) & (10 * last < total)
         return sym.log(2 / math.pi * spacing * sym.where(sound, total, sym.nan)) + height + jacobian
 
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate
 
-from sdemodels import CIR, CKLS, BrennanSchwartz, EstimationWarning, Jacobi, Pearson
+from sdemodels import CIR, CKLS, BrennanSchwartz, EstimationWarning, Jacobi, Pearson, Vasicek
 from tests import oracles
 from tests.disguises import DISGUISES, REGIMES
 
@@ -111,3 +111,17 @@ def test_a_diffusion_that_all_but_vanishes_on_the_way_gives_no_false_height():
     with warnings.catch_warnings(action="ignore", category=EstimationWarning):
         found = model.logpdf([-1.7, 3.9, 3e-7, 3e12, 4.097], np.linspace(4.1, 4.4, 300), 4.093)
     assert not (found > 15).any()
+
+
+@pytest.mark.filterwarnings("ignore:The spectral density is NaN")
+def test_far_tails_under_a_strong_drift_are_right_or_refused():
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(40):
+        kappa, sigma, dt = 10 ** rng.uniform([-1, -2.5, -2.5], [1, 0, 0.3])
+        x = 10 ** rng.uniform(-1, 0.7, 12)
+        law = oracles.vasicek_law([kappa, 1.0, sigma], x, dt)
+        y = law.mean() + law.std() * rng.choice([-1, 1], 12) * 10 ** rng.uniform(0.8, 1.8, 12)
+        found = Vasicek(dt=dt, approx="spectral").logpdf([kappa, 1.0, sigma], y, x)
+        errors.extend(found / law.logpdf(y) - 1)
+    assert np.nanmax(np.abs(errors)) < 1e-3
+    assert np.isnan(errors).mean() < 0.3
