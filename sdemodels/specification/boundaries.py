@@ -45,6 +45,8 @@ def _pushes(spec: ModelSpec, params: np.ndarray, state: int, end: float, inward:
         return False
     if end in spec.structure.walls[state]:
         return True
+    if spec.structure.is_affine:
+        return False
     _, (near, nearer) = _coefficients(spec, params, state, end + inward * (abs(end) or 1) * PROBES)
     with np.errstate(all="ignore"):
         exponent = np.log(near / nearer) / math.log(PROBES[0] / PROBES[1])

@@ -111,7 +111,11 @@ class SDE:
             variance = self.covariance[i, i].subs(self.starts[i], sp.Rational(repr(end)))
             # Zero to the power of a parameter is zero for the values that such a model is for.
             variance = variance.replace(lambda e: e.is_Pow and e.base == 0, lambda _: sp.S.Zero)
-            return variance != 0 and not variance.has(sp.nan)
+            # A boundary such as pi is rounded, so that sin(x) only nearly vanishes there.
+            factors = [f for f in sp.Mul.make_args(variance) if f.is_number and not f.is_Rational]
+            if variance.has(sp.nan) or any(abs(factor) < 1e-14 for factor in factors):
+                return False
+            return variance != 0
 
         return [
             [end for end in support.boundaries if is_wall(i, end)]

@@ -71,3 +71,16 @@ def test_one_of_several_states_reflects():
     results = model(model(dt=0.01).simulate([1.0, 1.0], 300, x0=[2, 2], rng=0), dt=0.01).fit()
     assert results.approx.name == "qml"
     assert "quasi-maximum-likelihood" in results.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("diffusion", "walls"),
+    [
+        ("s * sqrt(sin(x))", []),
+        ("s * sqrt(x)", [np.pi]),
+        ("s * x^s", [np.pi]),
+        ("s / x", [0, np.pi]),
+    ],
+)
+def test_walls_are_where_the_diffusion_does_not_vanish(diffusion, walls):
+    assert declare("1 - x", diffusion, "s", support=(0, np.pi)).spec.structure.walls == [walls]
