@@ -61,12 +61,12 @@ def fallback_note(spec: ModelSpec) -> str:
     reason = "the diffusion vanishes, or is tiny beside the drift, at some of the data"
     if spec.dynamics.depends_on_time:
         reason = "the coefficients change too much within a step"
-    if spec.structure.has_kinks and (
-        spec.dynamics.depends_on_time or spec.structure.has_unlocated_kinks
-    ):
+    structure = spec.structure
+    has_spectrum = spec.is_one_exact_state and not spec.dynamics.depends_on_time
+    if structure.has_unlocated_kinks or (structure.has_kinks and not has_spectrum):
         reason = "none can follow this equation's kinks"
-    if any(spec.structure.walls) and not spec.is_one_exact_state:
-        reason = "none reflects one of several states, or a noisy one, at a boundary"
+    if any(structure.walls) and not has_spectrum:
+        reason = "none can follow this model's reflection at a boundary"
     return (
         f"No route reaches the true likelihood, as {reason}. These are "
         "quasi-maximum-likelihood estimates."
