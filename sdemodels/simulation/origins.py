@@ -92,4 +92,8 @@ def _attractor(drift: Callable, support: Interval) -> float:
     if not len(crossings):
         return support.interior
     last = crossings[-1]
-    return optimize.brentq(drift, grid[last], grid[last + 1], xtol=1e-300, maxiter=2000)
+
+    def defined(x: float) -> float:
+        return np.nan_to_num(drift(np.float64(x)))  # A jump such as x / abs(x) is NaN on its point.
+
+    return optimize.brentq(defined, grid[last], grid[last + 1], xtol=1e-300, maxiter=2000)

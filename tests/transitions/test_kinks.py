@@ -83,3 +83,7 @@ def test_a_kink_without_a_formula_is_labelled_approximate():
 def test_paths_follow_a_break_in_time():
     model = declare("k * (t - 0.3) / abs(t - 0.3)", "s", "k s")
     assert model(dt=1.0).simulate([1, 1e-9], 2, x0=0, rng=0)[1] == pytest.approx(0.4, abs=2e-3)
+
+
+def test_paths_begin_by_default_on_a_jump_that_attracts():
+    assert Friction(dt=0.1).simulate([2, 1], 3, rng=0)[0] == pytest.approx(0, abs=1e-12)
