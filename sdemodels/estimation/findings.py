@@ -29,7 +29,7 @@ def findings(
     """Give each finding about a batch of one fit, with the category of its warning."""
     spec, approx, outcome = likelihood.spec, likelihood.approx, optima.outcome(0)
     if outcome.status != Status.CONVERGED:
-        yield _failure(outcome, approx), ConvergenceWarning
+        yield _failure(outcome, approx, spec), ConvergenceWarning
 
     notes = []
     *multipliers, limit_multiplier = optima.multipliers[0].tolist()
@@ -87,15 +87,16 @@ def trends(reversion: np.ndarray | float, timing: Timing) -> np.ndarray | bool:
     return reversion * timing.n < math.log(2)
 
 
-def _failure(outcome: Outcome, approx: TransitionApprox) -> str:
+def _failure(outcome: Outcome, approx: TransitionApprox, spec: ModelSpec) -> str:
     cause = "it could climb no further, yet the point is not a clear maximum"
     remedy = "Try other start_params, another approx, or fixing a parameter."
     if outcome.status == Status.ITERATION_LIMIT:
         cause, remedy = f"it stopped after {outcome.iterations} iterations", "Raise maxiter."
     elif outcome.status == Status.DIVERGED:
+        obstacle = "a kink" if spec.structure.has_kinks else "a boundary"
         cause = (
             f"the {approx.name} expansion diverges on this sample, whose steps are too long or "
-            "too near a boundary or a kink"
+            f"too near {obstacle}"
         )
         remedy = "Use approx='auto'."
     return f"The optimisation failed: {cause}. These are not maximum-likelihood estimates. {remedy}"
