@@ -31,10 +31,12 @@ def true_density(fit: Fit) -> TransitionApprox:
     spec, path, timing = fit.spec, fit.data.path, fit.data.timing
     routes = Routes.of("auto", spec)
     exact = [approx for approx in routes.strategies if approx.is_exact]
-    if not routes.is_automatic and (exact or spec.structure.is_gaussian):
+    if not routes.is_automatic and exact:
         return routes.strategies[0]
     if not exact:
         reason = "it has several states, or noise"
+        if spec.is_one_exact_state:
+            reason = "no route can follow its kinks"
     elif diffusion_vanishes(spec, spec.structure.coordinates.working(fit.params)[None], path[None]):
         reason = "its diffusion vanishes within the range of the data"
     elif not exact[-1].is_series or routes.resolve(spec, fit.params, path, timing).approx.is_exact:

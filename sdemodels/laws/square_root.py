@@ -12,7 +12,7 @@ from scipy import stats
 
 from sdemodels.kernels import sym
 from sdemodels.kernels.cache import entry
-from sdemodels.kernels.driver import array
+from sdemodels.kernels.driver import array, internal
 from sdemodels.laws.arithmetic import Quantity, arithmetic
 from sdemodels.laws.base import Law
 
@@ -104,7 +104,10 @@ class SquareRoot(Law):
 
     def quantile(self, probability: Quantity) -> np.ndarray:
         below = probability if self.power > 0 else 1 - probability
-        chi_square = stats.ncx2.ppf(below, 2 * self.shape, 2 * self.poisson_mean)
+        arguments = np.broadcast_arrays(below, 2 * self.shape, 2 * self.poisson_mean)
+        chi_square = np.array(stats.ncx2.ppf(*arguments))
+        if (failed := np.isnan(chi_square)).any():
+            chi_square[failed] = _bisected_quantile(*(values[failed] for values in arguments))
         return self._from_z(self.scale / 2 * chi_square)
 
     def moments(self) -> tuple[Quantity, Quantity]:
@@ -129,6 +132,16 @@ class SquareRoot(Law):
         return self.origin + z ** (1 / self.power)
 
 
+def _bisected_quantile(below: np.ndarray, degrees: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """Invert the noncentral chi-square by its logarithm. SciPy fails at very few degrees."""
+    low, high = np.full(len(below), -700.0), np.log(1000 + 10 * (degrees + centre))
+    for _ in range(60):
+        middle = (low + high) / 2
+        is_short = stats.ncx2.cdf(np.exp(middle), degrees, centre) < below
+        low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
+    return np.exp(high) + 0 * below
+
+
 def _power_series(q: Expr, z: Expr, terms: Expr) -> Expr:
     """Build (q + 1) 0F1(; q + 1; z), which stays finite down to q = -1."""
     (tail,) = sym.iterate(terms, lambda k, tail: [1 + z * tail / ((k + 1) * (q + k + 1))], tail=1)
@@ -146,6 +159,26 @@ def _debye_series(q: Expr, p: Expr) -> Expr:
     return sym.step("debye", sym.polynomial(1 / p, terms))
 
 
+@internal
+def draw_noncentral(count: float, shape: float, rng: np.random.Generator) -> float:
+    """Draw a gamma variable whose shape is ``shape`` plus a Poisson one with the mean ``count``.
+
+    For a shape above 1/2 that is a squared normal plus a gamma. A smaller shape is lifted by the
+    Poisson's first arrival.
+    """
+    u, lifted, v = count, shape, 0.0
+    if shape <= 0:  # Zero absorbs, and a path that survives continues with shape 1.
+        u, lifted = u - rng.standard_gamma(1 - shape), 1.0
+    elif shape <= 0.5:
+        u, lifted = u - rng.standard_gamma(1.0), shape + 1
+    if not u < 0:
+        v = (rng.standard_normal() + math.sqrt(2 * u)) ** 2 / 2
+        v += rng.standard_gamma(lifted - 0.5)
+    elif shape > 0:
+        v = rng.standard_gamma(shape)
+    return v
+
+
 @entry(array(1), array(1), array(1), types.NumPyRandomGeneratorType("rng"), types.float64[:, :, :])
 def _draw_paths(
     decays: np.ndarray,
@@ -158,16 +191,4 @@ def _draw_paths(
     for row in range(len(decays)):
         pull, scale, shape = decays[row] / scales[row], scales[row], shapes[row]
         for i in range(paths.shape[2]):
-            # This is Gamma(shape + Poisson(u)), and for a shape above 1/2 it is also a squared
-            # normal plus a gamma. A smaller shape is lifted by the Poisson's first arrival.
-            u, lifted, v = pull * paths[row, 0, i], shape, 0.0
-            if shape <= 0:  # Zero absorbs, and a path that survives continues with shape 1.
-                u, lifted = u - rng.standard_gamma(1 - shape), 1.0
-            elif shape <= 0.5:
-                u, lifted = u - rng.standard_gamma(1.0), shape + 1
-            if not u < 0:
-                v = (rng.standard_normal() + math.sqrt(2 * u)) ** 2 / 2
-                v += rng.standard_gamma(lifted - 0.5)
-            elif shape > 0:
-                v = rng.standard_gamma(shape)
-            paths[row + 1, 0, i] = scale * v
+            paths[row + 1, 0, i] = scale * draw_noncentral(pull * paths[row, 0, i], shape, rng)

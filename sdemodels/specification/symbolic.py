@@ -14,6 +14,7 @@ from sdemodels.specification.coordinates import Kind
 from sdemodels.specification.dynamics import Dynamics
 from sdemodels.specification.exact_laws import RECOGNISED, ExactLaw, recognise
 from sdemodels.specification.features import DIFFUSIONS, TIME
+from sdemodels.specification.kinks import cancel_magnitudes, find_switches, locate
 from sdemodels.specification.parameters import Parameters
 from sdemodels.specification.terms import SymbolicDiffusion, SymbolicDrift
 from sdemodels.specification.text import FUNCTIONS, MAX_EXPONENT, parse
@@ -103,6 +104,36 @@ class SDE:
         return recognise(self.x, self.drift, self.variance, self.dynamics.supports[0])
 
     @cached_property
+    def walls(self) -> list[list[float]]:
+        """For each state, the boundaries at which its form does not make its diffusion vanish."""
+
+        def is_wall(i: int, end: float) -> bool:
+            variance = self.covariance[i, i].subs(self.starts[i], sp.Rational(repr(end)))
+            # Zero to the power of a parameter is zero for the values that such a model is for.
+            variance = variance.replace(lambda e: e.is_Pow and e.base == 0, lambda _: sp.S.Zero)
+            # A boundary such as pi is rounded, so that sin(x) only nearly vanishes there.
+            factors = [f for f in sp.Mul.make_args(variance) if f.is_number and not f.is_Rational]
+            if variance.has(sp.nan) or any(abs(factor) < 1e-14 for factor in factors):
+                return False
+            return variance != 0
+
+        return [
+            [end for end in support.boundaries if is_wall(i, end)]
+            for i, support in enumerate(self.dynamics.supports)
+        ]
+
+    @cached_property
+    def switches(self) -> list[sp.Expr]:
+        """The functions of the states or of time that are zero where a coefficient has a kink."""
+        found = find_switches([*self.drifts, *self.covariance])
+        return [switch for switch in found if switch.has(*self.starts, self.t)]
+
+    @cached_property
+    def kinks(self) -> list[sp.Expr] | None:
+        """The values of one state at which a coefficient may have a kink, if they are known."""
+        return locate(self.switches, self.x) if len(self.starts) == 1 else None
+
+    @cached_property
     def is_affine(self) -> bool:
         """Whether it is a diffusion whose drift and variance are affine and free of ``t``."""
         if not self.dynamics.features.keys() <= DIFFUSIONS - {TIME}:
@@ -126,7 +157,7 @@ class SDE:
         expression = parse(text).evaluate(values | self.parameters, _FUNCTIONS)
         if expression.has(sp.zoo, sp.nan, sp.I):
             raise ValueError(f"{text!r} has no real value. Look for 1/0, or a negative root.")
-        return expression
+        return cancel_magnitudes(expression)
 
     def generator(self, f: sp.Expr) -> sp.Expr:
         """Build the rate at which E[f(X, t)] changes: f_t + drift f_x + variance f_xx / 2."""
@@ -182,7 +213,7 @@ def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
 _FUNCTIONS: dict[str, Callable] = {n: getattr(sp, n) for n in FUNCTIONS if hasattr(sp, n)} | {
     "number": lambda value: sp.Rational(repr(value)),
     "power": _power,
-    "abs": sp.Abs,
+    "abs": steps.magnitude,
     "min": sp.Min,
     "max": sp.Max,
     "log1p": lambda u: sp.log(1 + u),

@@ -48,6 +48,8 @@ class TransitionApprox:
     needs_close_start: ClassVar[bool] = False
     #: Whether it is defined only where the mean of -dt drift' is at most 1.
     short_steps: ClassVar[bool] = False
+    #: Whether it is a law of its own, from which paths are drawn, and not a way to the equation's.
+    is_own_law: ClassVar[bool] = False
     #: Roughly how many times longer a fit takes than with a plain formula.
     cost: ClassVar[int] = 1
     #: A numerical scheme is fine enough once refining it moves the log-likelihood less than this,
@@ -156,6 +158,15 @@ def require_family(approx: TransitionApprox, spec: ModelSpec, family: Family, fo
     if spec.structure.family is not family:
         raise ValueError(
             f"{type(approx).__name__} needs {form}, but the equation is {spec}. Use approx='auto'."
+        )
+
+
+def refuse_moving_kinks(approx: TransitionApprox, spec: ModelSpec) -> None:
+    """Refuse an equation on which a formula in the coefficients' slopes would jump about."""
+    if spec.structure.has_moving_kinks:
+        raise ValueError(
+            f"approx='{approx.name}' needs smooth coefficients, but {spec} has a kink that moves "
+            "with the parameters. Use approx='auto'."
         )
 
 

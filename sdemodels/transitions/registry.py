@@ -1,5 +1,9 @@
 """From the ``approx`` that a user gives to the strategies that may run."""
 
+from dataclasses import fields
+from inspect import getattr_static
+from typing import Any, cast
+
 from sdemodels.filters.mixture import nonlinear_states
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.exact_laws import Family
@@ -66,26 +70,39 @@ def strategies_for(approx: Approx, spec: ModelSpec) -> tuple[TransitionApprox, .
 def automatic_routes(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
     """Give the strategies that "auto" tries in turn. The last needs no check of its accuracy."""
     structure = spec.structure
-    if structure.family and _handles(EXACT[structure.family], spec):
-        return (EXACT[structure.family],)
+    if (exact := _exact(spec)) and _handles(exact, spec):
+        return (exact,)
     if any(i in structure.volatile for i in spec.uncertain):
         # A belief that is narrow beside its update needs few nodes. Noise can make it wide.
         count = len(nonlinear_states(spec))
         if count == 1 and spec.observation.is_noisy:
             return (QuadratureFilter(15),)
         return (QuadratureFilter(7 if count <= 3 else 3),)
-    if structure.is_gaussian:  # Its moments are then its whole law.
-        return (QML(),)
-    return (*(approx for approx in (AitSahalia(), Spectral()) if _handles(approx, spec)), QML())
+    return (*(approx for approx in (AitSahalia(), Spectral()) if _suits(approx, spec)), QML())
 
 
 def freeze(approx: TransitionApprox, spec: ModelSpec) -> TransitionApprox:
     """Give an immutable equivalent whose ``repr`` says all that it does."""
-    return approx if _is_built_in(approx) else CustomApprox.trace(approx, spec)
+    return _as_built_in(approx) or CustomApprox.trace(approx, spec)
 
 
-def _is_built_in(approx: TransitionApprox) -> bool:
-    return BUILT_IN.get(type(approx).__name__) is type(approx)
+def _as_built_in(approx: TransitionApprox) -> TransitionApprox | None:
+    """Give the built-in strategy that computes just what this one does, if there is one."""
+    kind = type(approx)
+    parent = next((base for base in kind.__mro__ if BUILT_IN.get(base.__name__) is base), None)
+    if parent is None or parent is kind:
+        return approx if parent else None
+    options = {field.name: getattr(approx, field.name) for field in fields(cast(Any, parent))}
+    behaviour = {name for name in dir(parent) if not name.startswith("__")}
+    for name in behaviour - {"name", "check", *options}:
+        if getattr_static(approx, name) is not getattr_static(parent, name):
+            return None
+    return parent(**options)
+
+
+def _exact(spec: ModelSpec) -> TransitionApprox | None:
+    family = Family.GAUSSIAN if spec.structure.is_gaussian else spec.structure.family
+    return EXACT[family] if family else None
 
 
 def _handles(approx: TransitionApprox, spec: ModelSpec) -> bool:
@@ -94,7 +111,7 @@ def _handles(approx: TransitionApprox, spec: ModelSpec) -> bool:
 
 def _check(approx: TransitionApprox, spec: ModelSpec) -> None:
     # A user's strategy runs as the formula that it returns, so it can handle no more than that.
-    handles = approx.handles if _is_built_in(approx) else approx.handles & CustomApprox.handles
+    handles = approx.handles if _as_built_in(approx) else approx.handles & CustomApprox.handles
     if not spec.features.keys() <= handles:
         others = [name for name, other in NAMED.items() if _suits(other, spec)]
         remedy = f"Use one of {', '.join(map(repr, ['auto', *others]))}." if others else ""
@@ -119,10 +136,10 @@ def _named(name: str, spec: ModelSpec) -> tuple[TransitionApprox, ...]:
     if name != "exact":
         known = ", ".join(map(repr, ["auto", "exact", *NAMED]))
         raise ValueError(f"Unknown approximation {name!r}. Choose from {known}.")
-    if spec.structure.family is None:
+    if (exact := _exact(spec)) is None:
         raise ValueError(
             f"No exact law is known for {spec}. It takes a linear drift "
             "with a constant or square-root diffusion, in the state or in a power or logarithm of "
             "a state declared positive. Use approx='auto'."
         )
-    return (EXACT[spec.structure.family],)
+    return (exact,)

@@ -21,7 +21,7 @@ from sdemodels.kernels.complexes import Complex
 from sdemodels.specification.features import ONE_DIFFUSION, TIME
 from sdemodels.transitions.base import TransitionApprox
 from sdemodels.transitions.lamperti import Lamperti, Local
-from sdemodels.transitions.resolvent import Marks, resolvent
+from sdemodels.transitions.resolvent import Kinks, Marks, resolvent
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -34,16 +34,17 @@ if TYPE_CHECKING:
 CLEARANCE = 2.2
 #: How near a boundary the coarsest solutions start, and the error that moves them nearer.
 EDGE, NEGLECTED = 0.15, 1e-5
+#: The fastest that the terms may turn along the contour. Beyond it, even the finest sum is noise.
+MOST_TURNING = 7.0
 
 
 @dataclass(frozen=True)
 class Spectral(TransitionApprox):
     """The true density up to a numerical tolerance, for one state and coefficients free of ``t``.
 
-    It holds for coarse or irregular steps, near a boundary, and far into the tails. A boundary that
-    can be reached reflects, unless the drift points out of the support there. A fit refines the
-    scheme until the log-likelihood and the estimates, in standard errors, move less than 0.02 and
-    0.005. The density is NaN where a varying drift so swamps the noise that the scheme fails.
+    It holds for coarse or irregular steps, near a boundary, and far into the tails. A fit refines
+    the scheme until the log-likelihood and the estimates, in standard errors, move less than 0.02
+    and 0.005. The density is NaN where a varying drift so swamps the noise that the scheme fails.
     """
 
     name = "spectral"
@@ -54,6 +55,13 @@ class Spectral(TransitionApprox):
     tolerance = 0.02
     cost = 64
 
+    def check(self, equation: ModelSpec) -> None:
+        if equation.structure.has_unlocated_kinks:
+            raise ValueError(
+                f"approx='spectral' needs a formula for the place of each kink, and {equation} has "
+                "none. Compare the state itself with each threshold, or use approx='auto'."
+            )
+
     def resolutions(self, equation: ModelSpec) -> tuple[int, ...]:
         return 2, 3, 4, 6, 9, 14, 20
 
@@ -61,28 +69,42 @@ class Spectral(TransitionApprox):
         lamperti = Lamperti(sde, sde.drift * dt, sde.variance * dt)
         start, end = lamperti.support.to_xi(x), lamperti.support.to_xi(y)
         low, high = sym.step("low", sym.Min(start, end)), sym.step("high", sym.Max(start, end))
-        (bottom, floored), (top, capped) = _beyond(lamperti, low, -1), _beyond(lamperti, high, 1)
-        marks = Marks(bottom, low, high, top)
+        bottom, floored = _start(lamperti, low, -1, sde.walls[0])
+        top, capped = _start(lamperti, high, 1, sde.walls[0])
+        marks, kinks = Marks(bottom, low, high, top), Kinks.of(sde)
         saddle, shift = _contour(lamperti, marks, floored, capped)
         nodes = 4 + sym.RESOLUTION
         spacing = sym.step("spacing", (4 * math.pi * CLEARANCE / nodes**2) ** sym.Rational(1, 3))
 
-        def add_node(k: Expr, total: Expr, scale: Expr, *_: Expr) -> list[Expr]:
+        def add_node(k: Expr, total: Expr, scale: Expr, turning: Expr, *_: Expr) -> list[Expr]:
             s = Complex(saddle, (nodes - k + sym.S.Half) * spacing)
             twice_z = s * s - 2 * shift
-            growth, factor, push = resolvent(lamperti, twice_z, marks)
+            growth, factor, push = resolvent(lamperti, twice_z, marks, kinks)
             exponent = twice_z * sym.S.Half - growth
             # The first node is the largest, and sets the scale, so that nothing underflows.
             scale = sym.step("scale", sym.where(k < nodes, scale, exponent.re))
             term = (exponent - scale).exp() * s / factor
-            return [total + term.re, scale, push, abs(term.re) + abs(term.im)]
+            # At the true saddle point the terms do not turn, and so they do not cancel.
+            turning = sym.where(k < nodes, turning, abs(exponent.im / s.im))
+            return [total + term.re, scale, turning, push, abs(term.re) + abs(term.im)]
 
-        total, scale, push, last = sym.iterate(nodes, add_node, total=0, scale=0, push=0, last=0)
+        sums = dict.fromkeys(("total", "scale", "turning", "push", "last"), 0)
+        total, scale, turning, push, last = sym.iterate(nodes, add_node, **sums)
         jacobian = -sym.log(lamperti.c.xreplace({x: y})) / 2
         height = sym.step("height", scale + sym.where(y < x, push, -push))
-        # Where a drift that varies swamps the noise, the terms are huge or do not fall.
-        sound = (height < 15) & (10 * last < total)
+        # Where a drift that varies swamps the noise, the terms are huge, cancel or do not fall.
+        sound = (height < 15) & (turning < MOST_TURNING) & (10 * last < total)
         return sym.log(2 / math.pi * spacing * sym.where(sound, total, sym.nan)) + height + jacobian
+
+
+def _start(lamperti: Lamperti, xi: Expr, direction: int, walls: list[float]) -> tuple[Expr, Expr]:
+    """Look beyond ``xi``. From one half of an interval, the wall of the other takes two looks."""
+    support = lamperti.support
+    if support.is_finite and (support.high if direction > 0 else support.low) in walls:
+        first, _ = _beyond(lamperti, xi, direction)
+        onward = sym.Max(direction * xi, sym.step("onward", sym.Min(direction * first, 2)))
+        xi = sym.step("xi", direction * onward)
+    return _beyond(lamperti, xi, direction)
 
 
 def _beyond(lamperti: Lamperti, xi: Expr, direction: int) -> tuple[Expr, Expr]:
