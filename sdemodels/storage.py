@@ -18,11 +18,12 @@ from sdemodels.estimation.covariance import CovarianceType, NeweyWest
 from sdemodels.estimation.record import Estimate, Fit
 from sdemodels.likelihood.dataset import Dataset, SampleFacts
 from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.likelihood.routes import Routes, likelihood_at
 from sdemodels.sample import Sample
 from sdemodels.sample.design import Design
 from sdemodels.specification.covariates import with_covariates
 from sdemodels.specification.spec import observed_as
-from sdemodels.transitions.registry import BUILT_IN
+from sdemodels.transitions.registry import BUILT_IN, suits
 
 FORMAT = 2
 
@@ -114,22 +115,29 @@ def restore_results(state: State) -> SDEResultsWrapper:
         is_maximum=state["maximised"],
     )
     fit = Fit(name, spec, source, Likelihood(spec, approx, state["resolution"]), approx, estimate)
-    if state["format"] < FORMAT:
-        fit = _note_a_changed_law(fit)
+    if state["format"] == 1:
+        fit = _follow_corrected_law(fit)
     return SDEResultsWrapper(SDEResults(kind._blank(), fit))
 
 
-def _note_a_changed_law(fit: Fit) -> Fit:
+def _follow_corrected_law(fit: Fit) -> Fit:
     """Advise a refit if today's likelihood is not the one that an earlier version maximised."""
     if not isinstance(fit.source, Dataset):
         return fit
+    structure, before = fit.spec.structure, fit.approx.name
+    # Format 1 took no account of walls or kinks in choosing a route, or in refusing one.
+    is_rough = structure.has_kinks or any(structure.walls)
+    if is_rough and (fit.estimate.is_automatic or not suits(fit.approx, fit.spec)):
+        likelihood = likelihood_at(Routes.of("auto", fit.spec), fit.source, fit.params)
+        estimate = fit.estimate._replace(is_automatic=True)
+        fit = fit._replace(likelihood=likelihood, approx=likelihood.approx, estimate=estimate)
     llf = fit.at(fit.params, ()).llf
     if math.isclose(llf, fit.llf, abs_tol=1e-4):
         return fit
     note = (
-        "An earlier version saved these results, and this model's likelihood has since been "
-        f"corrected: at these estimates it is now {llf:.3f}. The figures above are as saved, but "
-        "residuals, states, forecasts and paths follow the corrected law. Refit with model.fit()."
+        f"An earlier version fitted these results by '{before}'. The model's likelihood has since "
+        f"been corrected: at these estimates it is now {llf:.3f}. The figures above are as saved, "
+        "but residuals, states, forecasts and paths follow the corrected law. Refit the model."
     )
     return fit._replace(estimate=fit.estimate._replace(notes=(*fit.estimate.notes, note)))
 

@@ -68,7 +68,7 @@ def strategies_for(approx: Approx, spec: ModelSpec) -> tuple[TransitionApprox, .
 
 
 def automatic_routes(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
-    """Give the strategies that "auto" tries in turn. The last needs no check of its accuracy."""
+    """Give the strategies that "auto" tries in turn. The last is kept whatever its accuracy."""
     structure = spec.structure
     if (exact := _exact(spec)) and _handles(exact, spec):
         return (exact,)
@@ -78,7 +78,7 @@ def automatic_routes(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
         if count == 1 and spec.observation.is_noisy:
             return (QuadratureFilter(15),)
         return (QuadratureFilter(7 if count <= 3 else 3),)
-    return (*(approx for approx in (AitSahalia(), Spectral()) if _suits(approx, spec)), QML())
+    return (*(approx for approx in (AitSahalia(), Spectral()) if suits(approx, spec)), QML())
 
 
 def freeze(approx: TransitionApprox, spec: ModelSpec) -> TransitionApprox:
@@ -113,14 +113,15 @@ def _check(approx: TransitionApprox, spec: ModelSpec) -> None:
     # A user's strategy runs as the formula that it returns, so it can handle no more than that.
     handles = approx.handles if _as_built_in(approx) else approx.handles & CustomApprox.handles
     if not spec.features.keys() <= handles:
-        others = [name for name, other in NAMED.items() if _suits(other, spec)]
+        others = [name for name, other in NAMED.items() if suits(other, spec)]
         remedy = f"Use one of {', '.join(map(repr, ['auto', *others]))}." if others else ""
         remedy = remedy or "No strategy takes this model."
         require_handled(f"approx='{approx.name}'", handles, spec.features, remedy)
     approx.check(spec)
 
 
-def _suits(approx: TransitionApprox, spec: ModelSpec) -> bool:
+def suits(approx: TransitionApprox, spec: ModelSpec) -> bool:
+    """Say whether a strategy takes a model."""
     try:
         approx.check(spec)
     except ValueError:

@@ -25,6 +25,11 @@ MENDED = {
     ("Heston", "pit"): "The variance's was normal, unlike the law of its bands.",
     ("Heston", "given.pit"): "The variance's was normal, unlike the law of its bands.",
 }
+#: Cases whose forecasts and bootstraps now follow another law, with the prefixes of what changed.
+REDRAWN = {
+    "own-strategy": ("forecast", "given.forecast.", "bootstrap."),
+    "time-in-months": ("forecast", "given.forecast.", "approx", "summary"),
+}
 
 
 def test_every_case_is_recorded():
@@ -38,6 +43,7 @@ def test_a_case_gives_the_released_figures(case):
         describe(difference, recorded, found)
         for difference in differences(recorded, found)
         if difference.matters and (case, difference.quantity) not in MENDED
+        if not difference.quantity.startswith(REDRAWN.get(case, ()))
     ]
     assert not changes, "\n".join(changes)
 

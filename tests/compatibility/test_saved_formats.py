@@ -4,6 +4,7 @@ They hold fits to the US T-bill rate of statsmodels' macrodata, which is in the 
 """
 
 import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from sdemodels import CIR, Vasicek, restore_results, storage
+from sdemodels import CIR, EstimationWarning, Vasicek, restore_results, storage
 
 FILES = sorted((Path(__file__).parent / "data").glob("format_*.pickle"))
 
@@ -68,3 +69,18 @@ def test_options_and_covariates_survive(saved):
 def test_a_later_format_is_refused():
     with pytest.raises(ValueError, match="Upgrade"):
         restore_results({"format": storage.FORMAT + 1})
+
+
+@pytest.mark.parametrize("name", ["wall", "kink", "kink_expansion", "kink_kessler", "trend"])
+def test_every_kind_of_corrected_law_opens_whole(name):
+    file = FILES[0].with_name("corrected_0_1.pickle")
+    results, params, llf = pickle.loads(file.read_bytes())[name]
+    assert (results.params.tolist(), results.llf) == (params, llf)
+    assert "Refit" in str(results.summary())
+    assert np.isfinite(results.llf_obs).all()
+    assert np.isfinite(results.get_forecast(3, repetitions=200).conf_int()).all()
+    again = pickle.loads(pickle.dumps(results))
+    assert str(again.summary()) == str(results.summary())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", EstimationWarning)
+        assert results.model.fit(approx="auto").llf >= results.llf_obs.sum() - 0.5

@@ -18,6 +18,14 @@ MENDED = {
     ("saved_0_1", "two_states", "given.pit"): "A positive column's one-step law is not normal.",
 }
 
+#: Files whose paths or forecasts now follow another law, with the prefixes of what changed.
+OWN_LAW = ("given.forecast.", "given.path", "bootstrap.")
+REDRAWN = {
+    ("saved_0_1", "own_strategy"): OWN_LAW,
+    ("saved_0_1", "own_strategy_with_moments"): OWN_LAW,
+    ("saved_0_1", "time_in_months"): ("given.forecast.",),
+}
+
 #: Files whose likelihood was corrected. Only what they store is compared.
 CORRECTED = {("saved_0_1", "noise"): "The first row was taken to be in equilibrium."}
 STORED = (
@@ -50,6 +58,7 @@ def test_saved_results_give_the_figures_of_their_release(folder, name):
         describe(difference, recorded, found)
         for difference in differences(recorded, found)
         if difference.matters and (folder, name, difference.quantity) not in MENDED
+        if not difference.quantity.startswith(REDRAWN.get((folder, name), ()))
     ]
     assert not changes, "\n".join(changes)
     if (folder, name, "summary") not in MENDED:
