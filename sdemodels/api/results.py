@@ -109,7 +109,7 @@ class SDEResults(GenericLikelihoodModelResults):
 
     @cached_property
     def bse(self) -> np.ndarray:
-        """The standard errors. A fixed parameter's is zero."""
+        """The standard errors. A fixed parameter's is zero, and that of one on a bound is NaN."""
         return self._fit.bse
 
     @cached_property

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdemodels.estimation.bounds import Bound, along, bounds_touched, pinned_by
+from sdemodels.estimation.curvature import ORDINARY, Surface
 from sdemodels.estimation.identification import (
     redundant_directions,
     sees_only_moments,
@@ -78,9 +80,36 @@ class CovarianceType(NamedTuple):
         """The ``cov_kwds``, with every default filled in."""
         return {} if self.options is None else self.options._asdict()
 
+    def spread(self, scores: np.ndarray) -> np.ndarray:
+        """Give the variance of the sum of scores of shape (free parameters, transitions)."""
+        return scores @ scores.T if self.options is None else self.options.long_run(scores)
+
     def __str__(self) -> str:
         lags = "" if self.options is None else f" ({self.options.maxlags} lags)"
         return DESCRIPTIONS[self.name] + lags
+
+
+class Uncertainty(NamedTuple):
+    """What is known of the errors of a batch of fits.
+
+    Attributes
+    ----------
+    matrices
+        The covariances, with each estimate held on any bounds that it lies on.
+    unidentified, on_bound
+        For each fit, the parameters that the data do not determine, and those that a bound does.
+    bounds
+        The bounds of each fit that lies on any, by its row.
+    """
+
+    matrices: np.ndarray
+    unidentified: np.ndarray
+    on_bound: np.ndarray
+    bounds: dict[int, list[Bound]]
+
+    @property
+    def bse(self) -> np.ndarray:
+        return np.where(self.on_bound, np.nan, standard_errors(self.matrices))
 
 
 def covariance(
@@ -90,37 +119,47 @@ def covariance(
     paths: np.ndarray,
     timing: Timing,
     cov_type: CovarianceType,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give each fit's covariance, and mark those of its parameters that are not identified."""
-    coordinates = plan.spec.structure.coordinates
+) -> Uncertainty:
+    """Give each fit's covariance, and mark the parameters that have no ordinary error."""
+    coordinates, region = plan.spec.structure.coordinates, plan.region
     jacobians = coordinates.natural_jacobian(params)
     for j, _ in plan.fixed:
         jacobians[:, j] = 0.0
     # A probe of the Hessian may have left the region where the kernel is finite.
     basis = np.where(np.isfinite(optima.basis), optima.basis, 0.0)
+
+    def surface(row: int) -> Surface:
+        return Surface(plan.likelihood_of(optima, row), paths[row], timing)
+
+    unidentified, on_bound = np.zeros(params.shape, dtype=bool), np.zeros(params.shape, dtype=bool)
+    bounds, faces = bounds_touched(plan.spec, region, optima), {}
+    for row, touched in bounds.items():
+        faces[row] = along(touched, region.free)
+        held, _ = surface(row).basis(optima.points[row], faces[row], ORDINARY)
+        basis[row], basis[row, : len(held)] = 0.0, held
+        on_bound[row] = pinned_by(touched, plan.spec, region, params[row], optima.opg[row])
+        jacobians[row] = np.nan_to_num(jacobians[row], posinf=0, neginf=0)
+
     root = basis @ jacobians.mT
     if cov_type.name == "nonrobust":
         matrices = root.mT @ root
     else:
         middle = basis @ optima.opg @ basis.mT
+        for row in range(len(paths)) if cov_type.options else ():
+            middle[row] = cov_type.spread(basis[row] @ surface(row).scores(optima.points[row]))
         if cov_type.name == "opg":
             middle = np.linalg.pinv(np.nan_to_num(middle), hermitian=True)
-        elif cov_type.options:
-            for row, path in enumerate(paths):
-                rows = plan.likelihood_of(optima, row).working_rows(
-                    optima.points[row], path, timing
-                )
-                middle[row] = cov_type.options.long_run(basis[row] @ rows[1:])
         matrices = root.mT @ middle @ root
 
-    unidentified, lengths = np.zeros(params.shape, dtype=bool), np.vecdot(basis, basis)
-    is_blind = sees_only_moments(plan.routes[0].likelihood)
+    uncertainty = Uncertainty(matrices, unidentified, on_bound, bounds)
+    is_blind, lengths = sees_only_moments(plan.routes[0].likelihood), np.vecdot(basis, basis)
     if not is_blind and np.count_nonzero(lengths) == lengths.size:
-        return matrices, unidentified
-    redundant = np.count_nonzero(lengths == 0, axis=1)
-    for row in np.flatnonzero((is_blind | (redundant > 0)) & np.isfinite(optima.llf)).tolist():
-        point, opg = optima.points[row], optima.opg[row]
-        flat = redundant_directions(plan.region, point, opg, jacobians[row], redundant[row])
+        return uncertainty
+    is_suspect = (is_blind | (lengths == 0).any(axis=1)) & np.isfinite(optima.llf)
+    for row in np.flatnonzero(is_suspect).tolist():
+        point, opg, free = optima.points[row], optima.opg[row], faces.get(row, region.free)
+        redundant = len(free) - np.count_nonzero(lengths[row])
+        flat = redundant_directions(free, point, opg, jacobians[row], redundant)
         flat *= (flat**2).sum(axis=0) > 100 * matrices[row].diagonal()
         if is_blind:
             inner = coordinates.working_jacobian(params[row])
@@ -129,7 +168,7 @@ def covariance(
             flat = np.vstack([flat, unseen])
         unidentified[row] = flat.any(axis=0)
         matrices[row] += flat.T @ flat
-    return matrices, unidentified
+    return uncertainty
 
 
 def standard_errors(matrices: np.ndarray) -> np.ndarray:

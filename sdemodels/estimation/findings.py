@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
+from sdemodels.estimation.covariance import Uncertainty
 from sdemodels.estimation.plan import FitPlan
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning
 from sdemodels.likelihood.likelihood import Likelihood
@@ -23,7 +25,7 @@ def findings(
     likelihood: Likelihood,
     optima: Optima,
     params: np.ndarray,
-    unidentified: np.ndarray,
+    uncertainty: Uncertainty,
     timing: Timing,
 ) -> Iterator[tuple[str, type[Warning]]]:
     """Give each finding about a batch of one fit, with the category of its warning."""
@@ -31,16 +33,11 @@ def findings(
     if outcome.status != Status.CONVERGED:
         yield _failure(outcome, approx), ConvergenceWarning
 
-    notes = []
-    *multipliers, limit_multiplier = optima.multipliers[0].tolist()
-    for rule, multiplier in zip(spec.structure.rules, multipliers, strict=True):
-        if multiplier > 0:
-            notes.append(
-                f"The estimate lies on the bound {rule.words}. Standard errors and tests are not "
-                "valid on a bound."
-            )
+    notes, unidentified = [], uncertainty.unidentified[0]
+    if uncertainty.bounds:
+        notes.append(_on_bounds(spec, uncertainty))
     if approx.short_steps:
-        notes += _coarse_steps(approx, outcome.stiffness, is_held=limit_multiplier > 0)
+        notes += _coarse_steps(approx, outcome.stiffness, is_held=optima.multipliers[0, -1] > 0)
     is_accurate = (
         abs(outcome.llf_error) < max(0.5, 1e-6 * timing.n) and outcome.estimate_error < 0.1
     )
@@ -93,6 +90,14 @@ def _failure(outcome: Outcome, approx: TransitionApprox) -> str:
         )
         remedy = "Use approx='auto'."
     return f"The optimisation failed: {cause}. These are not maximum-likelihood estimates. {remedy}"
+
+
+def _on_bounds(spec: ModelSpec, uncertainty: Uncertainty) -> str:
+    rules = " and on the bound ".join(bound.words for bound in uncertainty.bounds[0])
+    note = f"The estimate lies on the bound {rules}. Standard errors take it as held there."
+    if pinned := ", ".join(compress(spec.names, uncertainty.on_bound[0])):
+        note += f" There is none for {pinned}, and no Wald test: see conf_int(method='profile')."
+    return note
 
 
 def _coarse_steps(approx: TransitionApprox, stiffness: float, is_held: bool) -> Iterator[str]:

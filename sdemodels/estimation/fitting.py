@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping
+from itertools import compress
 
 import numpy as np
 
@@ -44,16 +45,16 @@ def fit_dataset(
         raise _no_likelihood(plan, data, None)
 
     likelihood, params = plan.likelihood_of(optima, 0), plan.params(optima)
-    cov, unidentified = covariance(plan, optima, params, paths, timing, cov_type)
+    uncertainty = covariance(plan, optima, params, paths, timing, cov_type)
     notes = []
-    for note, category in findings(plan, likelihood, optima, params[0], unidentified[0], timing):
+    for note, category in findings(plan, likelihood, optima, params[0], uncertainty, timing):
         warn(note, category)
         notes.append(note)
     if plan.choice.is_automatic and not likelihood.approx.is_exact:
         notes.append(fallback_note(plan.spec))
     estimate = Estimate(
         params=params[0],
-        cov=cov[0],
+        cov=uncertainty.matrices[0],
         llf=plan.llf(optima, paths, timing).item(),
         nobs=timing.n,
         fixed={plan.spec.names[j]: value for j, value in plan.fixed},
@@ -63,6 +64,7 @@ def fit_dataset(
         optimizer=method or "quasi-newton",
         notes=tuple(notes),
         is_automatic=plan.choice.is_automatic,
+        on_bound=tuple(compress(plan.spec.names, uncertainty.on_bound[0].tolist())),
     )
     return Fit(data.owner, data.spec, data, likelihood, likelihood.approx, estimate, start)
 

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdemodels.estimation.plan import FitPlan
-from sdemodels.estimation.region import Region
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.optimiser.vectors import REDUNDANT
 from sdemodels.sample import Timing
@@ -20,14 +19,14 @@ from sdemodels.specification.text import parse
 
 
 def redundant_directions(
-    region: Region, point: np.ndarray, opg: np.ndarray, jacobian: np.ndarray, count: int
+    free: np.ndarray, point: np.ndarray, opg: np.ndarray, jacobian: np.ndarray, count: int
 ) -> np.ndarray:
-    """Find the ``count`` directions in which no transition's density changes."""
-    information = region.free @ opg @ region.free.T
+    """Find the ``count`` combinations of ``free`` along which no transition's density changes."""
+    information = free @ opg @ free.T
     scale = np.sqrt(information.diagonal())
-    scale = np.where(scale > 0, scale, 1 / np.maximum(abs(region.free @ point), 1))
+    scale = np.where(scale > 0, scale, 1 / np.maximum(abs(free @ point), 1))
     _, axes = np.linalg.eigh(information / np.outer(scale, scale))
-    return (axes[:, :count].T / scale) @ region.free @ jacobian.T / np.sqrt(REDUNDANT)
+    return (axes[:, :count].T / scale) @ free @ jacobian.T / np.sqrt(REDUNDANT)
 
 
 def sees_only_moments(likelihood: Likelihood) -> bool:

@@ -30,6 +30,8 @@ class Estimate(NamedTuple):
         Whether "auto" chose the route.
     is_maximum
         False once the estimates are corrected, or carried over to other data.
+    on_bound
+        The parameters that a bound decides. They have no standard error.
     """
 
     params: np.ndarray
@@ -44,6 +46,7 @@ class Estimate(NamedTuple):
     notes: tuple[str, ...]
     is_automatic: bool
     is_maximum: bool = True
+    on_bound: tuple[str, ...] = ()
 
 
 class Fit(NamedTuple):
@@ -87,7 +90,10 @@ class Fit(NamedTuple):
 
     @property
     def bse(self) -> np.ndarray:
-        return standard_errors(self.estimate.cov)
+        errors = standard_errors(self.estimate.cov)
+        for name in self.estimate.on_bound:
+            errors[self.spec.names.index(name)] = np.nan
+        return errors
 
     @property
     def llf(self) -> float:

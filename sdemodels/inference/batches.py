@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
-from sdemodels.estimation.covariance import CovarianceType, covariance, standard_errors
+from sdemodels.estimation.covariance import CovarianceType, covariance
 from sdemodels.estimation.findings import reversion_per_step, trends
 from sdemodels.estimation.plan import FitPlan
 from sdemodels.estimation.search import maximise
@@ -164,12 +164,13 @@ class Batch(NamedTuple):
             paths = np.ascontiguousarray(plan.spec.from_levels(data))
             optima = maximise(plan, paths, timing)
             params, llf = plan.params(optima), plan.llf(optima, paths, timing)
-            matrices, unidentified = covariance(plan, optima, params, paths, timing, self.cov_type)
-            bse = standard_errors(matrices)
+            uncertainty = covariance(plan, optima, params, paths, timing, self.cov_type)
+            bse, unidentified = uncertainty.bse, uncertainty.unidentified
             is_trending = trends(reversion_per_step(plan, params.T, timing), timing)
         failed = ~optima.converged
         params[failed] = bse[failed] = llf[failed] = np.nan
-        is_on_bound = (optima.multipliers > 0).any(axis=1)
+        is_on_bound = optima.multipliers[:, -1] > 0
+        is_on_bound[list(uncertainty.bounds)] = True
         flags = np.broadcast_arrays(is_on_bound, unidentified.any(axis=1), is_trending)
         notes = _NOTE_TEXTS[np.where(failed, 0, _NOTE_BITS @ flags)]
         return job.places, params, bse, llf, _REASON_TEXTS[optima.outcomes["status"]], notes

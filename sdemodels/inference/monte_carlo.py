@@ -71,7 +71,7 @@ def _study(refits: Refits, truth: pd.Series, alpha: float) -> MonteCarlo:
         "sd": errors.std(),
         "rmse": np.sqrt((errors**2).mean()),
         "mae": errors.abs().median(),
-        "coverage": covered.sum() / errors.count(),
+        "coverage": covered.sum() / bse.count(),
         "failed": errors.isna().sum(),
     }
     return MonteCarlo(estimates, bse, pd.DataFrame(table))

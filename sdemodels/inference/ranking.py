@@ -239,6 +239,7 @@ def _cells(fit: Fit, parameter: str) -> tuple[str, str]:
         return "", ""
     j = fit.spec.names.index(parameter)
     error = "fixed" if parameter in fit.estimate.fixed else number(fit.bse[j])
+    error = "bound" if parameter in fit.estimate.on_bound else error
     return number(fit.params[j]), f"({error})"
 
 

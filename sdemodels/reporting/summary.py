@@ -33,7 +33,7 @@ def summarise(
         raise ValueError(f"xname has {len(names)} names for {len(fit.params)} parameters.")
     tables = [_estimates(fit, tests, names)]
     derived = [
-        [name, number(value), number(error)]
+        [name, number(value), number(error) if error else ""]
         for name, value, error in derived_quantities(fit.spec, fit.params, fit.estimate.cov)
         if not error > 1e4 * abs(value)
     ]
@@ -91,6 +91,8 @@ def _estimates(fit: Fit, tests: WaldTests, names: Sequence[str]) -> list[list[st
         cells += map(number, tests.intervals[j])
         if fit.spec.names[j] in fit.estimate.fixed:
             cells = ["(fixed)", "", "", "", ""]
+        elif fit.spec.names[j] in fit.estimate.on_bound:
+            cells = ["(bound)", "", "", "", ""]
         table.append([name, number(fit.params[j]), *cells])
     return table
 

@@ -1,0 +1,89 @@
+"""Which bounds an estimate lies on, and what is left free there."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdemodels.estimation.region import Region
+from sdemodels.optimiser.records import Optima
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.coordinates import Kind
+
+#: An estimate this near a bound that holds it back, in standard errors, is on it.
+TOUCHING = 1e-3
+#: A volatility has vanished if the information on its logarithm is below this, or if that
+#: logarithm is so low that the information underflows.
+VANISHED, UNDERFLOW = 1e-6, -100.0
+
+
+class Bound(NamedTuple):
+    """A bound that an estimate lies on: its normal in working coordinates, and its rule."""
+
+    normal: np.ndarray
+    words: str
+
+
+def may_touch_bounds(spec: ModelSpec, optima: Optima) -> bool:
+    """Say quickly whether any of the optima may lie on a bound."""
+    return not spec.is_one_exact_state or np.count_nonzero(optima.multipliers) > 0
+
+
+def vanished_volatilities(spec: ModelSpec, region: Region, optima: Optima) -> np.ndarray:
+    """Mark each optimum's volatilities that are as good as zero.
+
+    They move as logarithms, so no constraint stops them. The likelihood just goes flat.
+    """
+    is_volatility = np.zeros(len(spec.parameters), dtype=bool)
+    for j in () if spec.is_one_exact_state else region.estimated:
+        is_volatility[j] = spec.structure.coordinates[j].kind is Kind.LOG
+    information = optima.opg.diagonal(0, 1, 2)
+    is_flat = (information > 0) & (information < VANISHED)
+    return is_volatility & (is_flat | (optima.points < UNDERFLOW) & (information == 0))
+
+
+def bounds_touched(spec: ModelSpec, region: Region, optima: Optima) -> dict[int, list[Bound]]:
+    """Give the bounds of each optimum that lies on any, by its row."""
+    if not may_touch_bounds(spec, optima):
+        return {}
+    structure, touched = spec.structure, dict[int, list[Bound]]()
+    slack = optima.points @ structure.normals.T - structure.floors
+    units = np.linalg.norm(optima.basis @ structure.normals.T, axis=1)
+    is_held = (optima.multipliers[:, :-1] > 0) & ~(slack > TOUCHING * units)
+    for row, c in np.argwhere(is_held).tolist():
+        touched.setdefault(row, []).append(Bound(structure.normals[c], structure.rules[c].words))
+    for row, j in np.argwhere(vanished_volatilities(spec, region, optima)).tolist():
+        normal = np.eye(len(spec.parameters))[j]
+        touched.setdefault(row, []).append(Bound(normal, f"{spec.parameters.symbols[j]} > 0"))
+    return touched
+
+
+def along(bounds: list[Bound], free: np.ndarray) -> np.ndarray:
+    """Give the combinations of the ``free`` directions that stay on the bounds."""
+    for bound in bounds:
+        slopes = free @ bound.normal
+        if slopes.any():
+            pivot = abs(slopes).argmax()
+            free = np.delete(free - np.outer(slopes / slopes[pivot], free[pivot]), pivot, axis=0)
+    return free
+
+
+def pinned_by(
+    bounds: list[Bound], spec: ModelSpec, region: Region, params: np.ndarray, opg: np.ndarray
+) -> np.ndarray:
+    """Mark the estimated parameters that the bounds put at an end of their range.
+
+    That end may be infinite, as it is for mu when kappa is 0 and kappa * mu is not.
+    """
+    coordinates = spec.structure.coordinates
+    jacobian = np.nan_to_num(coordinates.natural_jacobian(params))
+    is_pinned = ~along(bounds, region.free).any(axis=0)
+    for bound in bounds:
+        involved = {*np.flatnonzero(bound.normal).tolist()}
+        for j in involved:
+            is_pinned[j] |= involved <= {j, coordinates[j].partner}
+    for j, (_, partner, _) in enumerate(coordinates.entries):
+        if partner != j and is_pinned[partner] and partner not in region.fixed:
+            swing = TOUCHING * abs(jacobian[j, partner])
+            is_pinned[j] |= swing > abs(params[j]) * np.sqrt(opg[partner, partner])
+    is_pinned[list(region.fixed)] = False
+    return is_pinned
