@@ -61,6 +61,7 @@ def results_state(results: SDEResults | SDEResultsWrapper) -> State:
         "iterations": estimate.iterations,
         "automatic": estimate.is_automatic,
         "maximised": estimate.is_maximum,
+        "on_bound": list(estimate.on_bound),
         "notes": list(estimate.notes),
     }
 
@@ -111,6 +112,7 @@ def restore_results(state: State) -> SDEResultsWrapper:
         notes=tuple(state["notes"]),
         is_automatic=state["automatic"],
         is_maximum=state["maximised"],
+        on_bound=tuple(state.get("on_bound", ())),
     )
     fit = Fit(name, spec, source, Likelihood(spec, approx, state["resolution"]), approx, estimate)
     return SDEResultsWrapper(SDEResults(kind._blank(), fit))

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from sdemodels.estimation.covariance import CovarianceType, covariance, standard_errors
+from sdemodels.estimation.covariance import CovarianceType, covariance
 from sdemodels.estimation.plan import AMPLE, FitPlan
 from sdemodels.estimation.record import Fit
 from sdemodels.estimation.search import maximise
@@ -76,8 +76,8 @@ class Refit(NamedTuple):
         llf[inside] = np.where(has_ended, plan.llf(optima, paths, timing), np.nan)
         if self.cov_type:
             with np.errstate(all="ignore"):
-                matrices, _ = covariance(plan, optima, found, paths, timing, self.cov_type)
-                bse[inside] = np.where(converged[:, None], standard_errors(matrices), np.nan)
+                uncertainty = covariance(plan, optima, found, paths, timing, self.cov_type)
+                bse[inside] = np.where(converged[:, None], uncertainty.bse, np.nan)
         return Refits(params, bse, llf)
 
 

@@ -145,7 +145,7 @@ def _draw_params(fit: Fit, rng: np.random.Generator) -> np.ndarray:
     points = rng.standard_normal((40 * DRAWS, len(sd))) @ (sd * root).T
     points += structure.coordinates.working(params)
     points = points[(points @ structure.normals.T >= structure.floors).all(axis=1)][:DRAWS]
-    draws = np.where(fit.bse > 0, structure.coordinates.natural(points), params)
+    draws = np.where(fit.estimate.cov.diagonal() > 0, structure.coordinates.natural(points), params)
     if len(draws) < DRAWS or not np.isfinite(draws).all():
         raise ValueError(
             "The estimates are too uncertain, or too near their bounds, to draw parameters from. "
