@@ -48,7 +48,8 @@ def bounds_touched(spec: ModelSpec, region: Region, optima: Optima) -> dict[int,
     structure, touched = spec.structure, dict[int, list[Bound]]()
     slack = optima.points @ structure.normals.T - structure.floors
     units = np.linalg.norm(optima.basis @ structure.normals.T, axis=1)
-    is_held = (optima.multipliers[:, :-1] > 0) & ~(slack > TOUCHING * units)
+    has_arrived = optima.converged[:, None] | ~(slack > TOUCHING * units)
+    is_held = (optima.multipliers[:, :-1] > 0) & has_arrived
     for row, c in np.argwhere(is_held).tolist():
         touched.setdefault(row, []).append(Bound(structure.normals[c], structure.rules[c].words))
     for row, j in np.argwhere(vanished_volatilities(spec, region, optima)).tolist():

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdemodels.estimation.bounds import Bound, along, bounds_touched, pinned_by
-from sdemodels.estimation.curvature import ORDINARY, Surface
+from sdemodels.estimation.curvature import FINE, ORDINARY, Surface
 from sdemodels.estimation.identification import (
     redundant_directions,
     sees_only_moments,
@@ -132,10 +132,12 @@ def covariance(
         return Surface(plan.likelihood_of(optima, row), paths[row], timing)
 
     unidentified, on_bound = np.zeros(params.shape, dtype=bool), np.zeros(params.shape, dtype=bool)
+    is_rounded = optima.outcomes["is_rounded"]
     bounds, faces = bounds_touched(plan.spec, region, optima), {}
     for row, touched in bounds.items():
         faces[row] = along(touched, region.free)
-        held, _ = surface(row).basis(optima.points[row], faces[row], ORDINARY)
+        precision = FINE if is_rounded[row] else ORDINARY
+        held, _ = surface(row).basis(optima.points[row], faces[row], precision)
         basis[row], basis[row, : len(held)] = 0.0, held
         on_bound[row] = pinned_by(touched, plan.spec, region, params[row], optima.opg[row])
         jacobians[row] = np.nan_to_num(jacobians[row], posinf=0, neginf=0)
@@ -145,7 +147,7 @@ def covariance(
         matrices = root.mT @ root
     else:
         middle = basis @ optima.opg @ basis.mT
-        for row in range(len(paths)) if cov_type.options else ():
+        for row in range(len(paths)) if cov_type.options else is_rounded.nonzero()[0]:
             middle[row] = cov_type.spread(basis[row] @ surface(row).scores(optima.points[row]))
         if cov_type.name == "opg":
             middle = np.linalg.pinv(np.nan_to_num(middle), hermitian=True)

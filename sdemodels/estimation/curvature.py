@@ -28,6 +28,8 @@ class Precision(NamedTuple):
 
 
 ORDINARY = Precision(REDUNDANT, 1e-4)
+#: For scores that are nearly in proportion, and noisy with rounding.
+FINE = Precision(1e-24, 3e-2)
 
 
 class Surface(NamedTuple):

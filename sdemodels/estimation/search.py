@@ -3,6 +3,7 @@
 import numpy as np
 
 from sdemodels.estimation.plan import FitPlan, Route
+from sdemodels.estimation.polish import polish
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.likelihood.routes import diffusion_vanishes, is_negligible
@@ -57,6 +58,7 @@ def _follow(
             points = np.concatenate([points, starts.points], axis=1)
         starts = starts._replace(points=points)
     optima = climber.search(route.restarts, starts, paths, timing)
+    polish(climber, optima, paths, timing)
     if not route.checks:
         return optima
     for check in route.checks:

@@ -5,6 +5,7 @@ Each check changes the optima in place, and climbs on from them where it must.
 
 import numpy as np
 
+from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.likelihood.routes import series_error
@@ -90,6 +91,7 @@ def _as_starts(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timi
 def _resume(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> Optima:
     """Climb on from these points, and keep what is known of the approximation's errors."""
     again = climber.climb(_as_starts(climber, optima, paths, timing), NO_RESTARTS, paths, timing)
+    polish(climber, again, paths, timing)
     for field in ("llf_error", "estimate_error"):
         again.outcomes[field] = optima.outcomes[field]
     return again

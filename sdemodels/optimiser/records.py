@@ -112,6 +112,8 @@ class Outcome(NamedTuple):
         The position among the plan's routes of the one that found it, and that route's setting.
     is_doubtful
         Whether a higher maximum may lie elsewhere.
+    is_rounded
+        Whether rounding has left the summed ``opg`` too inexact for a covariance.
     stiffness
         The mean of -dt drift'.
     llf_error, estimate_error
@@ -124,6 +126,7 @@ class Outcome(NamedTuple):
     route: int
     resolution: int
     is_doubtful: int
+    is_rounded: int
     stiffness: float
     llf_error: float
     estimate_error: float

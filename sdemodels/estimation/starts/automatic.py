@@ -1,5 +1,7 @@
 """The starts that every fit gets."""
 
+import math
+
 import numpy as np
 
 from sdemodels.estimation.starts.grid_search import GridSearch
@@ -40,6 +42,15 @@ def plain_params(profile: EulerProfile) -> np.ndarray:
 
 
 def _from_complete_paths(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
+    """Solve for starts, and again with care where the drift dwarfs the noise and so hides it."""
+    starts = _solved(profile, paths, timing)
+    if math.isnan(starts.heights[:, 0].sum()):
+        is_lost = np.isnan(starts.heights[:, 0])
+        starts.put(is_lost, _solved(profile.precise(), paths[is_lost], timing))
+    return starts
+
+
+def _solved(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
     points = profile.plain_point[None, None].repeat(len(paths), axis=0)
     if profile.searched:
         points = GridSearch(profile, paths, timing).candidates(points)

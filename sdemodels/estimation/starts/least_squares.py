@@ -10,10 +10,11 @@ from numba import types
 
 from sdemodels.kernels import sym
 from sdemodels.kernels.cache import entry
-from sdemodels.kernels.driver import INT, MATRIX, STACK, VECTOR, compact
+from sdemodels.kernels.driver import INT, MATRIX, STACK, VECTOR, Kernel, compact
 from sdemodels.optimiser.objective import OBJECTIVE, PATHS, Objective, Path, evaluate, transitions
 from sdemodels.optimiser.records import CONSTRAINTS, Constraints
 from sdemodels.optimiser.vectors import apply, combine, copy_rows, cross, dot, weighted_sum, whiten
+from sdemodels.sample import Timing
 from sdemodels.specification.structure import structure_of
 
 if TYPE_CHECKING:
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 #: Past this diffusion'^2 dt or this drift' dt, transitions are far from Euler's. The study of
 #: reaching the maximum holds them.
 ROUGH, STIFF = 0.01, 0.2
+#: Residuals below this share of the data are rounding errors, and not noise.
+ROUNDING = 1e-14
+#: The shares of a step at which coefficients that change with time are averaged.
+GAUSS_NODES = 0.5 - 12**-0.5, 0.5 + 12**-0.5
 
 
 class Scale(NamedTuple):
@@ -75,6 +80,10 @@ def regression_terms(sde: SDE, state: int) -> list[Expr]:
     structure, dt = structure_of(sde.declared, sde.dynamics), sde.dt
     x, c = sde.starts[state], sde.covariance[state, state]
     drift = sde.drifts[state].xreplace(sde.substitutions)
+    if sde.dynamics.depends_on_time:
+        # A step has noise even if the diffusion is zero at one moment of it.
+        early, late = ({sde.t: sde.t + share * dt} for share in GAUSS_NODES)
+        drift, c = ((f.xreplace(early) + f.xreplace(late)) / 2 for f in (drift, c))
     variance = sym.step("variance", c * dt if c != 0 else dt)
     weight = sym.step("weight", 1 / sym.sqrt(variance))
     stiffness, steepness = -dt * drift.diff(x), c.diff(x) / 2
@@ -89,6 +98,36 @@ def regression_terms(sde: SDE, state: int) -> list[Expr]:
         stiffness,
         *(stiffness.diff(symbol) for symbol in sde.working),
     ]
+
+
+@np.errstate(all="ignore")
+def presolve(
+    kernel: Kernel,
+    paths: np.ndarray,
+    timing: Timing,
+    state: int,
+    directions: np.ndarray,
+    points: np.ndarray,
+) -> None:
+    """Solve for the linear drift parameters in place, from the rows and not their summed products.
+
+    That keeps twice the digits that ``solve`` does, which then has only the volatility to find. A
+    point becomes NaN if the drift explains its path up to rounding.
+    """
+    size = points.shape[-1]
+    terms = directions.shape[1] - size
+    for r, c in np.ndindex(points.shape[:2]):
+        point, path = points[r, c], paths[r]
+        rows = kernel.rows(timing.arguments(point), path, timing.inputs, timing.lag)
+        if not np.isfinite(rows[: terms + 1]).all():
+            continue
+        residuals, regressors = rows[1], (directions[:, :terms] @ rows[1 : terms + 1]).T
+        lengths = np.linalg.norm(regressors, axis=0) + 1e-300
+        weights = np.linalg.lstsq(regressors / lengths, residuals, rcond=1e-13)[0] / lengths
+        point += weights @ directions[:, terms:]
+        levels = path[state, timing.lag :] * np.exp(-rows[0])
+        if not (abs(residuals - regressors @ weights) > ROUNDING * abs(levels).max()).any():
+            point[:] = np.nan
 
 
 @entry(
@@ -144,7 +183,7 @@ def solve(
             if scale.parameter < 0:
                 heights[r, c] -= log_sd + squares / 2
             else:
-                # Residuals at rounding level mean a path without noise, which has no maximum.
+                # Residuals at rounding level give no volatility. ``presolve`` sees further.
                 variance = squares / n if squares > 1e-13 * products[0, 0] else math.nan
                 growth = math.log(variance) / (2 * scale.degree)
                 if scale.is_logged:

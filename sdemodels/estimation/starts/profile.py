@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from functools import lru_cache
 from typing import NamedTuple
@@ -48,6 +49,12 @@ class Starts(NamedTuple):
             self.points[rows], self.heights[rows], self.is_rough[rows], self.limits.take(rows)
         )
 
+    def put(self, rows: np.ndarray, others: Starts) -> None:
+        """Overwrite the starts of the chosen paths."""
+        self.points[rows], self.heights[rows] = others.points, others.heights
+        self.is_rough[rows] = others.is_rough
+        self.limits.normals[rows], self.limits.floors[rows] = others.limits
+
 
 class EulerProfile:
     """The profile likelihood for one model and one choice of fixed parameters.
@@ -67,6 +74,7 @@ class EulerProfile:
     """
 
     handles = DIFFUSIONS
+    _is_precise = False
 
     def __init__(self, spec: ModelSpec, region: Region) -> None:
         remedy = "Such a model cannot be fitted."
@@ -95,6 +103,12 @@ class EulerProfile:
         self._directions = np.hstack([on_residual, linear[:, structure.linear], linear])
         self._directions = np.ascontiguousarray(self._directions)
 
+    def precise(self) -> EulerProfile:
+        """Give the same profile, solved by a slower method that rounding does not mislead."""
+        other = copy.copy(self)
+        other._is_precise = True
+        return other
+
     def solve(self, points: np.ndarray, paths: np.ndarray, timing: Timing) -> Starts:
         """Fill in the least-squares parameters of points of shape (paths, starts, parameters)."""
         count, _, size = points.shape
@@ -113,6 +127,8 @@ class EulerProfile:
             )
             # Only the first state's limit is kept, as the strategies that need one take one state.
             limits = starts.limits.take(np.arange(count)) if state else starts.limits
+            if self._is_precise:
+                least_squares.presolve(kernel, pairs, used, state, self._directions, starts.points)
             least_squares.solve(
                 objective_of(kernel, size, used.steps, 0),
                 pairs,

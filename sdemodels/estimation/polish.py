@@ -1,0 +1,106 @@
+"""Newton's method on each row's score, for the maxima that the compiled climb cannot verify.
+
+One kind lies where a volatility has vanished, and the likelihood is flat in its logarithm. The
+other is lost in rounding: with data far from zero beside their spread, the scores of a level and
+of a slope are so nearly in proportion that their summed products cannot tell them apart.
+"""
+
+import numpy as np
+
+from sdemodels.estimation.bounds import Bound, along, bounds_touched, vanished_volatilities
+from sdemodels.estimation.curvature import FINE, ORDINARY, Precision, Surface
+from sdemodels.estimation.restarts import NO_RESTARTS, Climber
+from sdemodels.estimation.starts.automatic import euler_starts
+from sdemodels.optimiser.climb import ACCEPTABLE
+from sdemodels.optimiser.records import Optima, Status
+from sdemodels.sample import Timing
+
+#: Rounding matters once a series is this many times farther from zero than it is wide, or a
+#: coordinate this many times farther from zero than its error would be if the others were known.
+FAR_SERIES, FAR_COORDINATE = 300.0, 1e6
+#: A direction whose variance the others inflate by this factor is nearly redundant.
+INFLATED = 1e8
+#: Newton's method either ends within this many steps, or is of no help.
+NEWTON_STEPS = 30
+#: A change in the log-likelihood that rounding may explain.
+ROUNDING = 1e-3
+ENDED = (Status.CONVERGED, Status.STALLED)
+
+
+def polish(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
+    """Finish, in place, the climbs that rounding or a vanished volatility has left in doubt."""
+    if not climber.settings.maxiter:
+        return
+    spec, region = climber.likelihood.spec, climber.profile.region
+    for row in _doubtful_rows(optima):
+        rows, path = np.array([row]), paths[row, None]
+        one = optima.take(rows)
+        is_rounded = _suffers_rounding(one, path[0], timing)
+        if is_rounded:
+            starts = euler_starts(climber.profile.precise(), path, timing)
+            one = climber.climb(starts, NO_RESTARTS, path, timing, one)
+        is_flat = not one.converged[0] and vanished_volatilities(spec, region, one).any()
+        if (is_rounded or is_flat) and one.outcome(0).status in ENDED:
+            surface = Surface(climber.likelihood, path[0], timing)
+            _newton(climber, surface, one, FINE if is_rounded else ORDINARY)
+        one.outcomes["is_rounded"] = is_rounded
+        optima.put(rows, one)
+
+
+def _doubtful_rows(optima: Optima) -> list[int]:
+    """Find the climbs that did not converge, or whose directions are nearly or wholly redundant."""
+    inflations = np.einsum("rij,rij,rjj->ri", optima.basis, optima.basis, optima.opg).tolist()
+    statuses = optima.outcomes["status"].tolist()
+    return [
+        row
+        for row, status in enumerate(statuses)
+        if status != Status.CONVERGED or not all(0 < v < INFLATED for v in inflations[row])
+    ]
+
+
+@np.errstate(all="ignore")
+def _suffers_rounding(one: Optima, path: np.ndarray, timing: Timing) -> bool:
+    for series in (*path, *timing.exogenous):
+        if 0 < FAR_SERIES * np.nanstd(series) < abs(np.nanmean(series)):
+            return True
+    return bool((one.points[0] ** 2 * one.opg[0].diagonal() > FAR_COORDINATE**2).any())
+
+
+@np.errstate(all="ignore")
+def _newton(climber: Climber, surface: Surface, one: Optima, precision: Precision) -> None:
+    """Climb along the bounds that hold, and put the answer in ``one`` unless it is no better."""
+    spec, region = climber.likelihood.spec, climber.profile.region
+    rules, normals, floors = spec.structure.rules, spec.structure.normals, spec.structure.floors
+    if one.multipliers[0, -1] > 0:  # A strategy's own limit is known only to the climb.
+        return
+    bounds = bounds_touched(spec, region, one).get(0, [])
+    point, totals, multipliers = one.points[0], one.totals[0], one.multipliers[0].copy()
+    is_converged = False
+    for _ in range(NEWTON_STEPS):
+        basis, is_concave = surface.basis(point, along(bounds, region.free), precision)
+        step = basis @ totals[1:]
+        if step @ step < ACCEPTABLE:
+            is_converged = is_concave
+            break
+        move = step @ basis
+        # The share of the move that each rule allows.
+        falls, slack = -(normals @ move), normals @ point - floors
+        shares = np.where(falls > 1e-12 * (abs(normals) @ abs(move)), slack / falls, np.inf)
+        longest = min(1.0, shares.min(initial=np.inf) * (1 - 1e-9))
+        for length in longest / 4.0 ** np.arange(8):
+            (trial,) = surface.totals((point + length * move)[None])
+            if np.isfinite(trial).all() and trial[0] > totals[0] - ROUNDING:
+                break
+        else:
+            break
+        point, totals = point + length * move, trial
+        if length == longest < 1:
+            c = int(shares.argmin())
+            bounds, multipliers[c] = [*bounds, Bound(normals[c], rules[c].words)], 1.0
+
+    if totals[0] > one.llf[0] + (-ROUNDING if is_converged else ROUNDING):
+        scores = surface.scores(point)
+        one.outcomes["status"] = Status.CONVERGED if is_converged else Status.STALLED
+        one.points[0], one.totals[0], one.multipliers[0] = point, totals, multipliers
+        one.opg[0], one.basis[0] = scores @ scores.T, 0.0
+        one.basis[0, : len(basis)] = basis

@@ -1,0 +1,64 @@
+"""Samples on which rounding, or the form of the equation, could hide the maximum."""
+
+from math import inf
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from sdemodels import CIR, SDEModel, Vasicek
+from tests import oracles
+
+ANY, POSITIVE = (-inf, inf), (0, inf)
+PATH = oracles.vasicek_path([1, 4, 1], 4, [1 / 12] * 500, seed=0)
+
+
+class Reverting(Vasicek):
+    parameters = {"kappa": POSITIVE, "mu": ANY, "sigma": POSITIVE}
+
+
+@pytest.mark.parametrize("offset", [1e3, 1e4, 1e5, 1e6, 1e7, -1e8, 1e9])
+@pytest.mark.parametrize("model", [Vasicek, Reverting])
+def test_an_offset_moves_only_the_mean(model, offset):
+    results = model(PATH + offset, dt=1 / 12).fit()
+    assert_allclose(results.params - [0, offset, 0], oracles.vasicek_mle(PATH, 1 / 12)[0], 1e-4)
+    assert_allclose(results.bse, Vasicek(PATH, dt=1 / 12).fit().bse, rtol=2e-3)
+
+
+def test_a_square_root_process_far_from_zero_is_gaussian():
+    results = CIR(PATH + 1e7, dt=1 / 12).fit()
+    params = (results.params - [0, 1e7, 0]) * [1, 1, 1e7**0.5]
+    assert_allclose(params, oracles.vasicek_mle(PATH, 1 / 12)[0], rtol=1e-4)
+
+
+def test_an_offset_of_a_noisy_series_moves_only_the_mean():
+    path = PATH + 0.2 * np.random.default_rng(1).standard_normal(len(PATH))
+    near, far = (Vasicek(path + offset, dt=1 / 12, noise=True).fit() for offset in (0, 1e7))
+    assert_allclose(far.params - [0, 1e7, 0, 0], near.params, rtol=1e-3)
+    assert_allclose(far.bse, near.bse, rtol=1e-2)
+
+
+@pytest.mark.filterwarnings("ignore:The sample trends")
+@pytest.mark.parametrize("rows", [150, 200, 250])
+def test_an_explosive_series_has_noise(rows):
+    path = [10.0]
+    for shock in np.random.default_rng(0).standard_normal(rows):
+        path.append(1.1 * path[-1] + shock)
+    x, y = np.array(path[:-1]), np.array(path[1:])
+    regressors = np.column_stack([np.ones(rows), x / x.max()])
+    (_, slope), (squares,), *_ = np.linalg.lstsq(regressors, y - 1.1 * x)
+    growth = 1.1 + slope / x.max()
+    sigma = np.sqrt(squares / rows * 2 * np.log(growth) / (growth**2 - 1))
+    assert_allclose(Vasicek(path, dt=1).fit().params[::2], [-np.log(growth), sigma], rtol=1e-4)
+
+
+def test_a_diffusion_that_is_zero_at_the_first_moment():
+    class Widening(SDEModel):
+        drift, diffusion, parameters = "a", "s * t", {"a": ANY, "s": POSITIVE}
+
+    variances = np.diff(np.linspace(0, 1, 201) ** 3) / 3
+    steps = 2 / 200 + 0.3 * np.sqrt(variances) * np.random.default_rng(0).standard_normal(200)
+    drift = np.average(steps, weights=1 / variances)
+    expected = [200 * drift, np.sqrt(np.mean((steps - drift) ** 2 / variances))]
+    results = Widening(np.cumsum([0, *steps]), dt=1 / 200).fit()
+    assert_allclose(results.params, expected, rtol=1e-5)
