@@ -13,7 +13,12 @@ from sdemodels.estimation.better_starts import explore_with_qml, ignore_boundary
 from sdemodels.estimation.region import Fixed, Region, region_of
 from sdemodels.estimation.restarts import Climber, RestartPolicy
 from sdemodels.estimation.starts.profile import EulerProfile, Starts, profile_for
-from sdemodels.estimation.verification import check_series, follow_curved_limit, refine
+from sdemodels.estimation.verification import (
+    check_series,
+    follow_curved_limit,
+    refine,
+    unwind_phases,
+)
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import Routes
 from sdemodels.optimiser.records import Optima, Settings
@@ -49,6 +54,8 @@ class Route(NamedTuple):
             generators.append(ignore_boundary_values)
 
         checks: list[Check] = []
+        if profile.cycles.periods and settings.maxiter:
+            checks.append(unwind_phases)
         if approx.is_series:
             checks.append(check_series)
         if approx.short_steps and not spec.structure.has_linear_drift:

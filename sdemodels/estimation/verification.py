@@ -7,6 +7,7 @@ import numpy as np
 
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
+from sdemodels.estimation.starts.cycles import nearest_turn
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.likelihood.routes import series_error
 from sdemodels.optimiser.records import Optima, Status
@@ -37,6 +38,17 @@ def follow_curved_limit(
             break
         optima.put(is_wrong, _resume(climber, optima.take(is_wrong), paths[is_wrong], timing))
     optima.outcomes["status"][is_wrong] = Status.ITERATION_LIMIT
+
+
+def unwind_phases(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
+    """Take whole turns off the phases, which leap far while their amplitude is near zero."""
+    profile = climber.profile
+    params = profile.spec.structure.coordinates.natural(optima.points)
+    unwound = nearest_turn(profile.spec, params, np.zeros(params.shape[1]))
+    phases = [j for j in profile.cycles.periods if j in profile.searched]
+    if (rows := (abs(unwound - params)[:, phases] > 0).any(axis=1)).any():
+        optima.points[:, phases] = unwound[:, phases]
+        optima.put(rows, _resume(climber, optima.take(rows), paths[rows], timing))
 
 
 def refine(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:

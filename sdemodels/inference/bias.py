@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from sdemodels.estimation.record import Fit
+from sdemodels.estimation.starts.cycles import nearest_turn
 from sdemodels.inference.refits import Experiment, report_lost
 from sdemodels.options import read_count
 from sdemodels.simulation.replicates import RunOptions
@@ -34,7 +35,8 @@ def median_unbiased(fit: Fit, reps: int, options: RunOptions) -> Fit:
             raise ValueError(
                 "No refit converged, so the bias is unknown. Check the fit's warnings."
             )
-        step = fit.params - np.median(refits.params[refits.estimated], axis=0)
+        estimates = nearest_turn(spec, refits.params[refits.estimated], params)
+        step = fit.params - np.median(estimates, axis=0)
         for mean, rate in rate_of.items():
             # The less the series reverts, the less its mean's estimate responds to the mean.
             step[mean] *= (1 - special.exprel(-abs(params[rate]) * fit.facts.span)) ** 2

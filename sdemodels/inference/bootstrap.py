@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sdemodels.estimation.record import Fit
+from sdemodels.estimation.starts.cycles import nearest_turn
 from sdemodels.inference.refits import Experiment, report_lost
 from sdemodels.reporting.report import Report, number
 from sdemodels.simulation.replicates import RunOptions
@@ -54,7 +55,7 @@ class Bootstrap:
 def bootstrap(fit: Fit, reps: int, options: RunOptions) -> Bootstrap:
     """Refit the model to ``reps`` paths that are simulated from it."""
     (refits,) = Experiment.under(fit, [fit]).run(reps, options)
-    draws = pd.DataFrame(refits.params, columns=fit.spec.names)
+    draws = pd.DataFrame(nearest_turn(fit.spec, refits.params, fit.params), columns=fit.spec.names)
     errors = draws - fit.params
     failed = int(draws.isna().any(axis=1).sum())
     columns = {

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from sdemodels.estimation.starts.cycles import nearest_turn
 from sdemodels.inference.refits import Experiment, Refits, report_lost
 from sdemodels.simulation.replicates import RunOptions
+from sdemodels.specification import ModelSpec
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +25,8 @@ class MonteCarlo:
         One row a replicate and one column a parameter. A failed refit is NaN.
     table : DataFrame
         For each parameter: the true value, mean, median, bias, sd, rmse, median absolute error
-        (``mae``), the coverage of Wald intervals, and the number of refits that failed.
+        (``mae``), the coverage of Wald intervals where the estimate is not on a bound, and the
+        number of refits that failed.
     """
 
     estimates: pd.DataFrame
@@ -46,7 +49,8 @@ def monte_carlo(
 ) -> MonteCarlo:
     """Run the experiment. ``labels`` name its refits, or are None if there is just one."""
     truth = pd.Series(experiment.simulator.params, index=experiment.simulator.spec.names)
-    studies = [_study(refits, truth, alpha) for refits in experiment.run(reps, options)]
+    spec = experiment.simulator.spec
+    studies = [_study(spec, refits, truth, alpha) for refits in experiment.run(reps, options)]
     for study, label in zip(studies, labels or [""], strict=True):
         report_lost(study.table["failed"].iloc[0], reps, f"{label} refits".strip())
     if labels is None:
@@ -59,8 +63,9 @@ def monte_carlo(
     )
 
 
-def _study(refits: Refits, truth: pd.Series, alpha: float) -> MonteCarlo:
-    estimates, bse = (pd.DataFrame(a, columns=truth.index) for a in (refits.params, refits.bse))
+def _study(spec: ModelSpec, refits: Refits, truth: pd.Series, alpha: float) -> MonteCarlo:
+    params = nearest_turn(spec, refits.params, truth.to_numpy())
+    estimates, bse = (pd.DataFrame(a, columns=truth.index) for a in (params, refits.bse))
     errors = estimates - truth
     covered = errors.abs() <= special.ndtri(1 - alpha / 2) * bse
     table = {

@@ -5,6 +5,7 @@ from math import inf
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import optimize
 
 from sdemodels import CIR, SDEModel, Vasicek
 from tests import oracles
@@ -62,3 +63,24 @@ def test_a_diffusion_that_is_zero_at_the_first_moment():
     expected = [200 * drift, np.sqrt(np.mean((steps - drift) ** 2 / variances))]
     results = Widening(np.cumsum([0, *steps]), dt=1 / 200).fit()
     assert_allclose(results.params, expected, rtol=1e-5)
+
+
+class Seasonal(SDEModel):
+    drift, diffusion = "a * cos(w * t + phi)", "s"
+    parameters = {"a": POSITIVE, "w": POSITIVE, "phi": ANY, "s": POSITIVE}
+
+
+@pytest.mark.parametrize("phase", [-3, -1, 1, 2])
+@pytest.mark.parametrize("fixed", [{"w": 7.0}, {}])
+def test_a_phase_stays_within_a_turn_and_a_frequency_has_no_alias(phase, fixed):
+    times = np.arange(401) / 50
+    noise = np.cumsum(0.3 / 50**0.5 * np.random.default_rng(0).standard_normal(401))
+    path = 2 * np.sin(7 * times + phase) + noise
+
+    def residuals(params):
+        a, w, phi = params
+        return np.diff(path - a / w * np.sin(w * times + phi))
+
+    ends = ([0, 7 - 1e-12, -9], [inf, 7 + 1e-12, 9]) if fixed else (-inf, inf)
+    best = optimize.least_squares(residuals, [14, 7, phase], bounds=ends, xtol=1e-14).x
+    assert_allclose(Seasonal(path, dt=1 / 50).fit(fixed=fixed).params[:3], best, rtol=1e-4)

@@ -12,6 +12,7 @@ SEARCH_ROWS = 2000
 #: The lesser peaks that are kept as further starts. The study of reaching the maximum holds this,
 #: and the grids.
 RUNNERS_UP = 3
+MOST_FREQUENCIES = 2000
 EXPONENTS = np.linspace(-1, 3, 9)
 _MAGNITUDES = np.logspace(-14, 14, 57)
 _FRACTIONS = (np.arange(24) + 0.5) / 24
@@ -21,6 +22,8 @@ class GridSearch:
     """A search of the Euler likelihood, with the other parameters profiled out."""
 
     def __init__(self, profile: EulerProfile, paths: np.ndarray, timing: Timing) -> None:
+        self._span = float(timing.each_step.sum())
+        self._rows = timing.n
         if timing.n > SEARCH_ROWS:
             timing, paths = timing.select(paths, np.arange(SEARCH_ROWS) * timing.n // SEARCH_ROWS)
         self.profile, self.paths, self.timing = profile, paths, timing
@@ -62,11 +65,18 @@ class GridSearch:
         for j, share in zip(profile.searched, shares.T, strict=True):
             low, high = profile.bounds(j)
             values = np.hstack([spread, levels] if low >= 0 else [spread, -spread, levels, levels])
-            if j in profile.exponents or math.isfinite(low + high):
+            if (
+                j in profile.exponents
+                or j in profile.cycles.frequencies
+                or math.isfinite(low + high)
+            ):
                 values = np.tile(self._grid(j), (len(self.paths), 1))
             values = values[:, (share * values.shape[1]).astype(int)]
             values = np.where((low < values) & (values < high), values, np.nan)
             points[..., j] = self._working(j, values)
+        for j, share in zip(profile.searched, shares.T, strict=True):
+            if j in profile.cycles.periods:
+                points[..., j] = self._phases(j, points, share)
         # The best point comes twice: once to be refined, and once as it is.
         order = np.argsort(-self._heights(points), axis=1, kind="stable")
         best = np.take_along_axis(points, order[:, [0, *range(RUNNERS_UP)], None], axis=1)
@@ -81,7 +91,8 @@ class GridSearch:
             return points, self._heights(points)
 
         rows = np.arange(len(self.paths))[:, None]
-        grid = self._grid(j)
+        is_phase = j in self.profile.cycles.periods
+        grid = self._phases(j, best, _FRACTIONS) if is_phase else self._grid(j)
         points, heights = scan(grid)
         if not self.profile.may_be_multimodal:
             # The profile is concave, so a parabola through the top three points finds its peak.
@@ -109,9 +120,29 @@ class GridSearch:
         found[:, 1:][np.isinf(peaks[rows, top[:, 1:]])] = np.nan
         return found
 
+    def _phases(self, j: int, points: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Give the values at these shares of the one turn that is nearest to zero, in bounds."""
+        structure, (low, high) = self.profile.spec.structure, self.profile.bounds(j)
+        params = np.moveaxis(structure.coordinates.natural(self.profile.region.hold(points)), -1, 0)
+        period = structure.evaluate(self.profile.cycles.periods[j], params)
+        width = np.minimum(abs(period), high - low) * np.ones(points.shape[:2])
+        return np.clip(-width / 2, low, high - width) + width * shares
+
+    def _frequencies(self, j: int) -> np.ndarray:
+        """Give values from a quarter of a turn in the sample up to half a turn in a step."""
+        factor, power = self.profile.cycles.frequencies[j]
+        quarters = np.arange(1, 2 * self._rows)
+        if len(quarters) > MOST_FREQUENCIES:
+            quarters = np.unique(np.geomspace(1, 2 * self._rows, MOST_FREQUENCIES).round())
+        return np.sort((quarters * math.pi / 2 / self._span / factor) ** (1 / power))
+
     def _grid(self, j: int) -> np.ndarray:
         """Give the values to try for one parameter, which may differ between the paths."""
         low, high = self.profile.bounds(j)
+        if j in self.profile.cycles.frequencies:
+            grid = self._frequencies(j)
+            if len(grid := grid[(low < grid) & (grid < high)]) > len(_FRACTIONS):
+                return grid
         if j in self.profile.exponents:
             grid = EXPONENTS[(low < EXPONENTS) & (high > EXPONENTS)]
             if len(grid) > 2:

@@ -11,6 +11,7 @@ import numpy as np
 
 from sdemodels.estimation.region import Region
 from sdemodels.estimation.starts import least_squares
+from sdemodels.estimation.starts.cycles import cycles_of
 from sdemodels.estimation.starts.least_squares import Regression, Scale
 from sdemodels.estimation.starts.proxies import thinned
 from sdemodels.kernels.threads import per_thread
@@ -65,6 +66,8 @@ class EulerProfile:
     ----------
     searched, exponents
         The parameters that least squares cannot give, and those of them that are exponents.
+    cycles
+        The parameters that are phases or frequencies.
     may_be_multimodal
         Whether the profile may have several peaks in the searched parameters.
     scales_drift
@@ -91,6 +94,7 @@ class EulerProfile:
             known |= {j for j, entry in enumerate(parameters.entries) if entry.bounds.is_finite}
         self.searched = [j for j in region.estimated if j not in known]
         self.exponents = [j for j in self.searched if j in structure.exponents]
+        self.cycles = cycles_of(spec)
         self.may_be_multimodal = len(self.searched) > 1 or any(
             j in structure.in_drift or j not in structure.exponents for j in self.searched
         )
