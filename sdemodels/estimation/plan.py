@@ -12,6 +12,7 @@ import numpy as np
 from sdemodels.estimation.better_starts import explore_with_qml, ignore_boundary_values
 from sdemodels.estimation.region import Fixed, Region, region_of
 from sdemodels.estimation.restarts import Climber, RestartPolicy
+from sdemodels.estimation.special_cases import beat_noiseless_fits
 from sdemodels.estimation.starts.profile import EulerProfile, Starts, profile_for
 from sdemodels.estimation.verification import (
     check_series,
@@ -54,6 +55,8 @@ class Route(NamedTuple):
             generators.append(ignore_boundary_values)
 
         checks: list[Check] = []
+        if spec.observation.is_noisy and settings.maxiter:
+            checks.append(beat_noiseless_fits)
         if profile.cycles.periods and settings.maxiter:
             checks.append(unwind_phases)
         if approx.is_series:

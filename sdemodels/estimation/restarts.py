@@ -2,6 +2,7 @@
 
 A first round climbs from the given starts. Where that may have missed the highest maximum, it goes
 on from leaps around the best so far. A second round then tries a weaker drift and other exponents.
+If a hidden state has then all but dropped out of the fit, a third tries other speeds and sizes.
 The study of reaching the maximum holds the constants here.
 """
 
@@ -17,6 +18,7 @@ from numba import types
 from sdemodels.estimation.region import Region
 from sdemodels.estimation.starts.grid_search import EXPONENTS
 from sdemodels.estimation.starts.profile import EulerProfile, Starts
+from sdemodels.estimation.starts.proxies import GUESSES
 from sdemodels.kernels.arguments import RESOLUTION
 from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import INT, MATRIX, STACK, compact
@@ -46,6 +48,10 @@ FEW_ROWS = 100
 LEAPS = (-3.0, 3.0, -10.0, 10.0)
 #: The exponents of the second round. They crowd below 1/2, where a boundary changes its nature.
 OTHER_EXPONENTS = np.array([*EXPONENTS + 0.05, -0.1, 0.35, 0.4, 0.45, 0.5, 0.9])
+#: The third round draws so many points for each start, and climbs from so many of the likeliest.
+SCATTERED, CLIMBED = 24, 6
+#: It scales the drift's coefficients and the volatilities by up to these factors, either way.
+DRIFT_FACTOR, VOLATILITY_FACTOR = 30.0, 5.0
 
 
 class Restart(IntEnum):
@@ -84,6 +90,8 @@ class RestartPolicy(NamedTuple):
         The exponents at whose zero the skewness changes sign, and the density may have a cusp.
     only_for_far_maxima
         Whether the strategy is too slow to restart for any other reason.
+    volatilities
+        With a hidden state, the coordinates that are logarithms of volatilities.
     """
 
     always_if_short: bool
@@ -91,6 +99,7 @@ class RestartPolicy(NamedTuple):
     has_far_maxima: bool
     cusps: tuple[int, ...]
     only_for_far_maxima: bool
+    volatilities: tuple[int, ...]
 
     @classmethod
     def of(cls, profile: EulerProfile, approx: TransitionApprox) -> RestartPolicy:
@@ -100,6 +109,9 @@ class RestartPolicy(NamedTuple):
             has_far_maxima=bool(profile.exponents),
             cusps=tuple(profile.exponents) if approx.may_be_multimodal else (),
             only_for_far_maxima=approx.needs_close_start,
+            volatilities=tuple(
+                j for j in profile.region.estimated if profile.spec.hidden and profile.is_logged(j)
+            ),
         )
 
     def expects_far_maxima(self, n: int) -> bool:
@@ -122,6 +134,16 @@ class RestartPolicy(NamedTuple):
             is_doubtful = is_doubtful | (is_near & ~optima.ended_as(Status.DIVERGED))
         return is_doubtful.nonzero()[0]
 
+    def third_round(self, optima: Optima) -> np.ndarray:
+        """Find the paths whose fit has a state too fast or too quiet for its volatility to show.
+
+        The likelihood is flat there, so no climb and no leap comes back.
+        """
+        variances = (optima.basis[:, :, self.volatilities] ** 2).sum(axis=1)
+        is_clear = ((variances > 0) & (variances < 1)).all(axis=1)
+        is_clear &= optima.converged & optima.basis.any(axis=2).all(axis=1)
+        return np.flatnonzero(~is_clear)
+
 
 class Climber(NamedTuple):
     """A likelihood to maximise over the region of an Euler profile, and when a climb ends."""
@@ -142,6 +164,11 @@ class Climber(NamedTuple):
                 points=self._other_starts(best.points, some, timing)
             )
             optima.put(again, self.climb(others, restarts, some, timing, best))
+        has_third_round = self.settings.maxiter and self.profile.spec.hidden
+        if has_third_round and len(again := policy.third_round(optima)):
+            best, some = optima.take(again), paths[again]
+            others = self._scattered(policy, starts.take(again), some, timing)
+            optima.put(again, self.climb(others, NO_RESTARTS, some, timing, best))
         return optima
 
     def climb(
@@ -198,6 +225,27 @@ class Climber(NamedTuple):
         starts[:, 0, profile.spec.structure.linear] /= 4
         starts[:, 0] = profile.region.hold(starts[:, 0])
         return starts
+
+    def _scattered(
+        self, policy: RestartPolicy, starts: Starts, paths: np.ndarray, timing: Timing
+    ) -> Starts:
+        """Give the starts of the third round: the likeliest of many rescalings of the first's."""
+        from scipy.stats import qmc
+
+        structure, size = self.profile.spec.structure, starts.points.shape[-1]
+        points = starts.points[:, : len(GUESSES)].repeat(SCATTERED, axis=1)
+        powers = 2 * qmc.Halton(size, seed=0).random(points.shape[1]) - 1
+        for j in structure.linear:
+            # A level that is tied to a rate moves with it, so that the mean stays.
+            coordinate = structure.coordinates[j]
+            leader = coordinate.partner if coordinate.is_tied_to_rate else j
+            points[..., j] *= DRIFT_FACTOR ** powers[:, leader]
+        for j in policy.volatilities:
+            points[..., j] += math.log(VOLATILITY_FACTOR) * powers[:, j]
+        points = self.profile.region.hold(points)
+        heights = self.likelihood.totals(points, paths, timing)[..., 0]
+        order = np.argsort(-heights, axis=1, kind="stable")[:, :CLIMBED, None]
+        return starts._replace(points=np.take_along_axis(points, order, axis=1))
 
 
 @per_thread

@@ -5,9 +5,9 @@ from math import inf
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize
+from scipy import linalg, optimize
 
-from sdemodels import CIR, SDEModel, Vasicek
+from sdemodels import CIR, SDEModel, TwoFactorVasicek, Vasicek
 from tests import oracles
 
 ANY, POSITIVE = (-inf, inf), (0, inf)
@@ -84,3 +84,34 @@ def test_a_phase_stays_within_a_turn_and_a_frequency_has_no_alias(phase, fixed):
     ends = ([0, 7 - 1e-12, -9], [inf, 7 + 1e-12, 9]) if fixed else (-inf, inf)
     best = optimize.least_squares(residuals, [14, 7, phase], bounds=ends, xtol=1e-14).x
     assert_allclose(Seasonal(path, dt=1 / 50).fit(fixed=fixed).params[:3], best, rtol=1e-4)
+
+
+class Driven(SDEModel):
+    states, drift, diffusion = ("x", "h"), ("h - k * x", "-e * h"), (("s", "0"), ("0", "nu"))
+    parameters = dict.fromkeys(("k", "e", "s", "nu"), POSITIVE)
+
+
+def linear_path(slope, volatilities, rows, seed):
+    """Draw the first state of a stationary linear equation, month by month, from its exact law."""
+    spread = linalg.solve_continuous_lyapunov(slope, -(np.diag(volatilities) ** 2))
+    flow = linalg.expm(np.array(slope) / 12)
+    root, states = np.linalg.cholesky(spread - flow @ spread @ flow.T), [np.zeros(2)]
+    for shocks in np.random.default_rng(seed).standard_normal((rows, 2)):
+        states.append(flow @ states[-1] + root @ shocks)
+    return np.array(states)[1:, 0]
+
+
+@pytest.mark.filterwarnings("ignore::sdemodels.EstimationWarning")
+@pytest.mark.parametrize("seed", [3, 12, 22, 28, 36])
+def test_a_hidden_state_does_not_drop_out_of_the_fit(seed):
+    model = Driven(linear_path([[-8, 1], [0, -5]], [0.35, 6], 1000, seed), dt=1 / 12)
+    assert model.fit().llf > model.loglike([8, 5, 0.35, 6])
+
+
+@pytest.mark.filterwarnings("ignore::sdemodels.EstimationWarning")
+@pytest.mark.filterwarnings("ignore::sdemodels.ConvergenceWarning")
+@pytest.mark.parametrize("seed", [27, 46, 50, 63, 110])
+def test_a_fit_with_noise_is_not_below_the_fit_without(seed):
+    path = TwoFactorVasicek(dt=1 / 12).simulate([5, 0.5, 4, 1, 1], 200, x0=[4, 4], rng=seed)[:, 0]
+    plain, noisy = (TwoFactorVasicek(path, dt=1 / 12, noise=n).fit() for n in (False, True))
+    assert noisy.llf > plain.llf - 1e-4

@@ -1,0 +1,43 @@
+"""The check that a fit is not below its own special cases.
+
+A measurement error of zero often marks a separate maximum, which no start inside the region finds.
+"""
+
+import numpy as np
+
+from sdemodels.estimation.better_starts import EXPLORING
+from sdemodels.estimation.polish import polish
+from sdemodels.estimation.region import region_of
+from sdemodels.estimation.restarts import NO_RESTARTS, Climber, RestartPolicy
+from sdemodels.estimation.starts.automatic import euler_starts
+from sdemodels.estimation.starts.profile import profile_for
+from sdemodels.optimiser.records import Optima
+from sdemodels.sample import Timing
+from sdemodels.specification.parameters import Role
+
+#: A special case is searched in full unless a rough climb leaves it this far below the fit.
+HOPELESS = 10.0
+
+
+def beat_noiseless_fits(
+    climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing
+) -> None:
+    """Climb on from the maximum with no measurement error, and with none in each column alone."""
+    spec, region = climber.profile.spec, climber.profile.region
+    noises = [j for j in spec.parameters.with_role(Role.NOISE) if j not in region.fixed]
+    cases = [[j] for j in noises] + ([noises] if len(noises) > 1 else [])
+    for case in cases:
+        held = region.fixed | dict.fromkeys(case, 0.0)
+        profile = profile_for(spec, region_of(spec, tuple(sorted(held.items()))))
+        special, starts = climber._replace(profile=profile), euler_starts(profile, paths, timing)
+        rough = special._replace(settings=EXPLORING).climb(starts, NO_RESTARTS, paths, timing)
+        rows = np.flatnonzero(np.isfinite(rough.llf) & ~(rough.llf < optima.llf - HOPELESS))
+        if not len(rows):
+            continue
+        policy = RestartPolicy.of(profile, climber.likelihood.approx)
+        starts, some = starts.take(rows), paths[rows]
+        nested = special.search(policy, starts, some, timing)
+        starts = starts._replace(points=nested.points[:, None].copy())
+        best = climber.climb(starts, NO_RESTARTS, some, timing, optima.take(rows))
+        polish(climber, best, some, timing)
+        optima.put(rows, best)
