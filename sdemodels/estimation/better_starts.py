@@ -58,6 +58,6 @@ def _likeliest(
     climber: Climber, candidates: list[np.ndarray], paths: np.ndarray, timing: Timing
 ) -> np.ndarray:
     points = np.concatenate(candidates, axis=1)
-    heights = climber.likelihood.totals(points, paths, timing)[..., 0]
+    heights = climber.totals(points, paths, timing)[..., 0]
     best = np.where(np.isnan(heights), -np.inf, heights).argmax(axis=1)
     return points[np.arange(len(paths)), best, None]

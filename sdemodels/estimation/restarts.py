@@ -9,7 +9,9 @@ The study of reaching the maximum holds the constants here.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from enum import IntEnum
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +24,7 @@ from sdemodels.estimation.starts.proxies import GUESSES
 from sdemodels.kernels.arguments import RESOLUTION
 from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import INT, MATRIX, STACK, compact
-from sdemodels.kernels.threads import per_thread
+from sdemodels.kernels.threads import Result, interruptibly, per_thread
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import remainder_kernel
 from sdemodels.optimiser.climb import climb
@@ -52,6 +54,8 @@ OTHER_EXPONENTS = np.array([*EXPONENTS + 0.05, -0.1, 0.35, 0.4, 0.45, 0.5, 0.9])
 SCATTERED, CLIMBED = 24, 6
 #: It scales the drift's coefficients and the volatilities by up to these factors, either way.
 DRIFT_FACTOR, VOLATILITY_FACTOR = 30.0, 5.0
+#: Beyond so many rows of a plain formula, a climb may be long enough to need a thread of its own.
+LONG_WORK = 20_000
 
 
 class Restart(IntEnum):
@@ -184,28 +188,41 @@ class Climber(NamedTuple):
         if optima is None:
             optima = Optima.empty(len(paths), *region.sizes)
         settings = starts.points.shape[-1], timing.steps, likelihood.resolution
-        objective = divergence_check = objective_of(
-            likelihood.kernel(timing, gradient=True), *settings
-        )
-        if likelihood.approx.is_series:
-            divergence_check = objective_of(remainder_kernel(likelihood, timing), *settings)
-        _multistart(
-            objective,
-            divergence_check,
-            paths,
-            timing.inputs,
-            timing.lag,
-            starts.points,
-            starts.is_rough,
-            restarts,
-            starts.limits,
-            likelihood.approx.short_steps,
-            region.free,
-            *_working_space(region),
-            self.settings,
-            optima,
-        )
+        kernel = likelihood.kernel(timing, gradient=True)
+        remainder = remainder_kernel(likelihood, timing) if likelihood.approx.is_series else None
+
+        def run() -> None:
+            objective = objective_of(kernel, *settings)
+            _multistart(
+                objective,
+                objective_of(remainder, *settings) if remainder else objective,
+                paths,
+                timing.inputs,
+                timing.lag,
+                starts.points,
+                starts.is_rough,
+                restarts,
+                starts.limits,
+                likelihood.approx.short_steps,
+                region.free,
+                *_working_space(region),
+                self.settings,
+                optima,
+            )
+
+        self._attend(run, paths, timing)
         return optima
+
+    def totals(self, points: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
+        """Give the likelihood's totals, in a way that Ctrl-C can stop if they are slow."""
+        return self._attend(partial(self.likelihood.totals, points, paths, timing), paths, timing)
+
+    def _attend(self, work: Callable[[], Result], paths: np.ndarray, timing: Timing) -> Result:
+        likelihood = self.likelihood
+        size = likelihood.cost * max(likelihood.resolution, 1) * timing.n * len(paths)
+        # A strategy that needs a close start is slow even on a few rows.
+        is_long = size > LONG_WORK or likelihood.approx.needs_close_start
+        return interruptibly(work) if is_long else work()
 
     def _other_starts(self, best: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
         """Give the starts of the second round.
@@ -243,7 +260,7 @@ class Climber(NamedTuple):
         for j in policy.volatilities:
             points[..., j] += math.log(VOLATILITY_FACTOR) * powers[:, j]
         points = self.profile.region.hold(points)
-        heights = self.likelihood.totals(points, paths, timing)[..., 0]
+        heights = self.totals(points, paths, timing)[..., 0]
         order = np.argsort(-heights, axis=1, kind="stable")[:, :CLIMBED, None]
         return starts._replace(points=np.take_along_axis(points, order, axis=1))
 

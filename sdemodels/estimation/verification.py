@@ -69,7 +69,8 @@ def _refine(
     """
     likelihood, outcomes = climber.likelihood, optima.outcomes
     if finer := likelihood.finer():
-        totals = finer.totals(optima.points[:, None], paths, timing)[:, 0]
+        better = climber._replace(likelihood=finer)
+        totals = better.totals(optima.points[:, None], paths, timing)[:, 0]
         _record_error(optima, totals - optima.totals)
         llf_error, estimate_error = outcomes["llf_error"], outcomes["estimate_error"]
         is_coarse = ~(abs(llf_error) < likelihood.approx.tolerance)
@@ -84,7 +85,6 @@ def _refine(
         if (rows := needs_finer & ~is_lost).any():
             optima.totals[rows] = totals[rows]
             some, stale = optima.take(rows), (is_stale | is_shifted)[rows]
-            better = climber._replace(likelihood=finer)
             optima.put(rows, _refine(better, some, paths[rows], timing, stale))
         is_stale = is_stale & ~needs_finer & ~is_lost
     if is_stale.any():

@@ -1,5 +1,6 @@
 """A kernel's sums over one path, as a function of the working coordinates."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,30 +18,34 @@ from sdemodels.kernels.driver import (
     compact,
     internal,
 )
-from sdemodels.kernels.threads import per_thread
+from sdemodels.kernels.threads import per_thread, stop_flag
 from sdemodels.optimiser.vectors import copy
 
 
 class Objective(NamedTuple):
-    """A kernel with its working space. Its ``arguments`` begin with room for a point."""
+    """A kernel with its working space. Its ``arguments`` begin with room for a point.
+
+    Once another thread sets the flag ``is_stopped``, its value is NaN, which soon ends any climb.
+    """
 
     address: int
     arguments: np.ndarray
     buffer: np.ndarray
+    is_stopped: np.ndarray = np.zeros(1, dtype=bool)
 
 
 def objective_of(
     kernel: Kernel, size: int, steps: float | np.ndarray, resolution: int
 ) -> Objective:
     """Prepare a kernel of ``size`` coordinates for one call, in this thread's own working space."""
-    objective = _objective(kernel, size)
-    fill_settings(objective.arguments, steps, resolution)
-    return objective
+    arguments, buffer = _working_space(kernel, size)
+    fill_settings(arguments, steps, resolution)
+    return Objective(kernel.address, arguments, buffer, stop_flag())
 
 
 @per_thread
-def _objective(kernel: Kernel, size: int) -> Objective:
-    return Objective(kernel.address, np.empty(size + SETTINGS), kernel.buffer())
+def _working_space(kernel: Kernel, size: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.empty(size + SETTINGS), kernel.buffer()
 
 
 class Path(NamedTuple):
@@ -51,7 +56,7 @@ class Path(NamedTuple):
     lag: int
 
 
-OBJECTIVE = types.NamedTuple((INT, VECTOR, MATRIX), Objective)
+OBJECTIVE = types.NamedTuple((INT, VECTOR, MATRIX, types.boolean[::1]), Objective)
 #: The types of a batch of paths, with the inputs and the lag that they share.
 PATHS = array(3), array(2), INT
 
@@ -71,6 +76,9 @@ def evaluate(
     For a log density, these are the log-likelihood with its score, and the scores' outer product.
     """
     compact()
+    if objective.is_stopped[0]:
+        sums[0] = math.nan
+        return
     n = transitions(path)
     copy(objective.arguments, point)
     job = Job(objective.address, path.data, path.inputs, path.lag, n, 0, n, objective.buffer)

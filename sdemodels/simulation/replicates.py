@@ -87,7 +87,7 @@ def run_tasks(
     jobs = list(jobs)
     items = [item for _, item in jobs]
     if shares_memory:
-        results = in_threads(task, items, n_jobs or -1)
+        results = in_threads(task, items, n_jobs)
     else:
         results = _through_joblib(task, items, n_jobs)
     watch = progress if isinstance(progress, Stopwatch) else Stopwatch()
@@ -117,10 +117,10 @@ def _through_joblib(task: Callable, blocks: list, n_jobs: int | None) -> Iterato
     import joblib
 
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
-    n_jobs = n_jobs or joblib.parallel.get_active_backend()[1] or -1
-    if isinstance(backend, joblib.parallel.ThreadingBackend):
+    if isinstance(backend, joblib.parallel.ThreadingBackend | joblib.parallel.SequentialBackend):
         # joblib's own pool looks for results only every 10 ms.
         return in_threads(task, blocks, n_jobs)
+    n_jobs = n_jobs or joblib.parallel.get_active_backend()[1] or -1
     streams = "generator" if backend.supports_return_generator else "list"
     parallel = joblib.Parallel(n_jobs, return_as=streams, batch_size=1)
     return parallel(map(joblib.delayed(task), blocks))
