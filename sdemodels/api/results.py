@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from statsmodels.base import wrapper
 from statsmodels.base.model import GenericLikelihoodModelResults, LikelihoodResultsWrapper
 
+from sdemodels.api import saving
 from sdemodels.estimation.covariance import CovarianceType
 from sdemodels.estimation.fitting import (
     at_maximum,
@@ -783,6 +784,36 @@ class SDEResults(GenericLikelihoodModelResults):
         """
         return accuracy.plot_transition(self._fit, approx, x, dt, t, fig)
 
+    def save(self, fname: saving.File, remove_data: bool = False) -> None:
+        """Write the results to a file. If that fails, an earlier file of the name is left whole.
+
+        Parameters
+        ----------
+        fname : str, path or file
+            Where to write.
+        remove_data : bool, default False
+            Whether to call ``remove_data`` first.
+        """
+        if remove_data:
+            self.remove_data()
+        saving.write(self, fname)
+
+    @classmethod
+    def load(cls, fname: saving.File) -> SDEResultsWrapper:
+        """Read saved results. The file is a pickle, so load only one that you trust.
+
+        Parameters
+        ----------
+        fname : str, path or file
+            What ``save`` wrote.
+
+        Returns
+        -------
+        SDEResults
+            The results.
+        """
+        return saving.read(fname)
+
     def remove_data(self) -> None:
         """Drop the observations. Estimates, tests and the summary still work."""
         self._fit = self._fit._replace(source=self._fit.facts)
@@ -818,6 +849,8 @@ class SDEResultsWrapper(LikelihoodResultsWrapper):
     _wrap_methods: ClassVar = LikelihoodResultsWrapper._wrap_methods | {
         "approximation_error": "columns",
     }
+
+    save, load = SDEResults.save, SDEResults.load
 
     def __repr__(self) -> str:
         fit: Fit = self._fit
