@@ -12,16 +12,15 @@ from statsmodels.base import wrapper
 from statsmodels.base.model import GenericLikelihoodModelResults, LikelihoodResultsWrapper
 
 from sdemodels.api import saving
-from sdemodels.estimation.covariance import CovarianceType
 from sdemodels.estimation.fitting import (
     at_maximum,
     carried_over,
-    refit,
+    covariance_of,
     refit_on,
 )
 from sdemodels.estimation.record import Fit
 from sdemodels.exceptions import unsupported
-from sdemodels.inference import accuracy, residual_tests
+from sdemodels.inference import accuracy, residual_tests, wald
 from sdemodels.inference.bias import median_unbiased
 from sdemodels.inference.bootstrap import Bootstrap, bootstrap
 from sdemodels.inference.comparison import BootstrapComparison, bootstrap_compare
@@ -47,6 +46,7 @@ from sdemodels.transitions.registry import Approx
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from statsmodels.stats.contrast import WaldTestResults
 
 
 class FittedModel(Protocol):
@@ -119,6 +119,16 @@ class SDEResults(GenericLikelihoodModelResults):
         return self.params / np.where(self.bse > 0, self.bse, np.nan)
 
     @property
+    def use_t(self) -> bool:
+        """Whether Wald tests and intervals use Student's t, and not the normal. It can be set."""
+        return self._use_t
+
+    @use_t.setter
+    def use_t(self, value: bool) -> None:
+        self._use_t = bool(value)
+        self._cache.pop("pvalues", None)
+
+    @property
     def hqic(self) -> float:
         """The Hannan-Quinn information criterion."""
         return self._fit.hqic
@@ -126,12 +136,12 @@ class SDEResults(GenericLikelihoodModelResults):
     @property
     def covjac(self) -> np.ndarray:
         """The covariance from the outer product of the scores."""
-        return refit(self._fit, cov_type=CovarianceType("opg")).estimate.cov
+        return covariance_of(self._fit, "opg")
 
     @property
     def covjhj(self) -> np.ndarray:
         """The sandwich covariance."""
-        return refit(self._fit, cov_type=CovarianceType("robust")).estimate.cov
+        return covariance_of(self._fit, "robust")
 
     @property
     def llf_obs(self) -> np.ndarray:
@@ -196,7 +206,7 @@ class SDEResults(GenericLikelihoodModelResults):
         statsmodels.iolib.summary.Summary
             A report to print, which also has ``as_latex()``, ``as_html()`` and ``as_csv()``.
         """
-        tests = WaldTests(self.tvalues, self.pvalues, self.conf_int(alpha), alpha)
+        tests = WaldTests(self.tvalues, self.pvalues, self.conf_int(alpha), alpha, self.use_t)
         return summarise(self._fit, tests, title, yname, xname)
 
     def conf_int(
@@ -237,6 +247,62 @@ class SDEResults(GenericLikelihoodModelResults):
             return super().conf_int(read_alpha(alpha))
         count, run = reps if method == "bootstrap" else None, RunOptions(rng, n_jobs, progress)
         return ratio_intervals(at_maximum(self._fit), read_alpha(alpha), count, run)
+
+    def cov_params(
+        self,
+        r_matrix: np.ndarray | None = None,
+        column: ArrayLike | None = None,
+        scale: float | None = None,
+        cov_p: np.ndarray | None = None,
+        other: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Give the covariance of the estimates, or of contrasts of them.
+
+        Parameters
+        ----------
+        r_matrix : ndarray, optional
+            The contrasts. One of held parameters alone, or with one on a bound, gets NaN, and so
+            has no Wald test.
+        column, scale, cov_p, other : optional
+            As in statsmodels.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            The covariance, given the parameters that are held or on a bound.
+        """
+        cov = super().cov_params(r_matrix, column, scale, cov_p, other)
+        if r_matrix is None or cov_p is not None or other is not None:
+            return cov
+        return wald.without_untestable(self._fit, r_matrix, cov)
+
+    def wald_test_terms(
+        self,
+        skip_single: bool = False,
+        extra_constraints: Sequence[wald.Restriction] | None = None,
+        combine_terms: Sequence[str] | None = None,
+        scalar: bool = True,
+    ) -> WaldTestResults:
+        """Test that each free parameter is zero, or all the coefficients of a term of its formula.
+
+        Parameters
+        ----------
+        skip_single : bool, default False
+            Whether to leave out the terms of one coefficient.
+        extra_constraints : list of tuple, optional
+            Further tests, each as a name and its restrictions.
+        combine_terms : list of str, optional
+            For each text, a joint test of the terms that have it in their names.
+        scalar : bool, default True
+            As in statsmodels.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.WaldTestResults
+            The tests, with a row for each in ``table``.
+        """
+        tests = wald.terms(self._fit, skip_single, combine_terms or ())
+        return super().wald_test_terms(True, [*tests, *(extra_constraints or ())], None, scalar)
 
     def get_prediction(
         self,
@@ -571,7 +637,8 @@ class SDEResults(GenericLikelihoodModelResults):
         method : {"ljungbox", "boxpierce"}, optional
             The statistic, by default Ljung and Box's.
         df_adjust : bool, default False
-            Whether to take the free parameters from the degrees of freedom.
+            Whether to take the free parameters, less one for the scale, from the degrees of
+            freedom.
         lags : int or list of int, optional
             The lags to test, or the highest of them. By default that is at most 10.
 
@@ -583,7 +650,7 @@ class SDEResults(GenericLikelihoodModelResults):
         is_ljung = read_method(method, "ljungbox", "boxpierce") == "ljungbox"
         chosen, fitted = (
             residual_tests.read_lags(lags, self.nobs),
-            self.df_model if df_adjust else 0,
+            max(self.df_model - 1, 0) if df_adjust else 0,
         )
         return residual_tests.for_each_column(
             lambda z: residual_tests.portmanteau(z, chosen, is_ljung, fitted), self._std_resid
@@ -851,6 +918,11 @@ class SDEResultsWrapper(LikelihoodResultsWrapper):
     }
 
     save, load = SDEResults.save, SDEResults.load
+
+    # The wrapper would keep the choice to itself, where no test looks for it.
+    use_t = property(
+        lambda self: self._results.use_t, lambda self, value: setattr(self._results, "use_t", value)
+    )
 
     def __repr__(self) -> str:
         fit: Fit = self._fit

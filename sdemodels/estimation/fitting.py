@@ -104,6 +104,22 @@ def at_maximum(fit: Fit) -> Fit:
     return fit if fit.estimate.is_maximum else refit(fit)
 
 
+def covariance_of(fit: Fit, name: str) -> np.ndarray:
+    """Give the "opg" or the "robust" covariance at a fit's own parameters, on its own data."""
+    if fit.estimate.is_maximum:
+        return refit(fit, cov_type=CovarianceType(name)).estimate.cov
+    left_out = {*fit.estimate.fixed, *fit.estimate.on_bound}
+    is_free = np.array([parameter not in left_out for parameter in fit.spec.names])
+    place, block = (fit.params, fit.data.path, fit.data.timing), np.ix_(is_free, is_free)
+    scores, cov = fit.likelihood.score_rows(*place)[:, is_free], np.zeros_like(fit.estimate.cov)
+    if name == "opg":
+        cov[block] = np.linalg.inv(scores.T @ scores)
+    else:
+        influences = np.linalg.solve(fit.likelihood.hessian(*place)[block], scores.T)
+        cov[block] = influences @ influences.T
+    return cov
+
+
 def refit_on(fit: Fit, data: Dataset) -> Fit:
     """Fit other data as this fit's were, with its estimates as a further start."""
     held, approx = fit.estimate.fixed, _approx_for(fit, data)

@@ -22,6 +22,7 @@ class WaldTests(NamedTuple):
     pvalues: np.ndarray
     intervals: np.ndarray
     alpha: float
+    use_t: bool
 
 
 def summarise(
@@ -85,7 +86,8 @@ def _facts(fit: Fit, yname: str | None) -> list[tuple[str, ...]]:
 
 def _estimates(fit: Fit, tests: WaldTests, names: Sequence[str]) -> list[list[str]]:
     ends = f"[{tests.alpha / 2:g}", f"{1 - tests.alpha / 2:g}]"
-    table, bse = [["", "coef", "std err", "z", "P>|z|", *ends]], fit.bse
+    letter = "t" if tests.use_t else "z"
+    table, bse = [["", "coef", "std err", letter, f"P>|{letter}|", *ends]], fit.bse
     for j, name in enumerate(names):
         cells = [number(bse[j]), f"{tests.tvalues[j]:.3f}", f"{tests.pvalues[j]:.3f}"]
         cells += map(number, tests.intervals[j])

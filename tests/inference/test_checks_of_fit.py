@@ -133,7 +133,7 @@ def test_the_unit_root_test_of_a_long_series_needs_little_memory():
 
 def test_serial_correlation_takes_chosen_lags_and_lost_degrees(rates):
     results = Vasicek(rates).fit()
-    expected = acorr_ljungbox(results.std_resid, [2, 5, 30], model_df=3).to_numpy().T
+    expected = acorr_ljungbox(results.std_resid, [2, 5, 30], model_df=2).to_numpy().T
     found = results.test_serial_correlation(df_adjust=True, lags=[2, 5, 30])
     np.testing.assert_allclose(found[0], expected, rtol=1e-10)
     with pytest.raises(ValueError, match="fewer lags"):
