@@ -62,6 +62,7 @@ def results_state(results: SDEResults | SDEResultsWrapper) -> State:
         "automatic": estimate.is_automatic,
         "maximised": estimate.is_maximum,
         "on_bound": list(estimate.on_bound),
+        "use_t": results.use_t,
         "notes": list(estimate.notes),
     }
 
@@ -115,7 +116,9 @@ def restore_results(state: State) -> SDEResultsWrapper:
         on_bound=tuple(state.get("on_bound", ())),
     )
     fit = Fit(name, spec, source, Likelihood(spec, approx, state["resolution"]), approx, estimate)
-    return SDEResultsWrapper(SDEResults(kind._blank(), fit))
+    results = SDEResults(kind._blank(), fit)
+    results.use_t = state.get("use_t", False)
+    return SDEResultsWrapper(results)
 
 
 def _facts_to_state(facts: SampleFacts) -> State:
