@@ -14,6 +14,8 @@ from statsmodels.iolib.summary import Summary
 from statsmodels.iolib.table import SimpleTable
 
 WIDTH = 78
+#: A lone sign counts, as it stands for a number that is missing.
+_SIGNED_NUMBER = re.compile(r"[+-](inf|[\d.]+(e[+-]?\d+)?%?)?")
 Rows = Sequence[Sequence[str]]
 
 
@@ -149,11 +151,13 @@ class Report(Summary):
         Returns
         -------
         str
-            The title, the facts, the tables and the notes, one after another.
+            The title, the facts, the tables and the notes, one after another. Text that a
+            spreadsheet would run as a formula has an apostrophe put before it.
         """
         text = io.StringIO()
         rows = [[self.title], *self._facts, *(row for grid in self._grids for row in grid)]
-        csv.writer(text, lineterminator="\n").writerows([*rows, *([n] for n in self._notes())])
+        rows += [[note] for note in self._notes()]
+        csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
         return text.getvalue()
 
     def _blocks(self) -> list[tuple[Rows, set[int]]]:
@@ -184,6 +188,12 @@ class Report(Summary):
                     value, width, initial_indent=left, subsequent_indent=" " * indent
                 )
         return lines
+
+
+def _inert(cell: str) -> str:
+    """Mark text as text where a spreadsheet would take it for a formula. Numbers stay numbers."""
+    is_formula = cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula and not _SIGNED_NUMBER.fullmatch(cell) else cell
 
 
 def _align(grid: Rows, width: int = 0) -> list[str]:
