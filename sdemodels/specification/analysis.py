@@ -166,6 +166,6 @@ def _feller_ratios(sde: SDE) -> Iterator[tuple[int, str]]:
     """Give twice the drift at zero over the variance's slope, for each square-root state."""
     for i, x in enumerate(sde.starts):
         level, spread = sde.drifts[i].subs(x, 0), distribute(sde.covariance[i, i] / x)
-        varies = (spread * level).has(*sde.starts, *sde.exogenous, sp.zoo, sp.nan)
+        varies = sp.Tuple(spread, level).has(*sde.starts, *sde.exogenous, sp.zoo, sp.nan)
         if x.is_positive and spread != 0 and not varies:
             yield i, _text(2 * level / spread)
