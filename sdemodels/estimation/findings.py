@@ -134,6 +134,23 @@ def _not_identified(likelihood: Likelihood, unidentified: np.ndarray) -> str:
     )
 
 
+def _shows_only_a_ratio(plan: FitPlan, reversion: np.ndarray | float, timing: Timing) -> bool:
+    """Say whether the rows are so nearly independent that they show only the long-run law.
+
+    A few short steps, or a mean that moves, show the rate too. So does a volatility that is held.
+    """
+    if not reversion > INDEPENDENT or plan.spec.dynamics.exogenous:
+        return False
+    in_diffusion = {
+        name for text in plan.spec.dynamics.diffusion.rows[0] for name in parse(text).names
+    }
+    has_free_volatility = any(
+        plan.spec.parameters.symbols[j] in in_diffusion for j in plan.region.estimated
+    )
+    squared_correlations = np.exp(-2 * reversion * timing.steps / np.mean(timing.steps))
+    return has_free_volatility and np.mean(squared_correlations) < math.exp(-2 * INDEPENDENT)
+
+
 def _reversion(
     plan: FitPlan, params: np.ndarray, timing: Timing, is_unidentified: bool
 ) -> Iterator[str]:
@@ -146,7 +163,7 @@ def _reversion(
             f"The sample trends: it shows no mean reversion ({text} = {rate:.3g} {evidence}). "
             "The long-run mean is not a level that the series returns to."
         )
-    elif reversion > INDEPENDENT and not is_unidentified:
+    elif not is_unidentified and _shows_only_a_ratio(plan, reversion, timing):
         yield (
             f"Not identified: {text} and the volatility. The rows are nearly independent, so the "
             "data determine only their ratio. Use more frequent observations."

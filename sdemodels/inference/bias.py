@@ -59,4 +59,5 @@ def median_unbiased(fit: Fit, reps: int, options: RunOptions) -> Fit:
             f"The correction stopped at the edge of the range of {', '.join(stuck)}: the sample is "
             "consistent with a value at that edge."
         )
-    return fit.at(params, [*fit.estimate.notes, *notes])
+    earlier = [f"Before the correction: {note}" for note in fit.estimate.notes]
+    return fit.at(params, [*earlier, *notes])

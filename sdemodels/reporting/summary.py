@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdemodels.estimation.record import Fit
+from sdemodels.laws.support import POSITIVE
 from sdemodels.reporting.report import Report, number
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.numeric import complex_step
@@ -99,15 +100,36 @@ def _estimates(fit: Fit, tests: WaldTests, names: Sequence[str]) -> list[list[st
     return table
 
 
+def _has_noise(fit: Fit, state: int) -> bool:
+    """Say whether a state's diffusion is not zero, with vanished volatilities taken as zero."""
+    spec, params = fit.spec, fit.params
+    for j, _ in spec.structure.volatilities[state]:
+        if spec.names[j] in fit.estimate.on_bound and spec.parameters[j].bounds == POSITIVE:
+            return False
+    # Any place inside the support will do, unless it is a special one.
+    inside = [support.from_xi(np.array(0.37)).x for support in spec.dynamics.supports]
+    place = dict.fromkeys(spec.dynamics.exogenous, 0.37) | dict(
+        zip(spec.states, inside, strict=True)
+    )
+    row = spec.dynamics.diffusion.rows[state]
+    return any(spec.structure.evaluate(text, params, place) != 0 for text in row)
+
+
 def _bias_notes(fit: Fit) -> Iterator[str]:
-    """Mean reversion is overestimated by about 4 / span, or half that if the mean is known."""
+    """Mean reversion is overestimated by about 4 / span, or half that if the mean is known.
+
+    That is known only of a state with noise of its own, around a mean that stands still.
+    """
     spec, span = fit.spec, fit.facts.span
     free = {
         entry.symbol for entry in spec.parameters.entries if entry.name not in fit.estimate.fixed
     }
     for state, text in spec.structure.reversion_rates.items() if fit.estimate.is_maximum else ():
         rate, in_rate = spec.structure.evaluate(text, fit.params), parse(text).names
-        estimates_mean = parse(spec.dynamics.drift.texts[state]).names & (free - in_rate)
+        in_drift = parse(spec.dynamics.drift.texts[state]).names
+        if in_drift & {"t", *spec.states} - {spec.states[state]} or not _has_noise(fit, state):
+            continue
+        estimates_mean = in_drift & (free - in_rate)
         bias = (4 if estimates_mean else 2) / span
         if in_rate & free and rate > 0 and bias > 0.1 * rate:
             yield (
