@@ -23,11 +23,6 @@ class Bound(NamedTuple):
     words: str
 
 
-def may_touch_bounds(spec: ModelSpec, optima: Optima) -> bool:
-    """Say quickly whether any of the optima may lie on a bound."""
-    return not spec.is_one_exact_state or np.count_nonzero(optima.multipliers) > 0
-
-
 def vanished_volatilities(spec: ModelSpec, region: Region, optima: Optima) -> np.ndarray:
     """Mark each optimum's volatilities that are as good as zero.
 
@@ -43,7 +38,7 @@ def vanished_volatilities(spec: ModelSpec, region: Region, optima: Optima) -> np
 
 def bounds_touched(spec: ModelSpec, region: Region, optima: Optima) -> dict[int, list[Bound]]:
     """Give the bounds of each optimum that lies on any, by its row."""
-    if not may_touch_bounds(spec, optima):
+    if spec.is_one_exact_state and not np.count_nonzero(optima.multipliers):
         return {}
     structure, touched = spec.structure, dict[int, list[Bound]]()
     slack = optima.points @ structure.normals.T - structure.floors

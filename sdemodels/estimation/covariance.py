@@ -84,6 +84,14 @@ class CovarianceType(NamedTuple):
         """Give the variance of the sum of scores of shape (free parameters, transitions)."""
         return scores @ scores.T if self.options is None else self.options.long_run(scores)
 
+    def assemble(self, root: np.ndarray, middle: np.ndarray) -> np.ndarray:
+        """Give covariances from roots of the inverse Hessians, and the scores' spread in those."""
+        if self.name == "nonrobust":
+            return root.mT @ root
+        if self.name == "opg":
+            middle = np.linalg.pinv(np.nan_to_num(middle), hermitian=True)
+        return root.mT @ middle @ root
+
     def __str__(self) -> str:
         lags = "" if self.options is None else f" ({self.options.maxlags} lags)"
         return DESCRIPTIONS[self.name] + lags
@@ -121,58 +129,53 @@ def covariance(
     cov_type: CovarianceType,
 ) -> Uncertainty:
     """Give each fit's covariance, and mark the parameters that have no ordinary error."""
-    coordinates, region = plan.spec.structure.coordinates, plan.region
-    jacobians = coordinates.natural_jacobian(params)
+    jacobians = plan.spec.structure.coordinates.natural_jacobian(params)
     for j, _ in plan.fixed:
         jacobians[:, j] = 0.0
+    basis = optima.basis
+    unidentified, on_bound = np.zeros(params.shape, dtype=bool), np.zeros(params.shape, dtype=bool)
+    bounds = bounds_touched(plan.spec, plan.region, optima)
+    is_blind = sees_only_moments(plan.routes[0].likelihood)
+    if optima.are_all_clear and not (bounds or is_blind or cov_type.options):
+        matrices = cov_type.assemble(basis @ jacobians.mT, basis @ optima.opg @ basis.mT)
+        return Uncertainty(matrices, unidentified, on_bound, bounds)
+
     # A probe of the Hessian may have left the region where the kernel is finite.
-    basis = np.where(np.isfinite(optima.basis), optima.basis, 0.0)
+    basis, faces = np.where(np.isfinite(basis), basis, 0.0), {}
+    is_rounded = optima.outcomes["is_rounded"]
 
     def surface(row: int) -> Surface:
         return Surface(plan.likelihood_of(optima, row), paths[row], timing)
 
-    unidentified, on_bound = np.zeros(params.shape, dtype=bool), np.zeros(params.shape, dtype=bool)
-    is_rounded = optima.outcomes["is_rounded"]
-    bounds, faces = bounds_touched(plan.spec, region, optima), {}
     for row, touched in bounds.items():
-        faces[row] = along(touched, region.free)
+        faces[row] = along(touched, plan.region.free)
         precision = FINE if is_rounded[row] else ORDINARY
         held, _ = surface(row).basis(optima.points[row], faces[row], precision)
         basis[row], basis[row, : len(held)] = 0.0, held
-        on_bound[row] = pinned_by(touched, plan.spec, region, params[row], optima.opg[row])
+        on_bound[row] = pinned_by(touched, plan.spec, plan.region, params[row], optima.opg[row])
         jacobians[row] = np.nan_to_num(jacobians[row], posinf=0, neginf=0)
+    middle = basis @ optima.opg @ basis.mT
+    for row in range(len(paths)) if cov_type.options else is_rounded.nonzero()[0]:
+        middle[row] = cov_type.spread(basis[row] @ surface(row).scores(optima.points[row]))
+    matrices = cov_type.assemble(basis @ jacobians.mT, middle)
 
-    root = basis @ jacobians.mT
-    if cov_type.name == "nonrobust":
-        matrices = root.mT @ root
-    else:
-        middle = basis @ optima.opg @ basis.mT
-        for row in range(len(paths)) if cov_type.options else is_rounded.nonzero()[0]:
-            middle[row] = cov_type.spread(basis[row] @ surface(row).scores(optima.points[row]))
-        if cov_type.name == "opg":
-            middle = np.linalg.pinv(np.nan_to_num(middle), hermitian=True)
-        matrices = root.mT @ middle @ root
-
-    uncertainty = Uncertainty(matrices, unidentified, on_bound, bounds)
-    is_blind, lengths = sees_only_moments(plan.routes[0].likelihood), np.vecdot(basis, basis)
-    if not is_blind and np.count_nonzero(lengths) == lengths.size:
-        return uncertainty
-    is_suspect = (is_blind | (lengths == 0).any(axis=1)) & np.isfinite(optima.llf)
+    is_useful = basis.any(axis=2)
+    is_suspect = (is_blind | ~is_useful.all(axis=1)) & np.isfinite(optima.llf)
     for row in np.flatnonzero(is_suspect).tolist():
-        point, opg, free = optima.points[row], optima.opg[row], faces.get(row, region.free)
-        redundant = len(free) - np.count_nonzero(lengths[row])
+        point, opg, free = optima.points[row], optima.opg[row], faces.get(row, plan.region.free)
+        redundant = len(free) - np.count_nonzero(is_useful[row])
         flat = redundant_directions(free, point, opg, jacobians[row], redundant)
         flat *= (flat**2).sum(axis=0) > 100 * matrices[row].diagonal()
         if is_blind:
-            inner = coordinates.working_jacobian(params[row])
+            inner = plan.spec.structure.coordinates.working_jacobian(params[row])
             units = ((inner.T @ opg @ inner).diagonal() + 1e-300) ** -0.5
             unseen = unseen_directions(plan, params[row], units, paths[row], timing)
             flat = np.vstack([flat, unseen])
         unidentified[row] = flat.any(axis=0)
         matrices[row] += flat.T @ flat
-    return uncertainty
+    return Uncertainty(matrices, unidentified, on_bound, bounds)
 
 
 def standard_errors(matrices: np.ndarray) -> np.ndarray:
     """Give the roots of the covariances' diagonals."""
-    return np.sqrt(np.maximum(matrices.diagonal(0, -2, -1), 0))
+    return np.sqrt(np.maximum(matrices.diagonal(0, -2, -1), 0.0))

@@ -10,7 +10,7 @@ from sdemodels.estimation.covariance import Uncertainty
 from sdemodels.estimation.plan import FitPlan
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning
 from sdemodels.likelihood.likelihood import Likelihood
-from sdemodels.optimiser.records import Optima, Outcome, Status
+from sdemodels.optimiser.records import CONVERGED, Optima, Outcome, Status
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.text import parse
@@ -30,18 +30,18 @@ def findings(
 ) -> Iterator[tuple[str, type[Warning]]]:
     """Give each finding about a batch of one fit, with the category of its warning."""
     spec, approx, outcome = likelihood.spec, likelihood.approx, optima.outcome(0)
-    if outcome.status != Status.CONVERGED:
+    if outcome.status != CONVERGED:
         yield _failure(outcome, approx), ConvergenceWarning
 
     notes, unidentified = [], uncertainty.unidentified[0]
     if uncertainty.bounds:
         notes.append(_on_bounds(spec, uncertainty))
     if approx.short_steps:
-        notes += _coarse_steps(approx, outcome.stiffness, is_held=optima.multipliers[0, -1] > 0)
+        notes += _coarse_steps(approx, outcome.stiffness, is_held=optima.multipliers.item(-1) > 0)
     is_accurate = (
         abs(outcome.llf_error) < max(0.5, 1e-6 * timing.n) and outcome.estimate_error < 0.1
     )
-    if outcome.status == Status.CONVERGED and not is_accurate:
+    if outcome.status == CONVERGED and not is_accurate:
         notes.append(_inaccuracy(outcome, approx))
     if is_unidentified := any(unidentified.tolist()):
         notes.append(_not_identified(likelihood, unidentified))

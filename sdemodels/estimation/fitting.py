@@ -18,7 +18,7 @@ from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.likelihood.data_checks import check_enough
 from sdemodels.likelihood.dataset import Dataset
 from sdemodels.likelihood.routes import Routes, likelihood_at
-from sdemodels.optimiser.records import Status
+from sdemodels.optimiser.records import CONVERGED, NO_START
 from sdemodels.specification.values import ParamsLike, read_params, require_valid
 from sdemodels.transitions.registry import Approx
 
@@ -41,7 +41,7 @@ def fit_dataset(
         raise ValueError("The compiled optimiser takes no callback. Add method='bfgs'.")
     optima = maximise(plan, paths, timing, first_start)
     outcome = optima.outcome(0)
-    if outcome.status == Status.NO_START:
+    if outcome.status == NO_START:
         raise _no_likelihood(plan, data, None)
 
     likelihood, params = plan.likelihood_of(optima, 0), plan.params(optima)
@@ -59,7 +59,7 @@ def fit_dataset(
         nobs=timing.n,
         fixed={plan.spec.names[j]: value for j, value in plan.fixed},
         cov_type=cov_type,
-        converged=outcome.status == Status.CONVERGED,
+        converged=outcome.status == CONVERGED,
         iterations=outcome.iterations,
         optimizer=method or "quasi-newton",
         notes=tuple(notes),

@@ -18,8 +18,6 @@ from sdemodels.sample import Timing
 #: Rounding matters once a series is this many times farther from zero than it is wide, or a
 #: coordinate this many times farther from zero than its error would be if the others were known.
 FAR_SERIES, FAR_COORDINATE = 300.0, 1e6
-#: A direction whose variance the others inflate by this factor is nearly redundant.
-INFLATED = 1e8
 #: Newton's method either ends within this many steps, or is of no help.
 NEWTON_STEPS = 30
 #: A change in the log-likelihood that rounding may explain.
@@ -29,10 +27,10 @@ ENDED = (Status.CONVERGED, Status.STALLED)
 
 def polish(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
     """Finish, in place, the climbs that rounding or a vanished volatility has left in doubt."""
-    if not climber.settings.maxiter:
+    if optima.are_all_clear or not climber.settings.maxiter:
         return
     spec, region = climber.likelihood.spec, climber.profile.region
-    for row in _doubtful_rows(optima):
+    for row in np.flatnonzero(optima.outcomes["is_clear"] == 0):
         rows, path = np.array([row]), paths[row, None]
         one = optima.take(rows)
         is_rounded = _suffers_rounding(one, path[0], timing)
@@ -45,17 +43,6 @@ def polish(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) 
             _newton(climber, surface, one, FINE if is_rounded else ORDINARY)
         one.outcomes["is_rounded"] = is_rounded
         optima.put(rows, one)
-
-
-def _doubtful_rows(optima: Optima) -> list[int]:
-    """Find the climbs that did not converge, or whose directions are nearly or wholly redundant."""
-    inflations = np.einsum("rij,rij,rjj->ri", optima.basis, optima.basis, optima.opg).tolist()
-    statuses = optima.outcomes["status"].tolist()
-    return [
-        row
-        for row, status in enumerate(statuses)
-        if status != Status.CONVERGED or not all(0 < v < INFLATED for v in inflations[row])
-    ]
 
 
 @np.errstate(all="ignore")

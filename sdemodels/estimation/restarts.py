@@ -31,8 +31,12 @@ from sdemodels.optimiser.climb import climb
 from sdemodels.optimiser.objective import OBJECTIVE, PATHS, Objective, Path, evaluate, objective_of
 from sdemodels.optimiser.records import (
     CONSTRAINTS,
+    CONVERGED,
+    DIVERGED,
+    NO_START,
     OPTIMA,
     SETTINGS,
+    STALLED,
     WORKSPACE,
     Constraints,
     Optima,
@@ -145,8 +149,7 @@ class RestartPolicy(NamedTuple):
         """
         variances = (optima.basis[:, :, self.volatilities] ** 2).sum(axis=1)
         is_clear = ((variances > 0) & (variances < 1)).all(axis=1)
-        is_clear &= optima.converged & optima.basis.any(axis=2).all(axis=1)
-        return np.flatnonzero(~is_clear)
+        return np.flatnonzero(~is_clear | (optima.outcomes["is_clear"] == 0))
 
 
 class Climber(NamedTuple):
@@ -318,11 +321,12 @@ def _multistart(
             constraints.normals[last, j] = limit[j] if is_limited else 0.0
         constraints.floors[last] = limits.floors[r] if is_limited else 0.0
         restart = restarts.rough if is_rough[r] else restarts.smooth
-        needs_leaps, has_improved = restart == Restart.ALWAYS.value, False
+        is_thorough, may_restart = restart == Restart.ALWAYS.value, restart != Restart.NEVER.value
+        needs_leaps, has_improved = is_thorough, False
         for s in range(given + len(LEAPS) * len(free)):
-            if s == given and best.status == Status.STALLED.value:
-                needs_leaps = restart != Restart.NEVER.value
-            may_leap = has_improved and best.status != Status.DIVERGED.value
+            if s == given and best.status == STALLED:
+                needs_leaps = may_restart
+            may_leap = has_improved and best.status != DIVERGED
             if s < given:
                 copy(work.point, starts[r, s])
             elif needs_leaps and may_leap and settings.maxiter > 0:
@@ -331,24 +335,25 @@ def _multistart(
                 combine(work.point, 1.0, optima.points[r], leap, direction)
             else:
                 break
-            status, iterations = climb(objective, path, free, constraints, settings, work)
+            status, iterations, is_clear = climb(objective, path, free, constraints, settings, work)
 
             # Among answers of equal height, a converged one wins.
-            is_first, gain = best.status == Status.NO_START.value, work.totals[0]
-            gain += 1e-6 if status == Status.CONVERGED.value else 0.0
-            gain -= optima.totals[r, 0] + (1e-6 if best.status == Status.CONVERGED.value else 0.0)
-            if status == Status.NO_START.value or not (is_first or gain > 1e-8):
+            is_first, gain = best.status == NO_START, work.totals[0]
+            gain += 1e-6 if status == CONVERGED else 0.0
+            gain -= optima.totals[r, 0] + (1e-6 if best.status == CONVERGED else 0.0)
+            if status == NO_START or not (is_first or gain > 1e-8):
                 continue
             # A lone, clean climb is left to the check that follows every fit.
-            is_contested = needs_leaps or status == Status.STALLED.value or not is_first
+            is_contested = needs_leaps or status == STALLED or not is_first
             if is_contested and divergence_check.address != objective.address:
                 count = work.trial_totals[:1]
                 evaluate(divergence_check, path, work.point, count, work.trial_opg[:0])
-                status = Status.DIVERGED.value if count[0] else status
-            if status == Status.DIVERGED.value and not is_first:
+                status = DIVERGED if count[0] else status
+            if status == DIVERGED and not is_first:
                 continue
 
             has_improved, best.status, best.iterations = True, status, iterations
+            best.is_clear = is_clear
             best.stiffness = 1 + limits.floors[r] - dot(work.point, limit)
             copy(optima.points[r], work.point)
             copy(optima.totals[r], work.totals)
@@ -357,9 +362,5 @@ def _multistart(
             copy_rows(optima.basis[r], work.basis)
 
         best.resolution = int(objective.arguments[RESOLUTION])
-        is_stuck = best.status == Status.STALLED.value and restart != Restart.NEVER.value
-        is_doubtful = is_stuck or restart == Restart.ALWAYS.value
-        best.is_doubtful = int(is_doubtful and best.status != Status.DIVERGED.value)
-        if best.status == Status.NO_START.value:
-            combine(optima.points[r], math.nan, work.point, 0.0, work.point)
-            combine(optima.totals[r], math.nan, work.totals, 0.0, work.totals)
+        is_doubtful = is_thorough or (may_restart and best.status == STALLED)
+        best.is_doubtful = int(is_doubtful and best.status != DIVERGED)

@@ -59,8 +59,9 @@ def check_enough(sample: Sample, free: int) -> None:
     """Refuse a sample that is too short, is constant, or repeats one column in another."""
     columns, rows = sample.values.shape
     check_length(rows, columns, free, len(sample.breaks))
-    for values in sample.values if free else ():
-        if not abs(values[-1] - values[0]) > 0 and np.nanmin(values) == np.nanmax(values):
+    for j in range(columns if free else 0):
+        has_moved = abs(sample.values.item(j, -1) - sample.values.item(j, 0)) > 0
+        if not has_moved and np.nanmin(values := sample.values[j]) == np.nanmax(values):
             raise ValueError(
                 f"The series is constant: every value is {np.nanmin(values):g}, so it says nothing "
                 "about an SDE. Check that it is the right column."

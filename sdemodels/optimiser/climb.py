@@ -16,7 +16,15 @@ import numpy as np
 
 from sdemodels.kernels.driver import compact, internal
 from sdemodels.optimiser.objective import Objective, Path, evaluate, transitions
-from sdemodels.optimiser.records import Constraints, Settings, Status, Workspace
+from sdemodels.optimiser.records import (
+    CONVERGED,
+    ITERATION_LIMIT,
+    NO_START,
+    STALLED,
+    Constraints,
+    Settings,
+    Workspace,
+)
 from sdemodels.optimiser.vectors import (
     add_outer,
     apply,
@@ -41,6 +49,8 @@ RENEW_EVERY = 12
 CRAWL, PATIENCE = 1e-3, 40
 #: Early on and farther than this, the scores' outer product is a better guide than the past steps.
 FAR, OUTER_STEPS = 4.0, 6
+#: A direction is nearly redundant if the others leave it less than this share of its information.
+DISTINCT = 1e-8
 
 
 @internal
@@ -51,8 +61,11 @@ def climb(
     constraints: Constraints,
     settings: Settings,
     work: Workspace,
-) -> tuple[int, int]:
-    """Ascend from ``work.point`` along the ``free`` directions. Give the status and iterations."""
+) -> tuple[int, int, bool]:
+    """Ascend from ``work.point`` along the ``free`` directions.
+
+    Give the status, the iterations, and whether it converged with no direction nearly redundant.
+    """
     compact()
     point, totals, basis, step, move = work.point, work.totals, work.basis, work.step, work.move
     score, trial_score = totals[1:], work.trial_totals[1:]
@@ -64,22 +77,22 @@ def climb(
     combine(point, 1.0, point, 1.0, move)
     evaluate(objective, path, point, totals, work.opg)
     if not math.isfinite(totals[0] + dot(score, score)):
-        return Status.NO_START.value, 0
+        return NO_START, 0, False
 
     iterations, age, milestone, milestone_at = 0, 0, totals[0], 0
-    renew, has_hessian, is_definite, is_stiffened = True, False, False, False
+    renew, has_hessian, is_stiffened, score_share, hessian_share = True, False, False, 0.0, 0.0
     is_stalled = is_crawling = is_done = False
     while True:
         if renew:
             copy_rows(basis, free)
             cross(work.images, basis, work.opg)
-            whiten(basis, work.images)
+            score_share = whiten(basis, work.images)
             if has_hessian:
                 is_stiffened = _hessian(objective, path, constraints, not is_done, work)
-                is_definite = whiten(basis, work.images)
+                hessian_share = whiten(basis, work.images)
             renew, age = False, 0
         if is_done:
-            return Status.CONVERGED.value, iterations
+            return CONVERGED, iterations, score_share > DISTINCT and hessian_share > 0
         apply(step, basis, score)
         _constrain(basis, constraints, MARGIN, work)
         distance = dot(step, step)
@@ -90,9 +103,8 @@ def climb(
         is_close, is_spent = distance < settings.tolerance, iterations >= settings.maxiter
         is_finished = is_close or is_spent or is_stalled or is_crawling
         if is_finished and has_hessian:
-            if not (is_definite and (is_close or distance < ACCEPTABLE)):
-                status = Status.ITERATION_LIMIT.value if is_spent else Status.STALLED.value
-                return status, iterations
+            if not (hessian_share >= 0 and (is_close or distance < ACCEPTABLE)):
+                return ITERATION_LIMIT if is_spent else STALLED, iterations, False
             combine(point, 1.0, point, 1.0 if is_close else 0.0, move)
             is_done, renew = True, is_stiffened  # Standard errors need the plain Hessian.
             continue

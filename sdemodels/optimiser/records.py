@@ -25,6 +25,10 @@ class Status(IntEnum):
     DIVERGED = 4
 
 
+#: The same as plain numbers, for drivers. Numba compiles these faster than an enum's members.
+NO_START, CONVERGED, ITERATION_LIMIT, STALLED, DIVERGED = map(int, Status)
+
+
 class Constraints(NamedTuple):
     """The region ``normals @ point >= floors``. A normal of zero constrains nothing."""
 
@@ -112,6 +116,8 @@ class Outcome(NamedTuple):
         The position among the plan's routes of the one that found it, and that route's setting.
     is_doubtful
         Whether a higher maximum may lie elsewhere.
+    is_clear
+        Whether the climb converged, with no direction nearly or wholly redundant.
     is_rounded
         Whether rounding has left the summed ``opg`` too inexact for a covariance.
     stiffness
@@ -126,6 +132,7 @@ class Outcome(NamedTuple):
     route: int
     resolution: int
     is_doubtful: int
+    is_clear: int
     is_rounded: int
     stiffness: float
     llf_error: float
@@ -149,10 +156,13 @@ class Optima(NamedTuple):
     @classmethod
     def empty(cls, count: int, size: int, free: int, constraints: int) -> Optima:
         """Make the records of paths for which no start has been found yet."""
+        points, totals = np.empty((count, size)), np.empty((count, size + 1))
+        points.fill(np.nan)
+        totals.fill(np.nan)
         return cls(
             outcomes=np.zeros(count, OUTCOME),
-            points=np.zeros((count, size)),
-            totals=np.zeros((count, size + 1)),
+            points=points,
+            totals=totals,
             opg=np.zeros((count, size, size)),
             basis=np.zeros((count, free, size)),
             multipliers=np.zeros((count, constraints)),
@@ -168,7 +178,7 @@ class Optima(NamedTuple):
             field[rows] = values
 
     def outcome(self, row: int) -> Outcome:
-        return Outcome(*self.outcomes.item(row))
+        return Outcome._make(self.outcomes.item(row))
 
     def ended_as(self, status: Status) -> np.ndarray:
         return self.outcomes["status"] == status.value
@@ -176,6 +186,10 @@ class Optima(NamedTuple):
     @property
     def converged(self) -> np.ndarray:
         return self.ended_as(Status.CONVERGED)
+
+    @property
+    def are_all_clear(self) -> bool:
+        return all(self.outcomes["is_clear"].tolist())
 
     @property
     def llf(self) -> np.ndarray:

@@ -86,14 +86,15 @@ def add_outer(matrix: np.ndarray, s: float, u: np.ndarray, v: np.ndarray) -> Non
 
 
 @internal
-def whiten(basis: np.ndarray, images: np.ndarray) -> bool:
+def whiten(basis: np.ndarray, images: np.ndarray) -> float:
     """Make ``basis`` orthonormal under the matrix that maps it to ``images``, by Gram-Schmidt.
 
     A redundant direction becomes zero. One of negative length is scaled by its magnitude, so that
-    steps still climb. Returns whether there was none of those.
+    steps still climb. Returns the least share of its squared length that a direction kept: 0 if
+    it was redundant, and negative if that length was.
     """
     compact()
-    definite = True
+    least = 1.0
     for j in range(len(basis)):
         row, image = basis[j], images[j]
         whole = abs(dot(row, image))
@@ -104,7 +105,8 @@ def whiten(basis: np.ndarray, images: np.ndarray) -> bool:
             combine(image, 1.0, image, -overlap, its_image)
         pivot = dot(row, image)
         scale = 1 / math.sqrt(abs(pivot)) if abs(pivot) > REDUNDANT * whole else 0.0
-        definite = definite and pivot * scale >= 0
+        share = pivot / whole if scale else 0 * pivot
+        least = least if least <= share else share
         combine(row, scale, row, 0.0, row)
         combine(image, scale, image, 0.0, image)
-    return definite
+    return least

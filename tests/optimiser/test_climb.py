@@ -39,7 +39,7 @@ def maximise(logpdf, start, *, x=XS, y=YS, free=None, normals=(), floors=(), max
     normals = np.array(normals, float).reshape(-1, len(start))
     work = Workspace.empty(len(start), len(free), len(normals))
     work.point[:] = start
-    status, iterations = _climb(
+    status, iterations, _ = _climb(
         Objective(kernel.address, np.empty(len(start)), kernel.buffer()),
         np.concatenate([x, y])[None],
         np.empty((0, len(x))),

@@ -12,7 +12,7 @@ from sdemodels.optimiser.vectors import cross, whiten
 def whitened(matrix):
     basis, images = np.eye(len(matrix)), np.empty_like(matrix)
     cross(images, basis, matrix)
-    return whiten(basis, images), basis
+    return whiten(basis, images) >= 0, basis
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -44,7 +44,7 @@ def plain_params(profile: EulerProfile) -> np.ndarray:
 def _from_complete_paths(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
     """Solve for starts, and again with care where the drift dwarfs the noise and so hides it."""
     starts = _solved(profile, paths, timing)
-    if math.isnan(starts.heights[:, 0].sum()):
+    if any(map(math.isnan, starts.heights[:, 0].tolist())):
         is_lost = np.isnan(starts.heights[:, 0])
         starts.put(is_lost, _solved(profile.precise(), paths[is_lost], timing))
     return starts

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from sdemodels.estimation.starts import least_squares
 from sdemodels.estimation.starts.cycles import cycles_of
 from sdemodels.estimation.starts.least_squares import Regression, Scale
 from sdemodels.estimation.starts.proxies import thinned
+from sdemodels.kernels.driver import Kernel
 from sdemodels.kernels.threads import per_thread
 from sdemodels.laws.support import LINE, Interval
 from sdemodels.optimiser.objective import objective_of
@@ -82,7 +83,7 @@ class EulerProfile:
     def __init__(self, spec: ModelSpec, region: Region) -> None:
         remedy = "Such a model cannot be fitted."
         require_handled("The automatic start", self.handles, spec.dynamics.features, remedy)
-        self.spec, self.region = spec, region
+        self.spec, self.region, self._kernel = spec, region, cache(self._build_kernel)
         structure, parameters = spec.structure, spec.parameters
         self._scales = [self._scale(state) for state in range(len(spec.states))]
         self.scales_drift = any(scale.parameter in structure.in_drift for scale in self._scales)
@@ -126,9 +127,7 @@ class EulerProfile:
             column = self.spec.observation.by_state.get(state)
             is_complete = column is not None and not column.has_gaps
             used, pairs = (timing, paths) if is_complete else thinned(paths, timing)
-            kernel = transition_kernel(
-                least_squares.regression_terms, self.spec.fully_observed, used.regular, state
-            )
+            kernel = self._kernel(used.regular, state)
             # Only the first state's limit is kept, as the strategies that need one take one state.
             limits = starts.limits.take(np.arange(count)) if state else starts.limits
             if self._is_precise:
@@ -165,6 +164,10 @@ class EulerProfile:
     def is_logged(self, j: int) -> bool:
         """Say whether a parameter's working coordinate is its logarithm."""
         return self.spec.structure.coordinates[j].kind is Kind.LOG
+
+    def _build_kernel(self, is_regular: bool, state: int) -> Kernel:
+        terms = least_squares.regression_terms
+        return transition_kernel(terms, self.spec.fully_observed, is_regular, state)
 
     def _scale(self, state: int) -> Scale:
         for j, degree in self.spec.structure.volatilities[state]:
