@@ -125,8 +125,8 @@ def presolve(
         lengths = np.linalg.norm(regressors, axis=0) + 1e-300
         weights = np.linalg.lstsq(regressors / lengths, residuals, rcond=1e-13)[0] / lengths
         point += weights @ directions[:, terms:]
-        levels = path[state, timing.lag :] * np.exp(-rows[0])
-        if not (abs(residuals - regressors @ weights) > ROUNDING * abs(levels).max()).any():
+        unexplained = (residuals - regressors @ weights) * np.exp(rows[0])
+        if not abs(unexplained).max() > ROUNDING * abs(path[state]).max():
             point[:] = np.nan
 
 
