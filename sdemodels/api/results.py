@@ -110,12 +110,12 @@ class SDEResults(GenericLikelihoodModelResults):
 
     @cached_property
     def bse(self) -> np.ndarray:
-        """The standard errors. A fixed parameter's is zero, and that of one on a bound is NaN."""
+        """The standard errors. That of a parameter that is fixed or on a bound is NaN."""
         return self._fit.bse
 
     @cached_property
     def tvalues(self) -> np.ndarray:
-        """Each estimate over its standard error, or NaN for a fixed parameter."""
+        """Each estimate over its standard error, or NaN where it has none."""
         return self.params / np.where(self.bse > 0, self.bse, np.nan)
 
     @property
@@ -244,7 +244,10 @@ class SDEResults(GenericLikelihoodModelResults):
             A row for each parameter, with the lower and the upper end.
         """
         if read_method(method, "wald", "profile", "bootstrap") == "wald":
-            return super().conf_int(read_alpha(alpha))
+            intervals = super().conf_int(read_alpha(alpha))
+            for name, value in self.fixed_params.items():
+                intervals[self._fit.spec.names.index(name)] = value
+            return intervals
         count, run = reps if method == "bootstrap" else None, RunOptions(rng, n_jobs, progress)
         return ratio_intervals(at_maximum(self._fit), read_alpha(alpha), count, run)
 

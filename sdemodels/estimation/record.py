@@ -91,7 +91,7 @@ class Fit(NamedTuple):
     @property
     def bse(self) -> np.ndarray:
         errors = standard_errors(self.estimate.cov)
-        for name in self.estimate.on_bound:
+        for name in (*self.estimate.fixed, *self.estimate.on_bound):
             errors[self.spec.names.index(name)] = np.nan
         return errors
 

@@ -169,6 +169,7 @@ class Batch(NamedTuple):
             is_trending = trends(reversion_per_step(plan, params.T, timing), timing)
         failed = ~optima.converged
         params[failed] = bse[failed] = llf[failed] = np.nan
+        bse[:, list(plan.region.fixed)] = np.nan
         is_on_bound = optima.multipliers[:, -1] > 0
         is_on_bound[list(uncertainty.bounds)] = True
         flags = np.broadcast_arrays(is_on_bound, unidentified.any(axis=1), is_trending)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from statsmodels.iolib.summary2 import summary_col
 from statsmodels.stats.diagnostic import acorr_ljungbox
 
 from sdemodels import Vasicek
@@ -20,6 +21,7 @@ def test_a_held_parameter_has_no_test(rates):
     with pytest.raises(ValueError, match="non-normal"):
         results.wald_test("mu = 4")
     assert list(results.wald_test_terms().table.index) == ["kappa", "sigma"]
+    assert list(summary_col([results]).tables[0].iloc[2:4, 0]) == ["5.0000", "(nan)"]
 
 
 def test_a_term_of_a_formula_is_tested_whole(rates):

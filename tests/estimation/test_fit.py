@@ -139,7 +139,7 @@ def test_fixing_gamma_turns_ckls_into_cir(rates):
     held = CKLS(rates).fit(approx="kessler", fixed={"gamma": 0.5})
     cir = CIR(rates).fit(approx="kessler")
     assert_allclose(held.params, [*cir.params, 0.5], rtol=1e-6)
-    assert_allclose(held.bse, [*cir.bse, 0], rtol=1e-5)
+    assert_allclose(held.bse, [*cir.bse, np.nan], rtol=1e-5)
     assert held.aic == pytest.approx(cir.aic)
     assert not held.cov_params()["gamma"].any()
     assert held.t_test("kappa = 1").pvalue == pytest.approx(cir.t_test("kappa = 1").pvalue, 1e-4)

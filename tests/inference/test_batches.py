@@ -28,9 +28,7 @@ def panel(rates):
 
 
 def assert_row(batch, label, single):
-    assert_allclose(
-        (batch.params.loc[label] - single.params) / single.bse.replace(0, 1), 0, atol=1e-4
-    )
+    assert_allclose((batch.params.loc[label] - single.params) / single.bse.fillna(1), 0, atol=1e-4)
     assert_allclose(batch.bse.loc[label], single.bse, rtol=1e-4)
     assert batch.llf.loc[label] == pytest.approx(single.llf, abs=1e-6)
 
