@@ -72,7 +72,7 @@ def pinned_by(
     """
     coordinates = spec.structure.coordinates
     jacobian = np.nan_to_num(coordinates.natural_jacobian(params))
-    is_pinned = ~along(bounds, region.free).any(axis=0)
+    is_pinned: np.ndarray = np.count_nonzero(along(bounds, region.free), axis=0) == 0
     for bound in bounds:
         involved = {*np.flatnonzero(bound.normal).tolist()}
         for j in involved:

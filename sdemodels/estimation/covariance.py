@@ -155,16 +155,15 @@ def covariance(
         on_bound[row] = pinned_by(touched, plan.spec, plan.region, params[row], optima.opg[row])
         jacobians[row] = np.nan_to_num(jacobians[row], posinf=0, neginf=0)
     middle = basis @ optima.opg @ basis.mT
-    for row in range(len(paths)) if cov_type.options else is_rounded.nonzero()[0]:
+    for row in range(len(paths)) if cov_type.options else is_rounded.nonzero()[0].tolist():
         middle[row] = cov_type.spread(basis[row] @ surface(row).scores(optima.points[row]))
     matrices = cov_type.assemble(basis @ jacobians.mT, middle)
 
-    is_useful = basis.any(axis=2)
-    is_suspect = (is_blind | ~is_useful.all(axis=1)) & np.isfinite(optima.llf)
+    ranks = np.count_nonzero(np.vecdot(basis, basis), axis=1)
+    is_suspect = (is_blind | (ranks < len(plan.region.free))) & np.isfinite(optima.llf)
     for row in np.flatnonzero(is_suspect).tolist():
         point, opg, free = optima.points[row], optima.opg[row], faces.get(row, plan.region.free)
-        redundant = len(free) - np.count_nonzero(is_useful[row])
-        flat = redundant_directions(free, point, opg, jacobians[row], redundant)
+        flat = redundant_directions(free, point, opg, jacobians[row], len(free) - ranks[row])
         flat *= (flat**2).sum(axis=0) > 100 * matrices[row].diagonal()
         if is_blind:
             inner = plan.spec.structure.coordinates.working_jacobian(params[row])
