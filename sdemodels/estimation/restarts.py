@@ -58,6 +58,8 @@ OTHER_EXPONENTS = np.array([*EXPONENTS + 0.05, -0.1, 0.35, 0.4, 0.45, 0.5, 0.9])
 SCATTERED, CLIMBED = 24, 6
 #: It scales the drift's coefficients and the volatilities by up to these factors, either way.
 DRIFT_FACTOR, VOLATILITY_FACTOR = 30.0, 5.0
+#: A slow density is tried on so many of a path's steps before it is computed for all.
+LARGEST_STEPS = 8
 #: Beyond so many rows of a plain formula, a climb may be long enough to need a thread of its own.
 LONG_WORK = 20_000
 
@@ -190,6 +192,9 @@ class Climber(NamedTuple):
         likelihood, region = self.likelihood, self.profile.region
         if optima is None:
             optima = Optima.empty(len(paths), *region.sizes)
+        if self._is_hopeless(starts.points, paths, timing):
+            optima.outcomes["resolution"] = likelihood.resolution
+            return optima
         settings = starts.points.shape[-1], timing.steps, likelihood.resolution
         kernel = likelihood.kernel(timing, gradient=True)
         remainder = remainder_kernel(likelihood, timing) if likelihood.approx.is_series else None
@@ -218,7 +223,29 @@ class Climber(NamedTuple):
 
     def totals(self, points: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
         """Give the likelihood's totals, in a way that Ctrl-C can stop if they are slow."""
+        if self._is_hopeless(points, paths, timing):
+            return np.full((*points.shape[:2], 1 + points.shape[2]), np.nan)
         return self._attend(partial(self.likelihood.totals, points, paths, timing), paths, timing)
+
+    def _is_hopeless(self, points: np.ndarray, paths: np.ndarray, timing: Timing) -> bool:
+        """Say whether a slow density fails at every point on the paths' largest steps alone.
+
+        One outlier can defeat every resolution, and all the other rows need not be computed to
+        learn that.
+        """
+        likelihood = self.likelihood
+        if (
+            not likelihood.approx.needs_close_start
+            or likelihood.spec.uncertain
+            or timing.n < FEW_ROWS
+        ):
+            return False
+        for some, path in zip(points, paths, strict=True):
+            sizes = abs(path[0, timing.lag :] - path[0, : timing.n])
+            few, pairs = timing.select(path[None], np.argsort(sizes)[-LARGEST_STEPS:])
+            if np.isfinite(likelihood.totals(some[None], pairs, few)[..., 0]).any():
+                return False
+        return True
 
     def _attend(self, work: Callable[[], Result], paths: np.ndarray, timing: Timing) -> Result:
         likelihood = self.likelihood
