@@ -58,6 +58,8 @@ OTHER_EXPONENTS = np.array([*EXPONENTS + 0.05, -0.1, 0.35, 0.4, 0.45, 0.5, 0.9])
 SCATTERED, CLIMBED = 24, 6
 #: It scales the drift's coefficients and the volatilities by up to these factors, either way.
 DRIFT_FACTOR, VOLATILITY_FACTOR = 30.0, 5.0
+#: A ridge without a maximum must rise this far above a true maximum to replace it.
+RIDGE = 0.02
 #: A slow density is tried on so many of a path's steps before it is computed for all.
 LARGEST_STEPS = 8
 #: Beyond so many rows of a plain formula, a climb may be long enough to need a thread of its own.
@@ -177,7 +179,9 @@ class Climber(NamedTuple):
         if has_third_round and len(again := policy.third_round(optima)):
             best, some = optima.take(again), paths[again]
             others = self._scattered(policy, starts.take(again), some, timing)
-            optima.put(again, self.climb(others, NO_RESTARTS, some, timing, best))
+            found = self.climb(others, NO_RESTARTS, some, timing, optima.take(again))
+            is_better = found.converged | ~best.converged | (found.llf > best.llf + RIDGE)
+            optima.put(again[is_better], found.take(is_better))
         return optima
 
     def climb(

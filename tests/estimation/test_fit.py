@@ -89,7 +89,8 @@ def test_no_slow_search_beats_the_fit(params, dt, n, approx):
             return model.loglike(p) if p[0] <= ceiling else -inf
 
         assert results.mle_retvals["converged"]
-        assert np.isfinite([results.params, results.bse]).all()
+        assert np.isfinite(results.params).all()
+        assert np.isnan(results.bse).sum() == str(results.summary()).count("(bound)") < 2
         assert results.llf > oracles.slow_maximum(loglike, [params, results.params]) - 1e-4
 
 
