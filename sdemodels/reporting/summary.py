@@ -1,6 +1,7 @@
 """The summary of one fit."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -14,6 +15,9 @@ from sdemodels.specification import ModelSpec
 from sdemodels.specification.numeric import complex_step
 from sdemodels.specification.text import parse
 from sdemodels.transitions.base import describe
+
+#: A sine or a cosine in equation text, with up to two levels of brackets inside it.
+_SINE = re.compile(r"\b(sin|cos)\(([^()]|\(([^()]|\([^()]*\))*\))*\)")
 
 
 class WaldTests(NamedTuple):
@@ -118,7 +122,7 @@ def _has_noise(fit: Fit, state: int) -> bool:
 def _bias_notes(fit: Fit) -> Iterator[str]:
     """Mean reversion is overestimated by about 4 / span, or half that if the mean is known.
 
-    That is known only of a state with noise of its own, around a mean that stands still.
+    That is known only of a state with noise of its own, around a mean that is still or seasonal.
     """
     spec, span = fit.spec, fit.facts.span
     free = {
@@ -126,10 +130,11 @@ def _bias_notes(fit: Fit) -> Iterator[str]:
     }
     for state, text in spec.structure.reversion_rates.items() if fit.estimate.is_maximum else ():
         rate, in_rate = spec.structure.evaluate(text, fit.params), parse(text).names
-        in_drift = parse(spec.dynamics.drift.texts[state]).names
-        if in_drift & {"t", *spec.states} - {spec.states[state]} or not _has_noise(fit, state):
+        drift = spec.dynamics.drift.texts[state]
+        moving = parse(_SINE.sub("1", drift)).names & {"t", *spec.states}
+        if moving - {spec.states[state]} or not _has_noise(fit, state):
             continue
-        estimates_mean = in_drift & (free - in_rate)
+        estimates_mean = parse(drift).names & (free - in_rate)
         bias = (4 if estimates_mean else 2) / span
         if in_rate & free and rate > 0 and bias > 0.1 * rate:
             yield (
