@@ -154,7 +154,7 @@ def test_free_parameters_are_stationary_when_others_are_held(rates, fixed):
         lambda p: oracles.vasicek_law(p, values[:-1], DT).logpdf(values[1:]).sum(), results.params
     )
     assert results.params[list(fixed)].to_dict() == fixed
-    assert_allclose(score * results.bse, 0, atol=1e-4)
+    assert_allclose((score * results.bse).drop(list(fixed)), 0, atol=1e-4)
     assert (results.bse > 0).sum() == results.df_model == 3 - len(fixed)
 
 
