@@ -102,8 +102,10 @@ class RestartPolicy(NamedTuple):
         The exponents at whose zero the skewness changes sign, and the density may have a cusp.
     only_for_far_maxima
         Whether the strategy is too slow to restart for any other reason.
+    has_hidden_linear_state
+        Whether a third round may be needed. Other filters are too slow for its far starts.
     volatilities
-        With a hidden state, the coordinates that are logarithms of volatilities.
+        The free coordinates that are logarithms of volatilities.
     """
 
     always_if_short: bool
@@ -111,6 +113,7 @@ class RestartPolicy(NamedTuple):
     has_far_maxima: bool
     cusps: tuple[int, ...]
     only_for_far_maxima: bool
+    has_hidden_linear_state: bool
     volatilities: tuple[int, ...]
 
     @classmethod
@@ -121,9 +124,9 @@ class RestartPolicy(NamedTuple):
             has_far_maxima=bool(profile.exponents),
             cusps=tuple(profile.exponents) if approx.may_be_multimodal else (),
             only_for_far_maxima=approx.needs_close_start,
-            volatilities=tuple(
-                j for j in profile.region.estimated if profile.spec.hidden and profile.is_logged(j)
-            ),
+            has_hidden_linear_state=bool(profile.spec.hidden)
+            and profile.spec.structure.is_gaussian,
+            volatilities=tuple(j for j in profile.region.estimated if profile.is_logged(j)),
         )
 
     def expects_far_maxima(self, n: int) -> bool:
@@ -175,7 +178,7 @@ class Climber(NamedTuple):
                 points=self._other_starts(best.points, some, timing)
             )
             optima.put(again, self.climb(others, restarts, some, timing, best))
-        has_third_round = self.settings.maxiter and self.profile.spec.hidden
+        has_third_round = self.settings.maxiter and policy.has_hidden_linear_state
         if has_third_round and len(again := policy.third_round(optima)):
             best, some = optima.take(again), paths[again]
             others = self._scattered(policy, starts.take(again), some, timing)
