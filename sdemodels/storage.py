@@ -63,6 +63,8 @@ def results_state(results: SDEResults | SDEResultsWrapper) -> State:
         "iterations": estimate.iterations,
         "automatic": estimate.is_automatic,
         "maximised": estimate.is_maximum,
+        "on_bound": list(estimate.on_bound),
+        "use_t": results.use_t,
         "notes": list(estimate.notes),
     }
 
@@ -113,11 +115,14 @@ def restore_results(state: State) -> SDEResultsWrapper:
         notes=tuple(state["notes"]),
         is_automatic=state["automatic"],
         is_maximum=state["maximised"],
+        on_bound=tuple(state.get("on_bound", ())),
     )
     fit = Fit(name, spec, source, Likelihood(spec, approx, state["resolution"]), approx, estimate)
     if state["format"] == 1:
         fit = _follow_corrected_law(fit)
-    return SDEResultsWrapper(SDEResults(kind._blank(), fit))
+    results = SDEResults(kind._blank(), fit)
+    results.use_t = state.get("use_t", False)
+    return SDEResultsWrapper(results)
 
 
 def _follow_corrected_law(fit: Fit) -> Fit:

@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 from statsmodels.base import wrapper
 from statsmodels.base.model import GenericLikelihoodModelResults, LikelihoodResultsWrapper
 
-from sdemodels.estimation.covariance import CovarianceType
+from sdemodels.api import saving
 from sdemodels.estimation.fitting import (
     at_maximum,
     carried_over,
-    refit,
+    covariance_of,
     refit_on,
 )
 from sdemodels.estimation.record import Fit
 from sdemodels.exceptions import unsupported
-from sdemodels.inference import accuracy, residual_tests
+from sdemodels.inference import accuracy, residual_tests, wald
 from sdemodels.inference.bias import median_unbiased
 from sdemodels.inference.bootstrap import Bootstrap, bootstrap
 from sdemodels.inference.comparison import BootstrapComparison, bootstrap_compare
@@ -46,6 +46,7 @@ from sdemodels.transitions.registry import Approx
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from statsmodels.stats.contrast import WaldTestResults
 
 
 class FittedModel(Protocol):
@@ -109,13 +110,23 @@ class SDEResults(GenericLikelihoodModelResults):
 
     @cached_property
     def bse(self) -> np.ndarray:
-        """The standard errors. A fixed parameter's is zero."""
+        """The standard errors. That of a parameter that is fixed or on a bound is NaN."""
         return self._fit.bse
 
     @cached_property
     def tvalues(self) -> np.ndarray:
-        """Each estimate over its standard error, or NaN for a fixed parameter."""
+        """Each estimate over its standard error, or NaN where it has none."""
         return self.params / np.where(self.bse > 0, self.bse, np.nan)
+
+    @property
+    def use_t(self) -> bool:
+        """Whether Wald tests and intervals use Student's t, and not the normal. It can be set."""
+        return self._use_t
+
+    @use_t.setter
+    def use_t(self, value: bool) -> None:
+        self._use_t = bool(value)
+        self._cache.pop("pvalues", None)
 
     @property
     def hqic(self) -> float:
@@ -125,12 +136,12 @@ class SDEResults(GenericLikelihoodModelResults):
     @property
     def covjac(self) -> np.ndarray:
         """The covariance from the outer product of the scores."""
-        return refit(self._fit, cov_type=CovarianceType("opg")).estimate.cov
+        return covariance_of(self._fit, "opg")
 
     @property
     def covjhj(self) -> np.ndarray:
         """The sandwich covariance."""
-        return refit(self._fit, cov_type=CovarianceType("robust")).estimate.cov
+        return covariance_of(self._fit, "robust")
 
     @property
     def llf_obs(self) -> np.ndarray:
@@ -195,7 +206,7 @@ class SDEResults(GenericLikelihoodModelResults):
         statsmodels.iolib.summary.Summary
             A report to print, which also has ``as_latex()``, ``as_html()`` and ``as_csv()``.
         """
-        tests = WaldTests(self.tvalues, self.pvalues, self.conf_int(alpha), alpha)
+        tests = WaldTests(self.tvalues, self.pvalues, self.conf_int(alpha), alpha, self.use_t)
         return summarise(self._fit, tests, title, yname, xname)
 
     def conf_int(
@@ -233,9 +244,68 @@ class SDEResults(GenericLikelihoodModelResults):
             A row for each parameter, with the lower and the upper end.
         """
         if read_method(method, "wald", "profile", "bootstrap") == "wald":
-            return super().conf_int(read_alpha(alpha))
+            intervals = super().conf_int(read_alpha(alpha))
+            for name, value in self.fixed_params.items():
+                intervals[self._fit.spec.names.index(name)] = value
+            return intervals
         count, run = reps if method == "bootstrap" else None, RunOptions(rng, n_jobs, progress)
         return ratio_intervals(at_maximum(self._fit), read_alpha(alpha), count, run)
+
+    def cov_params(
+        self,
+        r_matrix: np.ndarray | None = None,
+        column: ArrayLike | None = None,
+        scale: float | None = None,
+        cov_p: np.ndarray | None = None,
+        other: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Give the covariance of the estimates, or of contrasts of them.
+
+        Parameters
+        ----------
+        r_matrix : ndarray, optional
+            The contrasts. One of held parameters alone, or with one on a bound, gets NaN, and so
+            has no Wald test.
+        column, scale, cov_p, other : optional
+            As in statsmodels.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            The covariance, given the parameters that are held or on a bound.
+        """
+        cov = super().cov_params(r_matrix, column, scale, cov_p, other)
+        if r_matrix is None or cov_p is not None or other is not None:
+            return cov
+        return wald.without_untestable(self._fit, r_matrix, cov)
+
+    def wald_test_terms(
+        self,
+        skip_single: bool = False,
+        extra_constraints: Sequence[wald.Restriction] | None = None,
+        combine_terms: Sequence[str] | None = None,
+        scalar: bool = True,
+    ) -> WaldTestResults:
+        """Test that each free parameter is zero, or all the coefficients of a term of its formula.
+
+        Parameters
+        ----------
+        skip_single : bool, default False
+            Whether to leave out the terms of one coefficient.
+        extra_constraints : list of tuple, optional
+            Further tests, each as a name and its restrictions.
+        combine_terms : list of str, optional
+            For each text, a joint test of the terms that have it in their names.
+        scalar : bool, default True
+            As in statsmodels.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.WaldTestResults
+            The tests, with a row for each in ``table``.
+        """
+        tests = wald.terms(self._fit, skip_single, combine_terms or ())
+        return super().wald_test_terms(True, [*tests, *(extra_constraints or ())], None, scalar)
 
     def get_prediction(
         self,
@@ -587,7 +657,8 @@ class SDEResults(GenericLikelihoodModelResults):
         method : {"ljungbox", "boxpierce"}, optional
             The statistic, by default Ljung and Box's.
         df_adjust : bool, default False
-            Whether to take the free parameters from the degrees of freedom.
+            Whether to take the free parameters, less one for the scale, from the degrees of
+            freedom.
         lags : int or list of int, optional
             The lags to test, or the highest of them. By default that is at most 10.
 
@@ -599,7 +670,7 @@ class SDEResults(GenericLikelihoodModelResults):
         is_ljung = read_method(method, "ljungbox", "boxpierce") == "ljungbox"
         chosen, fitted = (
             residual_tests.read_lags(lags, self.nobs),
-            self.df_model if df_adjust else 0,
+            max(self.df_model - 1, 0) if df_adjust else 0,
         )
         return residual_tests.for_each_column(
             lambda z: residual_tests.portmanteau(z, chosen, is_ljung, fitted), self._std_resid
@@ -804,6 +875,36 @@ class SDEResults(GenericLikelihoodModelResults):
         """
         return accuracy.plot_transition(self._fit, approx, x, dt, t, fig)
 
+    def save(self, fname: saving.File, remove_data: bool = False) -> None:
+        """Write the results to a file. If that fails, an earlier file of the name is left whole.
+
+        Parameters
+        ----------
+        fname : str, path or file
+            Where to write.
+        remove_data : bool, default False
+            Whether to call ``remove_data`` first.
+        """
+        if remove_data:
+            self.remove_data()
+        saving.write(self, fname)
+
+    @classmethod
+    def load(cls, fname: saving.File) -> SDEResultsWrapper:
+        """Read saved results. The file is a pickle, so load only one that you trust.
+
+        Parameters
+        ----------
+        fname : str, path or file
+            What ``save`` wrote.
+
+        Returns
+        -------
+        SDEResults
+            The results.
+        """
+        return saving.read(fname)
+
     def remove_data(self) -> None:
         """Drop the observations. Estimates, tests and the summary still work."""
         self._fit = self._fit._replace(source=self._fit.facts)
@@ -839,6 +940,13 @@ class SDEResultsWrapper(LikelihoodResultsWrapper):
     _wrap_methods: ClassVar = LikelihoodResultsWrapper._wrap_methods | {
         "approximation_error": "columns",
     }
+
+    save, load = SDEResults.save, SDEResults.load
+
+    # The wrapper would keep the choice to itself, where no test looks for it.
+    use_t = property(
+        lambda self: self._results.use_t, lambda self, value: setattr(self._results, "use_t", value)
+    )
 
     def __repr__(self) -> str:
         fit: Fit = self._fit

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdemodels.estimation.bounds import Bound, along, bounds_touched, pinned_by
+from sdemodels.estimation.curvature import FINE, ORDINARY, Surface
 from sdemodels.estimation.identification import (
     redundant_directions,
     sees_only_moments,
@@ -78,9 +80,44 @@ class CovarianceType(NamedTuple):
         """The ``cov_kwds``, with every default filled in."""
         return {} if self.options is None else self.options._asdict()
 
+    def spread(self, scores: np.ndarray) -> np.ndarray:
+        """Give the variance of the sum of scores of shape (free parameters, transitions)."""
+        return scores @ scores.T if self.options is None else self.options.long_run(scores)
+
+    def assemble(self, root: np.ndarray, middle: np.ndarray) -> np.ndarray:
+        """Give covariances from roots of the inverse Hessians, and the scores' spread in those."""
+        if self.name == "nonrobust":
+            return root.mT @ root
+        if self.name == "opg":
+            middle = np.linalg.pinv(np.nan_to_num(middle), hermitian=True)
+        return root.mT @ middle @ root
+
     def __str__(self) -> str:
         lags = "" if self.options is None else f" ({self.options.maxlags} lags)"
         return DESCRIPTIONS[self.name] + lags
+
+
+class Uncertainty(NamedTuple):
+    """What is known of the errors of a batch of fits.
+
+    Attributes
+    ----------
+    matrices
+        The covariances, with each estimate held on any bounds that it lies on.
+    unidentified, on_bound
+        For each fit, the parameters that the data do not determine, and those that a bound does.
+    bounds
+        The bounds of each fit that lies on any, by its row.
+    """
+
+    matrices: np.ndarray
+    unidentified: np.ndarray
+    on_bound: np.ndarray
+    bounds: dict[int, list[Bound]]
+
+    @property
+    def bse(self) -> np.ndarray:
+        return np.where(self.on_bound, np.nan, standard_errors(self.matrices))
 
 
 def covariance(
@@ -90,48 +127,54 @@ def covariance(
     paths: np.ndarray,
     timing: Timing,
     cov_type: CovarianceType,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give each fit's covariance, and mark those of its parameters that are not identified."""
-    coordinates = plan.spec.structure.coordinates
-    jacobians = coordinates.natural_jacobian(params)
+) -> Uncertainty:
+    """Give each fit's covariance, and mark the parameters that have no ordinary error."""
+    jacobians = plan.spec.structure.coordinates.natural_jacobian(params)
     for j, _ in plan.fixed:
         jacobians[:, j] = 0.0
-    # A probe of the Hessian may have left the region where the kernel is finite.
-    basis = np.where(np.isfinite(optima.basis), optima.basis, 0.0)
-    root = basis @ jacobians.mT
-    if cov_type.name == "nonrobust":
-        matrices = root.mT @ root
-    else:
-        middle = basis @ optima.opg @ basis.mT
-        if cov_type.name == "opg":
-            middle = np.linalg.pinv(np.nan_to_num(middle), hermitian=True)
-        elif cov_type.options:
-            for row, path in enumerate(paths):
-                rows = plan.likelihood_of(optima, row).working_rows(
-                    optima.points[row], path, timing
-                )
-                middle[row] = cov_type.options.long_run(basis[row] @ rows[1:])
-        matrices = root.mT @ middle @ root
-
-    unidentified, lengths = np.zeros(params.shape, dtype=bool), np.vecdot(basis, basis)
+    basis = optima.basis
+    unidentified, on_bound = np.zeros(params.shape, dtype=bool), np.zeros(params.shape, dtype=bool)
+    bounds = bounds_touched(plan.spec, plan.region, optima)
     is_blind = sees_only_moments(plan.routes[0].likelihood)
-    if not is_blind and np.count_nonzero(lengths) == lengths.size:
-        return matrices, unidentified
-    redundant = np.count_nonzero(lengths == 0, axis=1)
-    for row in np.flatnonzero((is_blind | (redundant > 0)) & np.isfinite(optima.llf)).tolist():
-        point, opg = optima.points[row], optima.opg[row]
-        flat = redundant_directions(plan.region, point, opg, jacobians[row], redundant[row])
+    if optima.are_all_clear and not (bounds or is_blind or cov_type.options):
+        matrices = cov_type.assemble(basis @ jacobians.mT, basis @ optima.opg @ basis.mT)
+        return Uncertainty(matrices, unidentified, on_bound, bounds)
+
+    # A probe of the Hessian may have left the region where the kernel is finite.
+    basis, faces = np.where(np.isfinite(basis), basis, 0.0), {}
+    is_rounded = optima.outcomes["is_rounded"]
+
+    def surface(row: int) -> Surface:
+        return Surface(plan.likelihood_of(optima, row), paths[row], timing)
+
+    for row, touched in bounds.items():
+        faces[row] = along(touched, plan.region.free)
+        precision = FINE if is_rounded[row] else ORDINARY
+        held, _ = surface(row).basis(optima.points[row], faces[row], precision)
+        basis[row], basis[row, : len(held)] = 0.0, held
+        on_bound[row] = pinned_by(touched, plan.spec, plan.region, params[row], optima.opg[row])
+        jacobians[row] = np.nan_to_num(jacobians[row], posinf=0, neginf=0)
+    middle = basis @ optima.opg @ basis.mT
+    for row in range(len(paths)) if cov_type.options else is_rounded.nonzero()[0].tolist():
+        middle[row] = cov_type.spread(basis[row] @ surface(row).scores(optima.points[row]))
+    matrices = cov_type.assemble(basis @ jacobians.mT, middle)
+
+    ranks = np.count_nonzero(np.vecdot(basis, basis), axis=1)
+    is_suspect = (is_blind | (ranks < len(plan.region.free))) & np.isfinite(optima.llf)
+    for row in np.flatnonzero(is_suspect).tolist():
+        point, opg, free = optima.points[row], optima.opg[row], faces.get(row, plan.region.free)
+        flat = redundant_directions(free, point, opg, jacobians[row], len(free) - ranks[row])
         flat *= (flat**2).sum(axis=0) > 100 * matrices[row].diagonal()
         if is_blind:
-            inner = coordinates.working_jacobian(params[row])
+            inner = plan.spec.structure.coordinates.working_jacobian(params[row])
             units = ((inner.T @ opg @ inner).diagonal() + 1e-300) ** -0.5
             unseen = unseen_directions(plan, params[row], units, paths[row], timing)
             flat = np.vstack([flat, unseen])
         unidentified[row] = flat.any(axis=0)
         matrices[row] += flat.T @ flat
-    return matrices, unidentified
+    return Uncertainty(matrices, unidentified, on_bound, bounds)
 
 
 def standard_errors(matrices: np.ndarray) -> np.ndarray:
     """Give the roots of the covariances' diagonals."""
-    return np.sqrt(np.maximum(matrices.diagonal(0, -2, -1), 0))
+    return np.sqrt(np.maximum(matrices.diagonal(0, -2, -1), 0.0))

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
+from sdemodels.estimation.covariance import Uncertainty
 from sdemodels.estimation.plan import FitPlan
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning
 from sdemodels.likelihood.likelihood import Likelihood
-from sdemodels.optimiser.records import Optima, Outcome, Status
+from sdemodels.optimiser.records import CONVERGED, Optima, Outcome, Status
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.text import parse
@@ -23,28 +25,23 @@ def findings(
     likelihood: Likelihood,
     optima: Optima,
     params: np.ndarray,
-    unidentified: np.ndarray,
+    uncertainty: Uncertainty,
     timing: Timing,
 ) -> Iterator[tuple[str, type[Warning]]]:
     """Give each finding about a batch of one fit, with the category of its warning."""
     spec, approx, outcome = likelihood.spec, likelihood.approx, optima.outcome(0)
-    if outcome.status != Status.CONVERGED:
+    if outcome.status != CONVERGED:
         yield _failure(outcome, approx, spec), ConvergenceWarning
 
-    notes = []
-    *multipliers, limit_multiplier = optima.multipliers[0].tolist()
-    for rule, multiplier in zip(spec.structure.rules, multipliers, strict=True):
-        if multiplier > 0:
-            notes.append(
-                f"The estimate lies on the bound {rule.words}. Standard errors and tests are not "
-                "valid on a bound."
-            )
+    notes, unidentified = [], uncertainty.unidentified[0]
+    if uncertainty.bounds:
+        notes.append(_on_bounds(spec, uncertainty))
     if approx.short_steps:
-        notes += _coarse_steps(approx, outcome.stiffness, is_held=limit_multiplier > 0)
+        notes += _coarse_steps(approx, outcome.stiffness, is_held=optima.multipliers.item(-1) > 0)
     is_accurate = (
         abs(outcome.llf_error) < max(0.5, 1e-6 * timing.n) and outcome.estimate_error < 0.1
     )
-    if outcome.status == Status.CONVERGED and not is_accurate:
+    if outcome.status == CONVERGED and not is_accurate:
         notes.append(_inaccuracy(outcome, approx))
     if is_unidentified := any(unidentified.tolist()):
         notes.append(_not_identified(likelihood, unidentified))
@@ -102,6 +99,14 @@ def _failure(outcome: Outcome, approx: TransitionApprox, spec: ModelSpec) -> str
     return f"The optimisation failed: {cause}. These are not maximum-likelihood estimates. {remedy}"
 
 
+def _on_bounds(spec: ModelSpec, uncertainty: Uncertainty) -> str:
+    rules = " and on the bound ".join(bound.words for bound in uncertainty.bounds[0])
+    note = f"The estimate lies on the bound {rules}. Standard errors take it as held there."
+    if pinned := ", ".join(compress(spec.names, uncertainty.on_bound[0])):
+        note += f" There is none for {pinned}, and no Wald test: see conf_int(method='profile')."
+    return note
+
+
 def _coarse_steps(approx: TransitionApprox, stiffness: float, is_held: bool) -> Iterator[str]:
     if is_held or stiffness > 1 - 1e-6:
         yield (
@@ -136,6 +141,23 @@ def _not_identified(likelihood: Likelihood, unidentified: np.ndarray) -> str:
     )
 
 
+def _shows_only_a_ratio(plan: FitPlan, reversion: np.ndarray | float, timing: Timing) -> bool:
+    """Say whether the rows are so nearly independent that they show only the long-run law.
+
+    A few short steps, or a mean that moves, show the rate too. So does a volatility that is held.
+    """
+    if not reversion > INDEPENDENT or plan.spec.dynamics.exogenous:
+        return False
+    in_diffusion = {
+        name for text in plan.spec.dynamics.diffusion.rows[0] for name in parse(text).names
+    }
+    has_free_volatility = any(
+        plan.spec.parameters.symbols[j] in in_diffusion for j in plan.region.estimated
+    )
+    squared_correlations = np.exp(-2 * reversion * timing.steps / np.mean(timing.steps))
+    return has_free_volatility and np.mean(squared_correlations) < math.exp(-2 * INDEPENDENT)
+
+
 def _reversion(
     plan: FitPlan, params: np.ndarray, timing: Timing, is_unidentified: bool
 ) -> Iterator[str]:
@@ -148,7 +170,7 @@ def _reversion(
             f"The sample trends: it shows no mean reversion ({text} = {rate:.3g} {evidence}). "
             "The long-run mean is not a level that the series returns to."
         )
-    elif reversion > INDEPENDENT and not is_unidentified:
+    elif not is_unidentified and _shows_only_a_ratio(plan, reversion, timing):
         yield (
             f"Not identified: {text} and the volatility. The rows are nearly independent, so the "
             "data determine only their ratio. Use more frequent observations."

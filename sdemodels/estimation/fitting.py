@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping
+from itertools import compress
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.likelihood.data_checks import check_enough
 from sdemodels.likelihood.dataset import Dataset
 from sdemodels.likelihood.routes import Routes, likelihood_at
-from sdemodels.optimiser.records import Status
+from sdemodels.optimiser.records import CONVERGED, NO_START
 from sdemodels.specification.values import ParamsLike, read_params, require_valid
 from sdemodels.transitions.registry import Approx
 
@@ -40,29 +41,30 @@ def fit_dataset(
         raise ValueError("The compiled optimiser takes no callback. Add method='bfgs'.")
     optima = maximise(plan, paths, timing, first_start)
     outcome = optima.outcome(0)
-    if outcome.status == Status.NO_START:
+    if outcome.status == NO_START:
         raise _no_likelihood(plan, data, None)
 
     likelihood, params = plan.likelihood_of(optima, 0), plan.params(optima)
-    cov, unidentified = covariance(plan, optima, params, paths, timing, cov_type)
+    uncertainty = covariance(plan, optima, params, paths, timing, cov_type)
     notes = []
-    for note, category in findings(plan, likelihood, optima, params[0], unidentified[0], timing):
+    for note, category in findings(plan, likelihood, optima, params[0], uncertainty, timing):
         warn(note, category)
         notes.append(note)
     if plan.choice.is_automatic and not likelihood.approx.is_exact:
         notes.append(fallback_note(plan.spec))
     estimate = Estimate(
         params=params[0],
-        cov=cov[0],
+        cov=uncertainty.matrices[0],
         llf=plan.llf(optima, paths, timing).item(),
         nobs=timing.n,
         fixed={plan.spec.names[j]: value for j, value in plan.fixed},
         cov_type=cov_type,
-        converged=outcome.status == Status.CONVERGED,
+        converged=outcome.status == CONVERGED,
         iterations=outcome.iterations,
         optimizer=method or "quasi-newton",
         notes=tuple(notes),
         is_automatic=plan.choice.is_automatic,
+        on_bound=tuple(compress(plan.spec.names, uncertainty.on_bound[0].tolist())),
     )
     return Fit(data.owner, data.spec, data, likelihood, likelihood.approx, estimate, start)
 
@@ -100,6 +102,22 @@ def refit(fit: Fit, routes: Routes | None = None, cov_type: CovarianceType | Non
 def at_maximum(fit: Fit) -> Fit:
     """Give the maximum-likelihood fit, which a fit is unless it was corrected or carried over."""
     return fit if fit.estimate.is_maximum else refit(fit)
+
+
+def covariance_of(fit: Fit, name: str) -> np.ndarray:
+    """Give the "opg" or the "robust" covariance at a fit's own parameters, on its own data."""
+    if fit.estimate.is_maximum:
+        return refit(fit, cov_type=CovarianceType(name)).estimate.cov
+    left_out = {*fit.estimate.fixed, *fit.estimate.on_bound}
+    is_free = np.array([parameter not in left_out for parameter in fit.spec.names])
+    place, block = (fit.params, fit.data.path, fit.data.timing), np.ix_(is_free, is_free)
+    scores, cov = fit.likelihood.score_rows(*place)[:, is_free], np.zeros_like(fit.estimate.cov)
+    if name == "opg":
+        cov[block] = np.linalg.inv(scores.T @ scores)
+    else:
+        influences = np.linalg.solve(fit.likelihood.hessian(*place)[block], scores.T)
+        cov[block] = influences @ influences.T
+    return cov
 
 
 def refit_on(fit: Fit, data: Dataset) -> Fit:

@@ -2,13 +2,16 @@
 
 A first round climbs from the given starts. Where that may have missed the highest maximum, it goes
 on from leaps around the best so far. A second round then tries a weaker drift and other exponents.
+If a hidden state has then all but dropped out of the fit, a third tries other speeds and sizes.
 The study of reaching the maximum holds the constants here.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from enum import IntEnum
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,18 +20,23 @@ from numba import types
 from sdemodels.estimation.region import Region
 from sdemodels.estimation.starts.grid_search import EXPONENTS
 from sdemodels.estimation.starts.profile import EulerProfile, Starts
+from sdemodels.estimation.starts.proxies import GUESSES
 from sdemodels.kernels.arguments import RESOLUTION
 from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import INT, MATRIX, STACK, compact
-from sdemodels.kernels.threads import per_thread
+from sdemodels.kernels.threads import Result, interruptibly, per_thread
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import remainder_kernel
 from sdemodels.optimiser.climb import climb
 from sdemodels.optimiser.objective import OBJECTIVE, PATHS, Objective, Path, evaluate, objective_of
 from sdemodels.optimiser.records import (
     CONSTRAINTS,
+    CONVERGED,
+    DIVERGED,
+    NO_START,
     OPTIMA,
     SETTINGS,
+    STALLED,
     WORKSPACE,
     Constraints,
     Optima,
@@ -46,6 +54,16 @@ FEW_ROWS = 100
 LEAPS = (-3.0, 3.0, -10.0, 10.0)
 #: The exponents of the second round. They crowd below 1/2, where a boundary changes its nature.
 OTHER_EXPONENTS = np.array([*EXPONENTS + 0.05, -0.1, 0.35, 0.4, 0.45, 0.5, 0.9])
+#: The third round draws so many points for each start, and climbs from so many of the likeliest.
+SCATTERED, CLIMBED = 24, 6
+#: It scales the drift's coefficients and the volatilities by up to these factors, either way.
+DRIFT_FACTOR, VOLATILITY_FACTOR = 30.0, 5.0
+#: A ridge without a maximum must rise this far above a true maximum to replace it.
+RIDGE = 0.02
+#: A slow density is tried on so many of a path's steps before it is computed for all.
+LARGEST_STEPS = 8
+#: Beyond so many rows of a plain formula, a climb may be long enough to need a thread of its own.
+LONG_WORK = 20_000
 
 
 class Restart(IntEnum):
@@ -84,6 +102,10 @@ class RestartPolicy(NamedTuple):
         The exponents at whose zero the skewness changes sign, and the density may have a cusp.
     only_for_far_maxima
         Whether the strategy is too slow to restart for any other reason.
+    has_hidden_linear_state
+        Whether a third round may be needed. Other filters are too slow for its far starts.
+    volatilities
+        The free coordinates that are logarithms of volatilities.
     """
 
     always_if_short: bool
@@ -91,6 +113,8 @@ class RestartPolicy(NamedTuple):
     has_far_maxima: bool
     cusps: tuple[int, ...]
     only_for_far_maxima: bool
+    has_hidden_linear_state: bool
+    volatilities: tuple[int, ...]
 
     @classmethod
     def of(cls, profile: EulerProfile, approx: TransitionApprox) -> RestartPolicy:
@@ -100,6 +124,9 @@ class RestartPolicy(NamedTuple):
             has_far_maxima=bool(profile.exponents),
             cusps=tuple(profile.exponents) if approx.may_be_multimodal else (),
             only_for_far_maxima=approx.needs_close_start,
+            has_hidden_linear_state=bool(profile.spec.hidden)
+            and profile.spec.structure.is_gaussian,
+            volatilities=tuple(j for j in profile.region.estimated if profile.is_logged(j)),
         )
 
     def expects_far_maxima(self, n: int) -> bool:
@@ -122,6 +149,15 @@ class RestartPolicy(NamedTuple):
             is_doubtful = is_doubtful | (is_near & ~optima.ended_as(Status.DIVERGED))
         return is_doubtful.nonzero()[0]
 
+    def third_round(self, optima: Optima) -> np.ndarray:
+        """Find the paths whose fit has a state too fast or too quiet for its volatility to show.
+
+        The likelihood is flat there, so no climb and no leap comes back.
+        """
+        variances = (optima.basis[:, :, self.volatilities] ** 2).sum(axis=1)
+        is_clear = ((variances > 0) & (variances < 1)).all(axis=1)
+        return np.flatnonzero(~is_clear | (optima.outcomes["is_clear"] == 0))
+
 
 class Climber(NamedTuple):
     """A likelihood to maximise over the region of an Euler profile, and when a climb ends."""
@@ -142,6 +178,13 @@ class Climber(NamedTuple):
                 points=self._other_starts(best.points, some, timing)
             )
             optima.put(again, self.climb(others, restarts, some, timing, best))
+        has_third_round = self.settings.maxiter and policy.has_hidden_linear_state
+        if has_third_round and len(again := policy.third_round(optima)):
+            best, some = optima.take(again), paths[again]
+            others = self._scattered(policy, starts.take(again), some, timing)
+            found = self.climb(others, NO_RESTARTS, some, timing, optima.take(again))
+            is_better = found.converged | ~best.converged | (found.llf > best.llf + RIDGE)
+            optima.put(again[is_better], found.take(is_better))
         return optima
 
     def climb(
@@ -156,29 +199,67 @@ class Climber(NamedTuple):
         likelihood, region = self.likelihood, self.profile.region
         if optima is None:
             optima = Optima.empty(len(paths), *region.sizes)
+        if self._is_hopeless(starts.points, paths, timing):
+            optima.outcomes["resolution"] = likelihood.resolution
+            return optima
         settings = starts.points.shape[-1], timing.steps, likelihood.resolution
-        objective = divergence_check = objective_of(
-            likelihood.kernel(timing, gradient=True), *settings
-        )
-        if likelihood.approx.is_series:
-            divergence_check = objective_of(remainder_kernel(likelihood, timing), *settings)
-        _multistart(
-            objective,
-            divergence_check,
-            paths,
-            timing.inputs,
-            timing.lag,
-            starts.points,
-            starts.is_rough,
-            restarts,
-            starts.limits,
-            likelihood.approx.short_steps,
-            region.free,
-            *_working_space(region),
-            self.settings,
-            optima,
-        )
+        kernel = likelihood.kernel(timing, gradient=True)
+        remainder = remainder_kernel(likelihood, timing) if likelihood.approx.is_series else None
+
+        def run() -> None:
+            objective = objective_of(kernel, *settings)
+            _multistart(
+                objective,
+                objective_of(remainder, *settings) if remainder else objective,
+                paths,
+                timing.inputs,
+                timing.lag,
+                starts.points,
+                starts.is_rough,
+                restarts,
+                starts.limits,
+                likelihood.approx.short_steps,
+                region.free,
+                *_working_space(region),
+                self.settings,
+                optima,
+            )
+
+        self._attend(run, paths, timing)
         return optima
+
+    def totals(self, points: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
+        """Give the likelihood's totals, in a way that Ctrl-C can stop if they are slow."""
+        if self._is_hopeless(points, paths, timing):
+            return np.full((*points.shape[:2], 1 + points.shape[2]), np.nan)
+        return self._attend(partial(self.likelihood.totals, points, paths, timing), paths, timing)
+
+    def _is_hopeless(self, points: np.ndarray, paths: np.ndarray, timing: Timing) -> bool:
+        """Say whether a slow density fails at every point on the paths' largest steps alone.
+
+        One outlier can defeat every resolution, and all the other rows need not be computed to
+        learn that.
+        """
+        likelihood = self.likelihood
+        if (
+            not likelihood.approx.needs_close_start
+            or likelihood.spec.uncertain
+            or timing.n < FEW_ROWS
+        ):
+            return False
+        for some, path in zip(points, paths, strict=True):
+            sizes = abs(path[0, timing.lag :] - path[0, : timing.n])
+            few, pairs = timing.select(path[None], np.argsort(sizes)[-LARGEST_STEPS:])
+            if np.isfinite(likelihood.totals(some[None], pairs, few)[..., 0]).any():
+                return False
+        return True
+
+    def _attend(self, work: Callable[[], Result], paths: np.ndarray, timing: Timing) -> Result:
+        likelihood = self.likelihood
+        size = likelihood.cost * max(likelihood.resolution, 1) * timing.n * len(paths)
+        # A strategy that needs a close start is slow even on a few rows.
+        is_long = size > LONG_WORK or likelihood.approx.needs_close_start
+        return interruptibly(work) if is_long else work()
 
     def _other_starts(self, best: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
         """Give the starts of the second round.
@@ -198,6 +279,27 @@ class Climber(NamedTuple):
         starts[:, 0, profile.spec.structure.linear] /= 4
         starts[:, 0] = profile.region.hold(starts[:, 0])
         return starts
+
+    def _scattered(
+        self, policy: RestartPolicy, starts: Starts, paths: np.ndarray, timing: Timing
+    ) -> Starts:
+        """Give the starts of the third round: the likeliest of many rescalings of the first's."""
+        from scipy.stats import qmc
+
+        structure, size = self.profile.spec.structure, starts.points.shape[-1]
+        points = starts.points[:, : len(GUESSES)].repeat(SCATTERED, axis=1)
+        powers = 2 * qmc.Halton(size, seed=0).random(points.shape[1]) - 1
+        for j in structure.linear:
+            # A level that is tied to a rate moves with it, so that the mean stays.
+            coordinate = structure.coordinates[j]
+            leader = coordinate.partner if coordinate.is_tied_to_rate else j
+            points[..., j] *= DRIFT_FACTOR ** powers[:, leader]
+        for j in policy.volatilities:
+            points[..., j] += math.log(VOLATILITY_FACTOR) * powers[:, j]
+        points = self.profile.region.hold(points)
+        heights = self.totals(points, paths, timing)[..., 0]
+        order = np.argsort(-heights, axis=1, kind="stable")[:, :CLIMBED, None]
+        return starts._replace(points=np.take_along_axis(points, order, axis=1))
 
 
 @per_thread
@@ -253,11 +355,12 @@ def _multistart(
             constraints.normals[last, j] = limit[j] if is_limited else 0.0
         constraints.floors[last] = limits.floors[r] if is_limited else 0.0
         restart = restarts.rough if is_rough[r] else restarts.smooth
-        needs_leaps, has_improved = restart == Restart.ALWAYS.value, False
+        is_thorough, may_restart = restart == Restart.ALWAYS.value, restart != Restart.NEVER.value
+        needs_leaps, has_improved = is_thorough, False
         for s in range(given + len(LEAPS) * len(free)):
-            if s == given and best.status == Status.STALLED.value:
-                needs_leaps = restart != Restart.NEVER.value
-            may_leap = has_improved and best.status != Status.DIVERGED.value
+            if s == given and best.status == STALLED:
+                needs_leaps = may_restart
+            may_leap = has_improved and best.status != DIVERGED
             if s < given:
                 copy(work.point, starts[r, s])
             elif needs_leaps and may_leap and settings.maxiter > 0:
@@ -266,24 +369,25 @@ def _multistart(
                 combine(work.point, 1.0, optima.points[r], leap, direction)
             else:
                 break
-            status, iterations = climb(objective, path, free, constraints, settings, work)
+            status, iterations, is_clear = climb(objective, path, free, constraints, settings, work)
 
             # Among answers of equal height, a converged one wins.
-            is_first, gain = best.status == Status.NO_START.value, work.totals[0]
-            gain += 1e-6 if status == Status.CONVERGED.value else 0.0
-            gain -= optima.totals[r, 0] + (1e-6 if best.status == Status.CONVERGED.value else 0.0)
-            if status == Status.NO_START.value or not (is_first or gain > 1e-8):
+            is_first, gain = best.status == NO_START, work.totals[0]
+            gain += 1e-6 if status == CONVERGED else 0.0
+            gain -= optima.totals[r, 0] + (1e-6 if best.status == CONVERGED else 0.0)
+            if status == NO_START or not (is_first or gain > 1e-8):
                 continue
             # A lone, clean climb is left to the check that follows every fit.
-            is_contested = needs_leaps or status == Status.STALLED.value or not is_first
+            is_contested = needs_leaps or status == STALLED or not is_first
             if is_contested and divergence_check.address != objective.address:
                 count = work.trial_totals[:1]
                 evaluate(divergence_check, path, work.point, count, work.trial_opg[:0])
-                status = Status.DIVERGED.value if count[0] else status
-            if status == Status.DIVERGED.value and not is_first:
+                status = DIVERGED if count[0] else status
+            if status == DIVERGED and not is_first:
                 continue
 
             has_improved, best.status, best.iterations = True, status, iterations
+            best.is_clear = is_clear
             best.stiffness = 1 + limits.floors[r] - dot(work.point, limit)
             copy(optima.points[r], work.point)
             copy(optima.totals[r], work.totals)
@@ -292,9 +396,5 @@ def _multistart(
             copy_rows(optima.basis[r], work.basis)
 
         best.resolution = int(objective.arguments[RESOLUTION])
-        is_stuck = best.status == Status.STALLED.value and restart != Restart.NEVER.value
-        is_doubtful = is_stuck or restart == Restart.ALWAYS.value
-        best.is_doubtful = int(is_doubtful and best.status != Status.DIVERGED.value)
-        if best.status == Status.NO_START.value:
-            combine(optima.points[r], math.nan, work.point, 0.0, work.point)
-            combine(optima.totals[r], math.nan, work.totals, 0.0, work.totals)
+        is_doubtful = is_thorough or (may_restart and best.status == STALLED)
+        best.is_doubtful = int(is_doubtful and best.status != DIVERGED)

@@ -5,7 +5,9 @@ Each check changes the optima in place, and climbs on from them where it must.
 
 import numpy as np
 
+from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
+from sdemodels.estimation.starts.cycles import nearest_turn
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.likelihood.routes import series_error
 from sdemodels.optimiser.records import Optima, Status
@@ -38,6 +40,17 @@ def follow_curved_limit(
     optima.outcomes["status"][is_wrong] = Status.ITERATION_LIMIT
 
 
+def unwind_phases(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
+    """Take whole turns off the phases, which leap far while their amplitude is near zero."""
+    profile = climber.profile
+    params = profile.spec.structure.coordinates.natural(optima.points)
+    unwound = nearest_turn(profile.spec, params, np.zeros(params.shape[1]))
+    phases = [j for j in profile.cycles.periods if j in profile.searched]
+    if (rows := (abs(unwound - params)[:, phases] > 0).any(axis=1)).any():
+        optima.points[:, phases] = unwound[:, phases]
+        optima.put(rows, _resume(climber, optima.take(rows), paths[rows], timing))
+
+
 def refine(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
     """Raise a numerical scheme's resolution until a finer one changes nothing.
 
@@ -56,7 +69,8 @@ def _refine(
     """
     likelihood, outcomes = climber.likelihood, optima.outcomes
     if finer := likelihood.finer():
-        totals = finer.totals(optima.points[:, None], paths, timing)[:, 0]
+        better = climber._replace(likelihood=finer)
+        totals = better.totals(optima.points[:, None], paths, timing)[:, 0]
         _record_error(optima, totals - optima.totals)
         llf_error, estimate_error = outcomes["llf_error"], outcomes["estimate_error"]
         is_coarse = ~(abs(llf_error) < likelihood.approx.tolerance)
@@ -71,7 +85,6 @@ def _refine(
         if (rows := needs_finer & ~is_lost).any():
             optima.totals[rows] = totals[rows]
             some, stale = optima.take(rows), (is_stale | is_shifted)[rows]
-            better = climber._replace(likelihood=finer)
             optima.put(rows, _refine(better, some, paths[rows], timing, stale))
         is_stale = is_stale & ~needs_finer & ~is_lost
     if is_stale.any():
@@ -90,6 +103,7 @@ def _as_starts(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timi
 def _resume(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> Optima:
     """Climb on from these points, and keep what is known of the approximation's errors."""
     again = climber.climb(_as_starts(climber, optima, paths, timing), NO_RESTARTS, paths, timing)
+    polish(climber, again, paths, timing)
     for field in ("llf_error", "estimate_error"):
         again.outcomes[field] = optima.outcomes[field]
     return again

@@ -1,6 +1,7 @@
 """The summary of one fit."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -9,11 +10,15 @@ import numpy as np
 
 from sdemodels.estimation.record import Fit
 from sdemodels.filters.first_row import unknown_count
+from sdemodels.laws.support import POSITIVE
 from sdemodels.reporting.report import Report, number
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.numeric import complex_step
 from sdemodels.specification.text import parse
 from sdemodels.transitions.base import describe
+
+#: A sine or a cosine in equation text, with up to two levels of brackets inside it.
+_SINE = re.compile(r"\b(sin|cos)\(([^()]|\(([^()]|\([^()]*\))*\))*\)")
 
 
 class WaldTests(NamedTuple):
@@ -23,6 +28,7 @@ class WaldTests(NamedTuple):
     pvalues: np.ndarray
     intervals: np.ndarray
     alpha: float
+    use_t: bool
 
 
 def summarise(
@@ -34,7 +40,7 @@ def summarise(
         raise ValueError(f"xname has {len(names)} names for {len(fit.params)} parameters.")
     tables = [_estimates(fit, tests, names)]
     derived = [
-        [name, number(value), number(error)]
+        [name, number(value), number(error) if error else ""]
         for name, value, error in derived_quantities(fit.spec, fit.params, fit.estimate.cov)
         if not error > 1e4 * abs(value)
     ]
@@ -89,25 +95,50 @@ def _facts(fit: Fit, yname: str | None) -> list[tuple[str, ...]]:
 
 def _estimates(fit: Fit, tests: WaldTests, names: Sequence[str]) -> list[list[str]]:
     ends = f"[{tests.alpha / 2:g}", f"{1 - tests.alpha / 2:g}]"
-    table, bse = [["", "coef", "std err", "z", "P>|z|", *ends]], fit.bse
+    letter = "t" if tests.use_t else "z"
+    table, bse = [["", "coef", "std err", letter, f"P>|{letter}|", *ends]], fit.bse
     for j, name in enumerate(names):
         cells = [number(bse[j]), f"{tests.tvalues[j]:.3f}", f"{tests.pvalues[j]:.3f}"]
         cells += map(number, tests.intervals[j])
         if fit.spec.names[j] in fit.estimate.fixed:
             cells = ["(fixed)", "", "", "", ""]
+        elif fit.spec.names[j] in fit.estimate.on_bound:
+            cells = ["(bound)", "", "", "", ""]
         table.append([name, number(fit.params[j]), *cells])
     return table
 
 
+def _has_noise(fit: Fit, state: int) -> bool:
+    """Say whether a state's diffusion is not zero, with vanished volatilities taken as zero."""
+    spec, params = fit.spec, fit.params
+    for j, _ in spec.structure.volatilities[state]:
+        if spec.names[j] in fit.estimate.on_bound and spec.parameters[j].bounds == POSITIVE:
+            return False
+    # Any place inside the support will do, unless it is a special one.
+    inside = [support.from_xi(np.array(0.37)).x for support in spec.dynamics.supports]
+    place = dict.fromkeys(spec.dynamics.exogenous, 0.37) | dict(
+        zip(spec.states, inside, strict=True)
+    )
+    row = spec.dynamics.diffusion.rows[state]
+    return any(spec.structure.evaluate(text, params, place) != 0 for text in row)
+
+
 def _bias_notes(fit: Fit) -> Iterator[str]:
-    """Mean reversion is overestimated by about 4 / span, or half that if the mean is known."""
+    """Mean reversion is overestimated by about 4 / span, or half that if the mean is known.
+
+    That is known only of a state with noise of its own, around a mean that is still or seasonal.
+    """
     spec, span = fit.spec, fit.facts.span
     free = {
         entry.symbol for entry in spec.parameters.entries if entry.name not in fit.estimate.fixed
     }
     for state, text in spec.structure.reversion_rates.items() if fit.estimate.is_maximum else ():
         rate, in_rate = spec.structure.evaluate(text, fit.params), parse(text).names
-        estimates_mean = parse(spec.dynamics.drift.texts[state]).names & (free - in_rate)
+        drift = spec.dynamics.drift.texts[state]
+        moving = parse(_SINE.sub("1", drift)).names & {"t", *spec.states}
+        if moving - {spec.states[state]} or not _has_noise(fit, state):
+            continue
+        estimates_mean = parse(drift).names & (free - in_rate)
         bias = (4 if estimates_mean else 2) / span
         if in_rate & free and rate > 0 and bias > 0.1 * rate:
             yield (

@@ -89,7 +89,8 @@ def test_no_slow_search_beats_the_fit(params, dt, n, approx):
             return model.loglike(p) if p[0] <= ceiling else -inf
 
         assert results.mle_retvals["converged"]
-        assert np.isfinite([results.params, results.bse]).all()
+        assert np.isfinite(results.params).all()
+        assert np.isnan(results.bse).sum() == str(results.summary()).count("(bound)") < 2
         assert results.llf > oracles.slow_maximum(loglike, [params, results.params]) - 1e-4
 
 
@@ -139,7 +140,7 @@ def test_fixing_gamma_turns_ckls_into_cir(rates):
     held = CKLS(rates).fit(approx="kessler", fixed={"gamma": 0.5})
     cir = CIR(rates).fit(approx="kessler")
     assert_allclose(held.params, [*cir.params, 0.5], rtol=1e-6)
-    assert_allclose(held.bse, [*cir.bse, 0], rtol=1e-5)
+    assert_allclose(held.bse, [*cir.bse, np.nan], rtol=1e-5)
     assert held.aic == pytest.approx(cir.aic)
     assert not held.cov_params()["gamma"].any()
     assert held.t_test("kappa = 1").pvalue == pytest.approx(cir.t_test("kappa = 1").pvalue, 1e-4)
@@ -153,7 +154,7 @@ def test_free_parameters_are_stationary_when_others_are_held(rates, fixed):
         lambda p: oracles.vasicek_law(p, values[:-1], DT).logpdf(values[1:]).sum(), results.params
     )
     assert results.params[list(fixed)].to_dict() == fixed
-    assert_allclose(score * results.bse, 0, atol=1e-4)
+    assert_allclose((score * results.bse).drop(list(fixed)), 0, atol=1e-4)
     assert (results.bse > 0).sum() == results.df_model == 3 - len(fixed)
 
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from sdemodels.estimation.region import Region
 from sdemodels.estimation.starts import least_squares
+from sdemodels.estimation.starts.cycles import cycles_of
 from sdemodels.estimation.starts.least_squares import Regression, Scale
 from sdemodels.estimation.starts.proxies import thinned
+from sdemodels.kernels.driver import Kernel
 from sdemodels.kernels.threads import per_thread
 from sdemodels.laws.support import LINE, Interval
 from sdemodels.optimiser.objective import objective_of
@@ -48,6 +51,12 @@ class Starts(NamedTuple):
             self.points[rows], self.heights[rows], self.is_rough[rows], self.limits.take(rows)
         )
 
+    def put(self, rows: np.ndarray, others: Starts) -> None:
+        """Overwrite the starts of the chosen paths."""
+        self.points[rows], self.heights[rows] = others.points, others.heights
+        self.is_rough[rows] = others.is_rough
+        self.limits.normals[rows], self.limits.floors[rows] = others.limits
+
 
 class EulerProfile:
     """The profile likelihood for one model and one choice of fixed parameters.
@@ -58,6 +67,8 @@ class EulerProfile:
     ----------
     searched, exponents
         The parameters that least squares cannot give, and those of them that are exponents.
+    cycles
+        The parameters that are phases or frequencies.
     may_be_multimodal
         Whether the profile may have several peaks in the searched parameters.
     scales_drift
@@ -67,11 +78,12 @@ class EulerProfile:
     """
 
     handles = DIFFUSIONS
+    _is_precise = False
 
     def __init__(self, spec: ModelSpec, region: Region) -> None:
         remedy = "Such a model cannot be fitted."
         require_handled("The automatic start", self.handles, spec.dynamics.features, remedy)
-        self.spec, self.region = spec, region
+        self.spec, self.region, self._kernel = spec, region, cache(self._build_kernel)
         structure, parameters = spec.structure, spec.parameters
         self._scales = [self._scale(state) for state in range(len(spec.states))]
         self.scales_drift = any(scale.parameter in structure.in_drift for scale in self._scales)
@@ -83,6 +95,7 @@ class EulerProfile:
             known |= {j for j, entry in enumerate(parameters.entries) if entry.bounds.is_finite}
         self.searched = [j for j in region.estimated if j not in known]
         self.exponents = [j for j in self.searched if j in structure.exponents]
+        self.cycles = cycles_of(spec)
         self.may_be_multimodal = len(self.searched) > 1 or any(
             j in structure.in_drift or j not in structure.exponents for j in self.searched
         )
@@ -94,6 +107,12 @@ class EulerProfile:
         on_residual = np.zeros((len(linear), 1))
         self._directions = np.hstack([on_residual, linear[:, structure.linear], linear])
         self._directions = np.ascontiguousarray(self._directions)
+
+    def precise(self) -> EulerProfile:
+        """Give the same profile, solved by a slower method that rounding does not mislead."""
+        other = copy.copy(self)
+        other._is_precise = True
+        return other
 
     def solve(self, points: np.ndarray, paths: np.ndarray, timing: Timing) -> Starts:
         """Fill in the least-squares parameters of points of shape (paths, starts, parameters)."""
@@ -108,11 +127,11 @@ class EulerProfile:
             column = self.spec.observation.by_state.get(state)
             is_complete = column is not None and not column.has_gaps
             used, pairs = (timing, paths) if is_complete else thinned(paths, timing)
-            kernel = transition_kernel(
-                least_squares.regression_terms, self.spec.fully_observed, used.regular, state
-            )
+            kernel = self._kernel(used.regular, state)
             # Only the first state's limit is kept, as the strategies that need one take one state.
             limits = starts.limits.take(np.arange(count)) if state else starts.limits
+            if self._is_precise:
+                least_squares.presolve(kernel, pairs, used, state, self._directions, starts.points)
             least_squares.solve(
                 objective_of(kernel, size, used.steps, 0),
                 pairs,
@@ -145,6 +164,10 @@ class EulerProfile:
     def is_logged(self, j: int) -> bool:
         """Say whether a parameter's working coordinate is its logarithm."""
         return self.spec.structure.coordinates[j].kind is Kind.LOG
+
+    def _build_kernel(self, is_regular: bool, state: int) -> Kernel:
+        terms = least_squares.regression_terms
+        return transition_kernel(terms, self.spec.fully_observed, is_regular, state)
 
     def _scale(self, state: int) -> Scale:
         for j, degree in self.spec.structure.volatilities[state]:
