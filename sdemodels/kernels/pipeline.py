@@ -120,9 +120,11 @@ class _DriverLibrary(JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         # Once the functions that were linked in are private, LLVM drops their unused arguments.
+        # They are renamed, or other Numba code with a function of that name would call this one.
         for function in self.get_defined_functions():
             if function.linkage == llvm.Linkage.linkonce_odr:
                 function.linkage = llvm.Linkage.internal
+                function.name = f"sdemodels.private.{function.name}"
         machine.optimise(self._final_module)
 
 

@@ -162,3 +162,41 @@ def test_numba_is_left_as_it_was(tmp_path, monkeypatch):
         return values[1:]
 
     assert usual(4).tolist() == [2, 3, 3]
+
+
+SHARED_PART = """
+import numba
+import numpy as np
+from sdemodels.kernels.cache import entry
+from sdemodels.kernels.driver import VECTOR, internal
+
+
+@internal
+def recur(values, unused, depth):
+    total = 0.0
+    for i in range(depth):
+        for j in range(len(values)):
+{}
+    return total
+
+
+@entry(VECTOR)
+def driver(values):
+    values[0] = recur(values, values, len(values)) + recur(values[1:], values, 2)
+
+
+@numba.njit
+def of_a_user(values):
+    return recur(values, values, len(values)) + recur(values[1:], values, 2)
+""".format("\n".join(f"            total += np.sin(values[j] * {k} + i)" for k in range(60)))
+
+
+def test_a_cached_driver_lends_no_code_to_other_numba_functions(fresh_python, tmp_path):
+    # Numba numbers its functions from 1 in each process, so names recur between processes.
+    (tmp_path / "shared_part.py").write_text(SHARED_PART)
+    first = "from shared_part import *; x = np.ones(3); driver(x); print(round(x[0], 9))"
+    expected = fresh_python(first, SDEMODELS_CACHE=tmp_path)
+    both = fresh_python(
+        first + "; print(round(of_a_user(np.ones(3)), 9))", SDEMODELS_CACHE=tmp_path
+    )
+    assert both == expected * 2
