@@ -18,7 +18,7 @@ from sdemodels.estimation.covariance import CovarianceType, NeweyWest
 from sdemodels.estimation.record import Estimate, Fit
 from sdemodels.likelihood.dataset import Dataset, SampleFacts
 from sdemodels.likelihood.likelihood import Likelihood
-from sdemodels.likelihood.routes import Routes, likelihood_at
+from sdemodels.likelihood.routes import Candidates, likelihood_at
 from sdemodels.sample import Sample
 from sdemodels.sample.design import Design
 from sdemodels.specification.covariates import with_covariates
@@ -133,7 +133,7 @@ def _follow_corrected_law(fit: Fit) -> Fit:
     # Format 1 took no account of walls or kinks in choosing a route, or in refusing one.
     is_rough = structure.has_kinks or any(structure.walls)
     if is_rough and (fit.estimate.is_automatic or not suits(fit.approx, fit.spec)):
-        likelihood = likelihood_at(Routes.of("auto", fit.spec), fit.source, fit.params)
+        likelihood = likelihood_at(Candidates.of("auto", fit.spec), fit.source, fit.params)
         estimate = fit.estimate._replace(is_automatic=True)
         fit = fit._replace(likelihood=likelihood, approx=likelihood.approx, estimate=estimate)
     llf = fit.at(fit.params, ()).llf

@@ -22,8 +22,14 @@ def read(prefix, make, *names):
         yield prefix + name, lambda name=name: getattr(make(), name)
 
 
+def _is_held(results):
+    return np.isin(results.model.param_names, list(results.fixed_params))
+
+
 def estimates(prefix, fit):
-    yield from read(prefix, fit, "params", "bse", "llf", "notes")
+    yield from read(prefix, fit, "params", "llf", "notes")
+    # Release 0.1 wrote the error of a held parameter as 0, and later versions write NaN.
+    yield prefix + "bse", lambda: np.where(_is_held(fit()), 0.0, fit().bse)
     yield prefix + "converged", lambda: bool(fit().mle_retvals["converged"])
     yield prefix + "approx", lambda: fit().approx.name
 

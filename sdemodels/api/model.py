@@ -27,7 +27,7 @@ from sdemodels.likelihood.data_checks import check_enough
 from sdemodels.likelihood.dataset import Dataset, Exog, SampleFacts, as_data, no_data
 from sdemodels.likelihood.densities import transition_logpdf
 from sdemodels.likelihood.likelihood import Likelihood
-from sdemodels.likelihood.routes import Method, Routes, likelihood_at, moments_at
+from sdemodels.likelihood.routes import Candidates, Method, likelihood_at, moments_at
 from sdemodels.options import read_alpha, read_count
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.sample import Sample, read_groups, read_sample, read_step
@@ -749,11 +749,11 @@ class SDEModel(GenericLikelihoodModel):
 
     @property
     def _method(self) -> Method:
-        return self._fitted or Routes.of(self.approx, self.spec)
+        return self._fitted or Candidates.of(self.approx, self.spec)
 
     def _plan(self, approx: Approx, held: Mapping[str, float], maxiter: int = MAXITER) -> FitPlan:
         spec = self.spec
-        return plan_for(spec, Routes.of(approx, spec), by_position(spec, held), maxiter)
+        return plan_for(spec, Candidates.of(approx, spec), by_position(spec, held), maxiter)
 
     def _batch(
         self,

@@ -14,7 +14,7 @@ from sdemodels.sample import Timing
 from sdemodels.transitions.qml import QML
 
 #: The share of the way from a boundary to the mean at which values are clipped. The tests of fits
-#: that violate the Feller condition hold it.
+#: that violate the Feller condition check it.
 CLIPPED_SHARE = 0.02
 #: A rough QML fit is enough to start from.
 EXPLORING = Settings(maxiter=50, tolerance=1e-3)

@@ -17,7 +17,7 @@ from sdemodels.estimation.starts.automatic import euler_starts, plain_params
 from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.likelihood.data_checks import check_enough
 from sdemodels.likelihood.dataset import Dataset
-from sdemodels.likelihood.routes import Routes, likelihood_at
+from sdemodels.likelihood.routes import Candidates, likelihood_at
 from sdemodels.optimiser.records import CONVERGED, NO_START
 from sdemodels.specification.values import ParamsLike, read_params, require_valid
 from sdemodels.transitions.registry import Approx
@@ -50,7 +50,7 @@ def fit_dataset(
     for note, category in findings(plan, likelihood, optima, params[0], uncertainty, timing):
         warn(note, category)
         notes.append(note)
-    if plan.choice.is_automatic and not likelihood.approx.is_exact:
+    if plan.candidates.is_automatic and not likelihood.approx.is_exact:
         notes.append(fallback_note(plan.spec))
     estimate = Estimate(
         params=params[0],
@@ -63,7 +63,7 @@ def fit_dataset(
         iterations=outcome.iterations,
         optimizer=method or "quasi-newton",
         notes=tuple(notes),
-        is_automatic=plan.choice.is_automatic,
+        is_automatic=plan.candidates.is_automatic,
         on_bound=tuple(compress(plan.spec.names, uncertainty.on_bound[0].tolist())),
     )
     return Fit(data.owner, data.spec, data, likelihood, likelihood.approx, estimate, start)
@@ -76,7 +76,7 @@ def read_start(
     params = read_params(data.spec, given, held, "start_params")
     params[[j for j, _ in plan.fixed]] = list(held.values())
     require_valid(data.spec, params, "start_params")
-    likelihood = plan.choice.resolve(plan.spec, params, data.path, data.timing)
+    likelihood = plan.candidates.resolve(plan.spec, params, data.path, data.timing)
     if not math.isfinite(likelihood.value(params, data.path, data.timing)):
         raise _no_likelihood(plan, data, params)
     return params
@@ -88,11 +88,13 @@ def first_guess(plan: FitPlan, data: Dataset) -> np.ndarray:
     return plan.spec.structure.coordinates.natural(starts.points[0, 0])
 
 
-def refit(fit: Fit, routes: Routes | None = None, cov_type: CovarianceType | None = None) -> Fit:
+def refit(
+    fit: Fit, routes: Candidates | None = None, cov_type: CovarianceType | None = None
+) -> Fit:
     """Fit the same data again, with the same fixed parameters. The user has had the warnings."""
     data, estimate = fit.data, fit.estimate
     check_enough(data.sample, fit.df_model)
-    own = Routes((fit.likelihood.approx,))
+    own = Candidates((fit.likelihood.approx,))
     plan = plan_for(fit.spec, routes or own, by_position(fit.spec, estimate.fixed))
     with warnings.catch_warnings(action="ignore", category=EstimationWarning):
         again = fit_dataset(plan, data, cov_type or estimate.cov_type, fit.start)
@@ -124,7 +126,7 @@ def refit_on(fit: Fit, data: Dataset) -> Fit:
     """Fit other data as this fit's were, with its estimates as a further start."""
     held, approx = fit.estimate.fixed, _approx_for(fit, data)
     check_enough(data.sample, fit.df_model)
-    plan = plan_for(data.spec, Routes.of(approx, data.spec), by_position(data.spec, held))
+    plan = plan_for(data.spec, Candidates.of(approx, data.spec), by_position(data.spec, held))
     name, options = fit.estimate.cov_type.name, fit.estimate.cov_type.keywords
     cov_type = CovarianceType.read(name, options, data.timing.n)
     again = fit_dataset(plan, data, cov_type, read_start(plan, data, fit.params, held))
@@ -133,7 +135,9 @@ def refit_on(fit: Fit, data: Dataset) -> Fit:
 
 def carried_over(fit: Fit, data: Dataset) -> Fit:
     """Give a fit's estimates and standard errors on other data, by its own route if that suits."""
-    routes = fit.routes if data.spec == fit.spec else Routes.of(_approx_for(fit, data), data.spec)
+    routes = (
+        fit.routes if data.spec == fit.spec else Candidates.of(_approx_for(fit, data), data.spec)
+    )
     likelihood = likelihood_at(routes, data, fit.params)
     notes = list(fit.estimate.notes)
     if not any(note.startswith(CARRIED) for note in notes):

@@ -22,7 +22,7 @@ from sdemodels.estimation.verification import (
     unwind_phases,
 )
 from sdemodels.likelihood.likelihood import Likelihood
-from sdemodels.likelihood.routes import Routes
+from sdemodels.likelihood.routes import Candidates
 from sdemodels.optimiser.records import Optima, Settings
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
@@ -32,6 +32,8 @@ MAXITER = 300
 #: Newton's squared step, in standard errors, at which a climb ends. The second is for replicates,
 #: and for schemes whose own error is far larger.
 PRECISE, AMPLE = 1e-14, 1e-8
+#: A scheme is coarse if it may be off by more than this in the log-likelihood.
+COARSE_SCHEME = 0.01
 
 StartGenerator = Callable[[Climber, Starts, np.ndarray, Timing], Starts]
 Check = Callable[[Climber, Optima, np.ndarray, Timing], None]
@@ -69,7 +71,7 @@ class Route(NamedTuple):
         if spec.structure.has_cusps:  # The checks need its verdict, and may climb again.
             checks = [span_cusps, *checks, span_cusps]
 
-        if approx.tolerance > 0.01:
+        if approx.tolerance > COARSE_SCHEME:
             settings = settings._replace(tolerance=AMPLE)
         climber = Climber(likelihood, profile, settings)
         return cls(tuple(generators), climber, RestartPolicy.of(profile, approx), tuple(checks))
@@ -92,7 +94,7 @@ class FitPlan:
     """
 
     spec: ModelSpec
-    choice: Routes
+    candidates: Candidates
     fixed: Fixed
     settings: Settings
     region: Region
@@ -100,18 +102,18 @@ class FitPlan:
     routes: tuple[Route, ...]
 
     def __reduce__(self) -> tuple:
-        return plan_for, (self.spec, self.choice, self.fixed, *self.settings)
+        return plan_for, (self.spec, self.candidates, self.fixed, *self.settings)
 
     @property
     def cost(self) -> int:
         """Roughly how many times longer a fit takes than with a plain formula."""
-        return 8 if self.choice.is_automatic else self.routes[0].likelihood.cost
+        return 8 if self.candidates.is_automatic else self.routes[0].likelihood.cost
 
     def changed(self, *, fixed: Fixed | None = None, **settings: float) -> FitPlan:
         """Give the plan with other fixed parameters, or other ``Settings``."""
         maxiter, tolerance = (self.settings._asdict() | settings).values()
         fixed = self.fixed if fixed is None else fixed
-        return plan_for(self.spec, self.choice, fixed, maxiter, tolerance)
+        return plan_for(self.spec, self.candidates, fixed, maxiter, tolerance)
 
     def likelihood_of(self, optima: Optima, row: int) -> Likelihood:
         """Give the route and the resolution that found one of the optima."""
@@ -136,20 +138,20 @@ class FitPlan:
 @lru_cache(maxsize=256)
 def plan_for(
     spec: ModelSpec,
-    choice: Routes,
+    candidates: Candidates,
     fixed: Fixed = (),
     maxiter: int = MAXITER,
     tolerance: float = PRECISE,
 ) -> FitPlan:
-    """Build the plan for a model. The strategies in ``choice`` must already be checked."""
+    """Build the plan for a model. The ``candidates`` must already be checked."""
     if any(spec.structure.coordinates[j].kind is Kind.SCALED for j, _ in fixed):
         # Such a parameter can be held only in plain coordinates.
         spec = replace(spec, parameters=replace(spec.parameters, may_rescale=False))
     region, settings = region_of(spec, fixed), Settings(maxiter, tolerance)
     profile = profile_for(spec, region)
-    likelihoods = [Likelihood.coarsest(spec, approx) for approx in choice.strategies]
+    likelihoods = [Likelihood.coarsest(spec, approx) for approx in candidates.strategies]
     routes = tuple(Route.of(likelihood, profile, settings) for likelihood in likelihoods)
-    return FitPlan(spec, choice, fixed, settings, region, profile, routes)
+    return FitPlan(spec, candidates, fixed, settings, region, profile, routes)
 
 
 def by_position(spec: ModelSpec, held: Mapping[str, float]) -> Fixed:

@@ -12,7 +12,7 @@ from sdemodels.estimation.covariance import CovarianceType, standard_errors
 from sdemodels.estimation.plan import FitPlan, by_position, plan_for
 from sdemodels.likelihood.dataset import Dataset, SampleFacts, no_data
 from sdemodels.likelihood.likelihood import Likelihood
-from sdemodels.likelihood.routes import Routes
+from sdemodels.likelihood.routes import Candidates
 from sdemodels.specification import ModelSpec
 from sdemodels.transitions.base import TransitionApprox
 
@@ -116,11 +116,11 @@ class Fit(NamedTuple):
         return self._penalised(2 * math.log(math.log(max(self.estimate.nobs, math.e))))
 
     @property
-    def routes(self) -> Routes:
+    def routes(self) -> Candidates:
         """What refits of other samples try: the same strategy, and those after it under "auto"."""
         if self.estimate.is_automatic:
-            return Routes.after_choice(self.likelihood.approx, self.spec)
-        return Routes((self.likelihood.approx,))
+            return Candidates.after_choice(self.likelihood.approx, self.spec)
+        return Candidates((self.likelihood.approx,))
 
     @property
     def plan(self) -> FitPlan:

@@ -2,83 +2,47 @@
 
 A first round climbs from the given starts. Where that may have missed the highest maximum, it goes
 on from leaps around the best so far. A second round then tries a weaker drift and other exponents.
-If a hidden state has then all but dropped out of the fit, a third tries other speeds and sizes.
-The study of reaching the maximum holds the constants here.
+If a hidden state may cycle, or has all but dropped out of the fit, a third tries other speeds.
+``studies/optimum.py`` measures how often the numbers here suffice.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from enum import IntEnum
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba import types
 
+from sdemodels.estimation.multistart import Restart, Restarts, multistart
 from sdemodels.estimation.region import Region
 from sdemodels.estimation.starts.grid_search import EXPONENTS
 from sdemodels.estimation.starts.profile import EulerProfile, Starts
-from sdemodels.estimation.starts.proxies import GUESSES
-from sdemodels.kernels.arguments import RESOLUTION
-from sdemodels.kernels.cache import entry
-from sdemodels.kernels.driver import INT, MATRIX, STACK, compact
+from sdemodels.estimation.starts.speeds import SpeedSearch, may_cycle
 from sdemodels.kernels.threads import Result, interruptibly, per_thread
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import remainder_kernel
-from sdemodels.optimiser.climb import climb
-from sdemodels.optimiser.objective import OBJECTIVE, PATHS, Objective, Path, evaluate, objective_of
+from sdemodels.optimiser.objective import objective_of
 from sdemodels.optimiser.records import (
-    CONSTRAINTS,
-    CONVERGED,
-    DIVERGED,
-    NO_START,
-    OPTIMA,
-    SETTINGS,
-    STALLED,
-    WORKSPACE,
     Constraints,
     Optima,
     Settings,
     Status,
     Workspace,
 )
-from sdemodels.optimiser.vectors import combine, copy, copy_rows, dot
 from sdemodels.sample import Timing
 from sdemodels.transitions.base import TransitionApprox
 
 #: With fewer transitions than this, even a smooth likelihood may have several maxima.
 FEW_ROWS = 100
-#: Where to look for a higher maximum, in standard errors from the best so far.
-LEAPS = (-3.0, 3.0, -10.0, 10.0)
 #: The exponents of the second round. They crowd below 1/2, where a boundary changes its nature.
 OTHER_EXPONENTS = np.array([*EXPONENTS + 0.05, -0.1, 0.35, 0.4, 0.45, 0.5, 0.9])
-#: The third round draws so many points for each start, and climbs from so many of the likeliest.
-SCATTERED, CLIMBED = 24, 6
-#: It scales the drift's coefficients and the volatilities by up to these factors, either way.
-DRIFT_FACTOR, VOLATILITY_FACTOR = 30.0, 5.0
 #: A ridge without a maximum must rise this far above a true maximum to replace it.
 RIDGE = 0.02
 #: A slow density is tried on so many of a path's steps before it is computed for all.
 LARGEST_STEPS = 8
 #: Beyond so many rows of a plain formula, a climb may be long enough to need a thread of its own.
 LONG_WORK = 20_000
-
-
-class Restart(IntEnum):
-    """When one path gets further starts."""
-
-    NEVER = 0
-    IF_STALLED = 1
-    ALWAYS = 2
-
-
-class Restarts(NamedTuple):
-    """The ``Restart`` of a path whose transitions are near Euler's, and of one whose are not."""
-
-    smooth: int
-    rough: int
 
 
 NO_RESTARTS = Restarts(Restart.NEVER.value, Restart.NEVER.value)
@@ -104,6 +68,8 @@ class RestartPolicy(NamedTuple):
         Whether the strategy is too slow to restart for any other reason.
     has_hidden_linear_state
         Whether a third round may be needed. Other filters are too slow for its far starts.
+    may_cycle
+        Whether it is always needed, because each frequency of a cycle may have its own maximum.
     volatilities
         The free coordinates that are logarithms of volatilities.
     """
@@ -114,6 +80,7 @@ class RestartPolicy(NamedTuple):
     cusps: tuple[int, ...]
     only_for_far_maxima: bool
     has_hidden_linear_state: bool
+    may_cycle: bool
     volatilities: tuple[int, ...]
 
     @classmethod
@@ -126,6 +93,7 @@ class RestartPolicy(NamedTuple):
             only_for_far_maxima=approx.needs_close_start,
             has_hidden_linear_state=bool(profile.spec.hidden)
             and profile.spec.structure.is_gaussian,
+            may_cycle=may_cycle(profile.spec),
             volatilities=tuple(j for j in profile.region.estimated if profile.is_logged(j)),
         )
 
@@ -156,7 +124,7 @@ class RestartPolicy(NamedTuple):
         """
         variances = (optima.basis[:, :, self.volatilities] ** 2).sum(axis=1)
         is_clear = ((variances > 0) & (variances < 1)).all(axis=1)
-        return np.flatnonzero(~is_clear | (optima.outcomes["is_clear"] == 0))
+        return np.flatnonzero(self.may_cycle | ~is_clear | (optima.outcomes["is_clear"] == 0))
 
 
 class Climber(NamedTuple):
@@ -181,7 +149,7 @@ class Climber(NamedTuple):
         has_third_round = self.settings.maxiter and policy.has_hidden_linear_state
         if has_third_round and len(again := policy.third_round(optima)):
             best, some = optima.take(again), paths[again]
-            others = self._scattered(policy, starts.take(again), some, timing)
+            others = self._at_other_speeds(starts.take(again), best.points, some, timing)
             found = self.climb(others, NO_RESTARTS, some, timing, optima.take(again))
             is_better = found.converged | ~best.converged | (found.llf > best.llf + RIDGE)
             optima.put(again[is_better], found.take(is_better))
@@ -208,7 +176,7 @@ class Climber(NamedTuple):
 
         def run() -> None:
             objective = objective_of(kernel, *settings)
-            _multistart(
+            multistart(
                 objective,
                 objective_of(remainder, *settings) if remainder else objective,
                 paths,
@@ -280,121 +248,19 @@ class Climber(NamedTuple):
         starts[:, 0] = profile.region.hold(starts[:, 0])
         return starts
 
-    def _scattered(
-        self, policy: RestartPolicy, starts: Starts, paths: np.ndarray, timing: Timing
+    def _at_other_speeds(
+        self, starts: Starts, best: np.ndarray, paths: np.ndarray, timing: Timing
     ) -> Starts:
-        """Give the starts of the third round: the likeliest of many rescalings of the first's."""
-        from scipy.stats import qmc
-
-        structure, size = self.profile.spec.structure, starts.points.shape[-1]
-        points = starts.points[:, : len(GUESSES)].repeat(SCATTERED, axis=1)
-        powers = 2 * qmc.Halton(size, seed=0).random(points.shape[1]) - 1
-        for j in structure.linear:
-            # A level that is tied to a rate moves with it, so that the mean stays.
-            coordinate = structure.coordinates[j]
-            leader = coordinate.partner if coordinate.is_tied_to_rate else j
-            points[..., j] *= DRIFT_FACTOR ** powers[:, leader]
-        for j in policy.volatilities:
-            points[..., j] += math.log(VOLATILITY_FACTOR) * powers[:, j]
-        points = self.profile.region.hold(points)
-        heights = self.totals(points, paths, timing)[..., 0]
-        order = np.argsort(-heights, axis=1, kind="stable")[:, :CLIMBED, None]
-        return starts._replace(points=np.take_along_axis(points, order, axis=1))
+        """Give the starts of the third round."""
+        firsts = np.where(
+            np.isnan(starts.points[:, 0]), self.profile.plain_point, starts.points[:, 0]
+        )
+        searches = (SpeedSearch(self.profile, self.totals, path, timing) for path in paths)
+        points = map(SpeedSearch.candidates, searches, firsts, best)
+        return starts._replace(points=np.array(list(points)))
 
 
 @per_thread
 def _working_space(region: Region) -> tuple[Constraints, Workspace]:
     normals, floors = region.constraints
     return Constraints(normals.copy(), floors.copy()), Workspace.empty(*region.sizes)
-
-
-@entry(
-    OBJECTIVE,
-    OBJECTIVE,
-    *PATHS,
-    STACK,
-    types.boolean[::1],
-    types.NamedUniTuple(INT, 2, Restarts),
-    CONSTRAINTS,
-    types.boolean,
-    MATRIX,
-    CONSTRAINTS,
-    WORKSPACE,
-    SETTINGS,
-    OPTIMA,
-)
-def _multistart(
-    objective: Objective,
-    divergence_check: Objective,
-    paths: np.ndarray,
-    inputs: np.ndarray,
-    lag: int,
-    starts: np.ndarray,
-    is_rough: np.ndarray,
-    restarts: Restarts,
-    limits: Constraints,
-    is_limited: bool,
-    free: np.ndarray,
-    constraints: Constraints,
-    work: Workspace,
-    settings: Settings,
-    optima: Optima,
-) -> None:
-    """Climb from each start of each path and from any leaps, and keep each path's best.
-
-    If ``is_limited``, a path's row of ``limits`` becomes the last of the ``constraints``.
-
-    A series has false heights where ``divergence_check``, unless it is just the objective again, is
-    positive for any row. Those beat no earlier climb, and get no leaps.
-    """
-    compact()
-    given, last = starts.shape[1], len(constraints.floors) - 1
-    for r in range(len(paths)):
-        path, best, limit = Path(paths[r], inputs, lag), optima.outcomes[r], limits.normals[r]
-        for j in range(len(limit)):
-            constraints.normals[last, j] = limit[j] if is_limited else 0.0
-        constraints.floors[last] = limits.floors[r] if is_limited else 0.0
-        restart = restarts.rough if is_rough[r] else restarts.smooth
-        is_thorough, may_restart = restart == Restart.ALWAYS.value, restart != Restart.NEVER.value
-        needs_leaps, has_improved = is_thorough, False
-        for s in range(given + len(LEAPS) * len(free)):
-            if s == given and best.status == STALLED:
-                needs_leaps = may_restart
-            may_leap = has_improved and best.status != DIVERGED
-            if s < given:
-                copy(work.point, starts[r, s])
-            elif needs_leaps and may_leap and settings.maxiter > 0:
-                direction = optima.basis[r, (s - given) % len(free)]
-                leap = LEAPS[(s - given) // len(free)]
-                combine(work.point, 1.0, optima.points[r], leap, direction)
-            else:
-                break
-            status, iterations, is_clear = climb(objective, path, free, constraints, settings, work)
-
-            # Among answers of equal height, a converged one wins.
-            is_first, gain = best.status == NO_START, work.totals[0]
-            gain += 1e-6 if status == CONVERGED else 0.0
-            gain -= optima.totals[r, 0] + (1e-6 if best.status == CONVERGED else 0.0)
-            if status == NO_START or not (is_first or gain > 1e-8):
-                continue
-            # A lone, clean climb is left to the check that follows every fit.
-            is_contested = needs_leaps or status == STALLED or not is_first
-            if is_contested and divergence_check.address != objective.address:
-                count = work.trial_totals[:1]
-                evaluate(divergence_check, path, work.point, count, work.trial_opg[:0])
-                status = DIVERGED if count[0] else status
-            if status == DIVERGED and not is_first:
-                continue
-
-            has_improved, best.status, best.iterations = True, status, iterations
-            best.is_clear = is_clear
-            best.stiffness = 1 + limits.floors[r] - dot(work.point, limit)
-            copy(optima.points[r], work.point)
-            copy(optima.totals[r], work.totals)
-            copy(optima.multipliers[r], work.multipliers)
-            copy_rows(optima.opg[r], work.opg)
-            copy_rows(optima.basis[r], work.basis)
-
-        best.resolution = int(objective.arguments[RESOLUTION])
-        is_doubtful = is_thorough or (may_restart and best.status == STALLED)
-        best.is_doubtful = int(is_doubtful and best.status != DIVERGED)

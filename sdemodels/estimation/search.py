@@ -87,7 +87,7 @@ def _is_trusted(
     llf_error, estimate_error = found.outcomes["llf_error"], found.outcomes["estimate_error"]
     # Running out of iterations is the user's limit, and no fault of the route.
     has_ended = found.converged | found.ended_as(Status.ITERATION_LIMIT)
-    if route.likelihood.approx.is_series and not plan.choice.keeps_first:
+    if route.likelihood.approx.is_series and not plan.candidates.keeps_first:
         has_ended &= is_negligible(llf_error, estimate_error, timing.n)
     # Nor is a ridge without a maximum, where the route is accurate on it.
     has_ended |= found.ended_as(Status.STALLED) & is_negligible(llf_error, 0.0, timing.n)

@@ -15,7 +15,7 @@ from sdemodels.sample import Timing
 
 #: The most times that the tangent to a curved limit is drawn again.
 TANGENTS = 12
-#: At this resolution, a climb that stalls is not the scheme's fault.
+#: Beyond this resolution, in a strategy's own steps, a stalled climb is not the scheme's fault.
 SMOOTH = 9
 
 

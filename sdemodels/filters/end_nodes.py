@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sympy import Expr, Matrix
 
 #: Nodes for the likelihood, which follow the row, and for the distribution function, which cannot.
-#: The tests of Heston's model against a particle filter hold them.
+#: The tests of Heston's model against a particle filter check them.
 END_NODES, CDF_NODES = 5, 15
 
 

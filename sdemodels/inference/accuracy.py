@@ -10,7 +10,7 @@ import numpy as np
 from sdemodels.estimation.fitting import at_maximum, refit
 from sdemodels.estimation.record import Fit
 from sdemodels.likelihood.densities import transition_logpdf
-from sdemodels.likelihood.routes import Routes, diffusion_vanishes
+from sdemodels.likelihood.routes import Candidates, diffusion_vanishes
 from sdemodels.reporting import plots
 from sdemodels.sample import Timing, read_step
 from sdemodels.simulation.origins import Origin
@@ -29,7 +29,7 @@ USUAL = ("euler", "kessler", "sn")
 def true_density(fit: Fit) -> TransitionApprox:
     """Find the strategy that gives the true density of this fit's equation, on its sample."""
     spec, path, timing = fit.spec, fit.data.path, fit.data.timing
-    routes = Routes.of("auto", spec)
+    routes = Candidates.of("auto", spec)
     exact = [approx for approx in routes.strategies if approx.is_exact]
     if not routes.is_automatic and exact:
         return routes.strategies[0]
@@ -51,7 +51,7 @@ def true_density(fit: Fit) -> TransitionApprox:
 
 def approximation_error(fit: Fit) -> np.ndarray:
     """Measure each estimate's distance from the true likelihood's, in its standard errors."""
-    truth = refit(fit, Routes((true_density(fit),)))
+    truth = refit(fit, Candidates((true_density(fit),)))
     return abs(at_maximum(fit).params - truth.params) / np.where(truth.bse > 0, truth.bse, np.inf)
 
 
@@ -80,7 +80,7 @@ def plot_transition(
     grid = np.linspace(np.quantile(ends, 2e-4), np.quantile(ends, 1 - 2e-4), 400)
 
     def curve(choice: Approx) -> np.ndarray:
-        return transition_logpdf(spec, Routes.of(choice, spec), params, grid, start, time, step)
+        return transition_logpdf(spec, Candidates.of(choice, spec), params, grid, start, time, step)
 
     if approx is None:
         approx = USUAL if fit.approx.name in ("exact", *USUAL) else [*USUAL, fit.approx]

@@ -20,7 +20,7 @@ FARTHEST = 4.0**8
 #: So is one where the likelihood cannot be computed, after halving the step this many times.
 RETREATS = 6
 #: An end is settled once a new critical value moves it less than this, in standard errors. The
-#: study of short samples holds these.
+#: study in studies/short_samples.py checks these.
 SETTLED, ROUNDS = 0.2, 4
 #: The root of the likelihood ratio at a value that the model's rules exclude.
 REJECTED = 1e3

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sdemodels.likelihood.routes import Method, Routes
+from sdemodels.likelihood.routes import Candidates, Method
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.values import read_states
@@ -38,7 +38,7 @@ def transition_logpdf(
     path = spec.from_levels(np.hstack([starts, ends])[spec.observation.states])
     path = np.ascontiguousarray(path)
     likelihood = (
-        method.resolve(spec, params, path, timing) if isinstance(method, Routes) else method
+        method.resolve(spec, params, path, timing) if isinstance(method, Candidates) else method
     )
     rows = likelihood.settled(params, path, timing).rows(params, path, timing)
     rows = rows + np.nan_to_num(spec.log_jacobian(path[:, n:]))

@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     from sdemodels.specification.symbolic import SDE
 
 #: An error is negligible below these: in the log-likelihood, and in standard errors. A very long
-#: sample is allowed the last figure for each transition. The true-likelihood study holds them.
+#: sample is allowed the last figure for each transition. studies/true_likelihood.py checks them.
 LLF_ERROR, ESTIMATE_ERROR, ROW_ERROR = 0.02, 0.005, 1e-7
 
 
-class Routes(NamedTuple):
+class Candidates(NamedTuple):
     """Frozen strategies to try in turn, of which the last is taken on trust.
 
     Attributes
@@ -43,12 +43,12 @@ class Routes(NamedTuple):
     keeps_first: bool = False
 
     @classmethod
-    def of(cls, approx: Approx, spec: ModelSpec) -> Routes:
+    def of(cls, approx: Approx, spec: ModelSpec) -> Candidates:
         """Check and freeze the ``approx`` that a user gave."""
         return _named_routes(approx, spec) if isinstance(approx, str) else _routes(approx, spec)
 
     @classmethod
-    def after_choice(cls, chosen: TransitionApprox, spec: ModelSpec) -> Routes:
+    def after_choice(cls, chosen: TransitionApprox, spec: ModelSpec) -> Candidates:
         """Give the routes for refits of a fit for which "auto" chose this strategy."""
         strategies = automatic_routes(spec)
         if chosen not in strategies:
@@ -79,8 +79,8 @@ class Routes(NamedTuple):
         return last
 
 
-#: Routes that the data must still choose among, or the likelihood that a fit has settled on.
-Method = Routes | Likelihood
+#: Candidates that the data must still choose among, or the likelihood that a fit has settled on.
+Method = Candidates | Likelihood
 
 
 def likelihood_at(method: Method, data: Dataset, params: np.ndarray) -> Likelihood:
@@ -97,17 +97,17 @@ def moments_at(method: Method, data: Dataset, params: np.ndarray) -> Likelihood:
     For one exact state that no boundary pushes, every route has them.
     """
     spec = data.spec
-    if isinstance(method, Routes) and spec.is_one_exact_state and not has_mirror(spec, params):
+    if isinstance(method, Candidates) and spec.is_one_exact_state and not has_mirror(spec, params):
         return Likelihood.coarsest(spec, method.strategies[0])
     return likelihood_at(method, data, params)
 
 
-def _routes(approx: Approx, spec: ModelSpec) -> Routes:
+def _routes(approx: Approx, spec: ModelSpec) -> Candidates:
     strategies = tuple(freeze(strategy, spec) for strategy in strategies_for(approx, spec))
     is_named_auto = isinstance(approx, str) and approx.lower() == "auto"
     is_rough = any(spec.structure.walls) or spec.structure.has_kinks
     falls_short = is_named_auto and is_rough and not strategies[0].is_exact
-    return Routes(strategies, is_automatic=len(strategies) > 1 or falls_short)
+    return Candidates(strategies, is_automatic=len(strategies) > 1 or falls_short)
 
 
 _named_routes = lru_cache(maxsize=256)(_routes)

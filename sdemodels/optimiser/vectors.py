@@ -11,7 +11,7 @@ import numpy as np
 from sdemodels.kernels.driver import compact, internal
 
 #: A direction is redundant if the others leave it less than this share of its information. The
-#: tests of models that are not identified hold it.
+#: tests of models that are not identified check it.
 REDUNDANT = 1e-13
 
 

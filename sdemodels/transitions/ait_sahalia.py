@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from sdemodels.specification.symbolic import SDE
 
-#: The Gauss-Lobatto nodes of the integrals from x to y. The study of the true likelihood holds it.
+#: The Gauss-Lobatto nodes of the integrals from x to y. studies/true_likelihood.py checks them.
 NODES = 7
 #: Integrals are taken over at least this many standard deviations, so that ties need no limit.
 NARROWEST = 1e-3

@@ -22,6 +22,8 @@ QUICK = [
 #: Quantities that the release had wrong, as ``(case, quantity): what was mended``.
 MENDED = {
     ("hidden-Heston", "given.one_step_quantile"): "They were lognormal, unlike the PIT's law.",
+    ("GBM", "summary"): "It gave a Feller ratio to a state that is not a square root.",
+    ("CEV", "summary"): "It gave a Feller ratio to a state that is not a square root.",
     ("Heston", "pit"): "The variance's was normal, unlike the law of its bands.",
     ("Heston", "given.pit"): "The variance's was normal, unlike the law of its bands.",
 }

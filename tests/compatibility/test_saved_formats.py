@@ -84,3 +84,22 @@ def test_every_kind_of_corrected_law_opens_whole(name):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", EstimationWarning)
         assert results.model.fit(approx="auto").llf >= results.llf_obs.sum() - 0.5
+
+
+def test_what_format_2_added_survives():
+    saved = pickle.loads(FILES[1].read_bytes())
+    hidden, times, closes = saved["hidden"], saved["times"], saved["closes"]
+    assert np.isnan(hidden.bse["noise_r"])
+    assert "(bound)" in str(hidden.summary())
+    assert hidden.llf_obs.sum() == pytest.approx(hidden.llf, abs=1e-7)
+
+    kappa, mu, _ = times.params
+    last, end = times.model.endog.ravel()[-1], 1959 + 202**1.1 / 4
+    assert times.use_t
+    assert times.forecast(at=[2100.0])[0] == pytest.approx(
+        mu + (last - mu) * np.exp(kappa * (end - 2100))
+    )
+
+    # The sample is 14 days of 14 bars, and no transition crosses a night.
+    assert closes.nobs == len(closes.resid) == 14 * 13
+    assert closes.forecast(1).index[0] == pd.Timestamp("2020-03-20 09:30")

@@ -15,6 +15,7 @@ RECORDS = {file.parent.name: load(file) for file in sorted(DATA.glob("saved_*/fi
 
 #: Quantities that the release had wrong, as ``(folder, file, quantity): what was mended``.
 MENDED = {
+    ("saved_0_1", "trading_days", "summary"): "A state that is no square root had a Feller ratio.",
     ("saved_0_1", "two_states", "given.pit"): "A positive column's one-step law is not normal.",
 }
 

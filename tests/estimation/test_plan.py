@@ -9,13 +9,13 @@ from sdemodels.estimation.better_starts import explore_with_qml, ignore_boundary
 from sdemodels.estimation.plan import plan_for
 from sdemodels.estimation.restarts import Restart
 from sdemodels.estimation.verification import check_series, refine
-from sdemodels.likelihood.routes import Routes
+from sdemodels.likelihood.routes import Candidates
 
 NEVER, IF_STALLED, ALWAYS = Restart
 
 
 def plan(spec, approx="auto"):
-    return plan_for(spec, Routes.of(approx, spec))
+    return plan_for(spec, Candidates.of(approx, spec))
 
 
 def outline(route):
@@ -41,7 +41,7 @@ def test_a_plan_is_built_once_and_travels_as_its_arguments():
 
 def test_refits_keep_the_route_that_was_chosen_and_those_after_it():
     spectral = plan(CKLS.spec).routes[1].likelihood.approx
-    routes = Routes.after_choice(spectral, CKLS.spec)
+    routes = Candidates.after_choice(spectral, CKLS.spec)
     assert [approx.name for approx in routes.strategies] == ["spectral", "qml"]
 
 

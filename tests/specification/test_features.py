@@ -12,7 +12,7 @@ from sdemodels.estimation.plan import plan_for
 from sdemodels.filters.compiled import filter_kernel
 from sdemodels.filters.gaussian import GaussianFilter
 from sdemodels.filters.mixture import MixtureFilter
-from sdemodels.likelihood.routes import Routes
+from sdemodels.likelihood.routes import Candidates
 from sdemodels.simulation.simulator import Simulator
 from sdemodels.specification.features import Feature
 from sdemodels.specification.symbolic import symbolic
@@ -62,7 +62,7 @@ def test_no_law_or_figure_of_the_plain_equation_is_claimed(model):
 @pytest.mark.parametrize("model", MODELS)
 def test_every_strategy_refuses_it(model, approx):
     with pytest.raises(ValueError, match=r"cannot handle kicks.*No strategy takes this model"):
-        Routes.of(approx, kicked(model))
+        Candidates.of(approx, kicked(model))
 
 
 @pytest.mark.parametrize("scheme", ["auto", "euler", "milstein", "exact"])
@@ -81,7 +81,7 @@ def test_every_filter_refuses_it(method):
 
 def test_the_automatic_start_refuses_it():
     with pytest.raises(ValueError, match="automatic start cannot handle kicks"):
-        plan_for(kicked(Vasicek), Routes((NAMED["euler"],)))
+        plan_for(kicked(Vasicek), Candidates((NAMED["euler"],)))
 
 
 def test_a_refusal_names_the_strategies_that_would_work():

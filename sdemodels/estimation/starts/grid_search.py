@@ -9,7 +9,7 @@ from sdemodels.sample import Timing
 
 #: A search on a longer path looks at this many of its transitions.
 SEARCH_ROWS = 2000
-#: The lesser peaks that are kept as further starts. The study of reaching the maximum holds this,
+#: The lesser peaks that are kept as further starts. studies/optimum.py checks this number,
 #: and the grids.
 RUNNERS_UP = 3
 MOST_FREQUENCIES = 2000

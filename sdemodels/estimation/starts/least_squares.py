@@ -94,6 +94,7 @@ def regression_terms(sde: SDE, state: int) -> list[Expr]:
         sym.log(variance) / 2,
         (sde.ends[state] - x - drift * dt) * weight,
         *(drift.diff(sde.working[j]) * dt * weight for j in structure.linear),
+        # The sum of so high a power is close to that of the roughest row alone.
         sym.step("roughness", steepness * dt * weight) ** 8,
         stiffness,
         *(stiffness.diff(symbol) for symbol in sde.working),
@@ -163,14 +164,20 @@ def solve(
     compact()
     sums, products, basis, images, weights, change = work
     terms = len(products)
-    stiffness_gradient = sums[terms + 3 :]
+    # These are the places of the outputs of ``regression_terms``.
+    log_sd_at, roughness_at, stiffness_at = 0, 1 + terms, 2 + terms
+    stiffness_gradient = sums[stiffness_at + 1 :]
     for r in range(len(paths)):
         path, normal = Path(paths[r], inputs, lag), limits.normals[r]
         n = transitions(path)
         for c in range(points.shape[1]):
             point = points[r, c]
             evaluate(objective, path, point, sums, products)
-            log_sd, roughness, stiffness = sums[0], sums[terms + 1], sums[terms + 2] / n
+            log_sd, roughness, stiffness = (
+                sums[log_sd_at],
+                sums[roughness_at],
+                sums[stiffness_at] / n,
+            )
             stiffness_at_zero = stiffness - dot(point, stiffness_gradient) / n
 
             copy_rows(basis, directions)

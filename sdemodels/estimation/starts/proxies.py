@@ -48,7 +48,7 @@ class Guess(NamedTuple):
     noise_share: float
 
 
-#: The tests that recover hidden states' parameters hold these.
+#: The tests that recover hidden states' parameters check these.
 GUESSES = (Guess(False, 1, 0.05), Guess(True, 1, 0.3), Guess(False, 4, 0.05))
 
 

@@ -12,10 +12,10 @@ from sdemodels.specification import ModelSpec
 from sdemodels.specification.features import Feature
 
 #: The fewest substeps in each step when the coefficients depend on time, for the schemes that
-#: choose their own. The tests of equations in t hold it.
+#: choose their own. The tests of equations in t check it.
 TIMED_SUBSTEPS = 16
 #: A chosen substep times the rate at which the coefficients change. Errors go as its square. The
-#: tests of paths against exact laws hold it.
+#: tests of paths against exact laws check it.
 STRAIN = 0.02
 
 
