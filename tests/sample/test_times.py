@@ -23,10 +23,14 @@ def covariance(times):
 
 
 def oracle(values, times, noise=0.0):
-    """The stationary normal density of all the rows, over that of the first."""
-    cov = covariance(times) + noise**2 * np.eye(len(times))
-    joint = stats.multivariate_normal(np.full(len(times), MU), cov).logpdf(values)
-    return joint - stats.norm(MU, cov[0, 0] ** 0.5).logpdf(values[0])
+    """The normal density of the later rows, from a state that the first row alone gives."""
+    cov = covariance(times)
+    decay = cov[0, 1:] / cov[0, 0]
+    later = cov[1:, 1:] + (noise**2 - cov[0, 0]) * np.outer(decay, decay)
+    law = stats.multivariate_normal(
+        MU + decay * (values[0] - MU), later + noise**2 * np.eye(len(decay))
+    )
+    return law.logpdf(values[1:])
 
 
 VALUES = RNG.multivariate_normal(np.full(120, MU), covariance(TIMES))

@@ -1,0 +1,26 @@
+"""A few drawn models have every property that the study demands, and the checks can fail."""
+
+import numpy as np
+import pytest
+
+from studies.random_models import checks
+from studies.random_models.equations import Equation, draw_equation
+
+# A drawn sample may trend or end on a bound, and its fit rightly says so.
+pytestmark = pytest.mark.filterwarnings("ignore::sdemodels.EstimationWarning")
+
+SEEDS = {"walls": 1, "noise": 13, "dose": 15, "kink": 16, "time": 20, "positive": 29, "cycle": 31}
+
+
+@pytest.mark.parametrize("seed", SEEDS.values(), ids=SEEDS)
+def test_a_drawn_case_is_right(seed):
+    case = checks.Case(draw_equation(np.random.default_rng(seed)), [seed, 0])
+    assert [fault for check in checks.CHECKS for fault in check(case)] == []
+
+
+@pytest.mark.parametrize("check", [checks.density, checks.paths, checks.forecasts])
+def test_a_model_that_ignores_its_walls_is_caught(check):
+    walled = Equation(("x",), ("c",), (("s",),), support=(0.8, 1.2))
+    case = checks.Case(walled, [0, 0])
+    case.kind = walled._replace(support=(-np.inf, np.inf)).declare()
+    assert list(check(case))
