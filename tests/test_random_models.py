@@ -6,8 +6,10 @@ import pytest
 from studies.random_models import checks
 from studies.random_models.equations import Equation, draw_equation
 
-# A drawn sample may trend or end on a bound, and its fit rightly says so.
-pytestmark = pytest.mark.filterwarnings("ignore::sdemodels.EstimationWarning")
+# A drawn sample may trend or end on a bound, or have gaps, and its fit rightly says so.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sdemodels.EstimationWarning", "ignore:endog has no dates"
+)
 
 SEEDS = {"walls": 1, "noise": 13, "dose": 15, "kink": 16, "time": 20, "positive": 29, "cycle": 31}
 

@@ -70,8 +70,8 @@ class RestartPolicy(NamedTuple):
         Whether a third round may be needed. Other filters are too slow for its far starts.
     may_cycle
         Whether it is always needed, because each frequency of a cycle may have its own maximum.
-    volatilities
-        The free coordinates that are logarithms of volatilities.
+    volatilities, rates
+        The free coordinates that are logarithms of volatilities, and the drift's positive ones.
     """
 
     always_if_short: bool
@@ -82,6 +82,7 @@ class RestartPolicy(NamedTuple):
     has_hidden_linear_state: bool
     may_cycle: bool
     volatilities: tuple[int, ...]
+    rates: tuple[int, ...]
 
     @classmethod
     def of(cls, profile: EulerProfile, approx: TransitionApprox) -> RestartPolicy:
@@ -95,6 +96,11 @@ class RestartPolicy(NamedTuple):
             and profile.spec.structure.is_gaussian,
             may_cycle=may_cycle(profile.spec),
             volatilities=tuple(j for j in profile.region.estimated if profile.is_logged(j)),
+            rates=tuple(
+                j
+                for j in profile.region.estimated
+                if j in profile.spec.structure.in_drift and profile.bounds(j).low == 0
+            ),
         )
 
     def expects_far_maxima(self, n: int) -> bool:
@@ -120,10 +126,13 @@ class RestartPolicy(NamedTuple):
     def third_round(self, optima: Optima) -> np.ndarray:
         """Find the paths whose fit has a state too fast or too quiet for its volatility to show.
 
-        The likelihood is flat there, so no climb and no leap comes back.
+        The likelihood is flat there, so no climb and no leap comes back. A rate within one
+        standard error of zero is a sign of other maxima too.
         """
         variances = (optima.basis[:, :, self.volatilities] ** 2).sum(axis=1)
         is_clear = ((variances > 0) & (variances < 1)).all(axis=1)
+        variances = (optima.basis[:, :, self.rates] ** 2).sum(axis=1)
+        is_clear &= (variances < optima.points[:, self.rates] ** 2).all(axis=1)
         return np.flatnonzero(self.may_cycle | ~is_clear | (optima.outcomes["is_clear"] == 0))
 
 

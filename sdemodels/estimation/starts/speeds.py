@@ -19,8 +19,10 @@ from sdemodels.specification.text import parse
 
 #: The points that are tried for each rate, and the most that are tried in all.
 POINTS_PER_RATE, MOST_POINTS = 24, 96
-#: How many of the likeliest points are kept.
-KEPT = 8
+#: The bands into which the speeds are divided, and the most points that are kept.
+BANDS, KEPT = 4, 10
+#: The peaks of a sweep over frequencies that are kept.
+PEAKS = 2
 #: A longer path is judged by this many of its first transitions.
 JUDGED_ROWS = 1000
 #: A volatility's logarithm is lowered by the first to silence it, and by the rest to tune it.
@@ -74,9 +76,19 @@ class SpeedSearch:
                 # A cycle's peak may be as narrow as one turn in the whole sample.
                 turns = np.linspace(self._slowest, self._fastest, min(self.timing.n, JUDGED_ROWS))
                 sweep = _varied(best, j, _giving(turns, values, roots))
-                tuned.append(self._likeliest(self._working(sweep), KEPT // 4))
-        points = self._share_the_noise(np.vstack([self._working(spread), *tuned]))
-        return self._likeliest(np.vstack([points, *tuned]), KEPT)
+                tuned.append(self._likeliest(self._working(sweep), PEAKS))
+        points = np.vstack(
+            [self._share_the_noise(np.vstack([self._working(spread), *tuned])), *tuned]
+        )
+        heights = self._heights(points)
+
+        # The likeliest points may all lead to one maximum, so each band of each rate gives one.
+        bands = [(BANDS * share).astype(int) for share in shares[: max(len(rates), 1)]]
+        groups = [np.flatnonzero(of == band) for of in bands for band in range(BANDS)]
+        groups += [np.arange(count, len(points))] if tuned else []
+        chosen = np.unique([group[heights[group].argmax()] for group in groups])
+        likeliest = self._likeliest(points[chosen], KEPT)
+        return np.pad(likeliest, ((0, KEPT - len(likeliest)), (0, 0)), constant_values=np.nan)
 
     def _rates(self, params: np.ndarray) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """Find the parameters that set a speed, each with values and the eigenvalue that they give.
