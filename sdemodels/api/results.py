@@ -471,6 +471,7 @@ class SDEResults(GenericLikelihoodModelResults):
         exog: Exog = None,
         *,
         dt: ArrayLike | None = None,
+        times: ArrayLike | None = None,
         refit: bool = False,
     ) -> SDEResultsWrapper:
         """Give results on other data.
@@ -483,6 +484,8 @@ class SDEResults(GenericLikelihoodModelResults):
             Their covariates, if the model has any.
         dt : float or array_like, optional
             Their step, by default the one that the model was given.
+        times : array_like, optional
+            The time of each row, if the index does not give it.
         refit : bool, default False
             Whether to estimate again. Otherwise these estimates and standard errors are kept.
 
@@ -491,7 +494,7 @@ class SDEResults(GenericLikelihoodModelResults):
         SDEResults
             The results for those data alone.
         """
-        data = new_data.replaced(self.model._declared(), self._fit.data, endog, exog, dt)
+        data = new_data.replaced(self.model._declared(), self._fit.data, endog, exog, dt, times)
         return self._moved_to(data, refit)
 
     def append(
@@ -500,6 +503,7 @@ class SDEResults(GenericLikelihoodModelResults):
         exog: Exog = None,
         *,
         dt: ArrayLike | None = None,
+        times: ArrayLike | None = None,
         refit: bool = False,
     ) -> SDEResultsWrapper:
         """Give results on the sample followed by new rows.
@@ -512,6 +516,8 @@ class SDEResults(GenericLikelihoodModelResults):
             Their covariates, if the model has any.
         dt : float or array_like, optional
             The step to each new row, by default the sample's own.
+        times : array_like, optional
+            The time of each row, if the index does not give it.
         refit : bool, default False
             Whether to estimate again. Otherwise these estimates and standard errors are kept.
 
@@ -520,7 +526,7 @@ class SDEResults(GenericLikelihoodModelResults):
         SDEResults
             The results for the longer sample.
         """
-        data = new_data.extended(self.model._declared(), self._fit.data, endog, exog, dt)
+        data = new_data.extended(self.model._declared(), self._fit.data, endog, exog, dt, times)
         return self._moved_to(data, refit)
 
     def bootstrap(

@@ -14,6 +14,7 @@ import numpy as np
 from sdemodels.estimation.bounds import Bound, along, bounds_touched, pinned_by
 from sdemodels.estimation.curvature import FINE, ORDINARY, Surface
 from sdemodels.estimation.identification import (
+    across_a_ridge,
     redundant_directions,
     sees_only_moments,
     unseen_directions,
@@ -154,6 +155,13 @@ def covariance(
         basis[row], basis[row, : len(held)] = 0.0, held
         on_bound[row] = pinned_by(touched, plan.spec, plan.region, params[row], optima.opg[row])
         jacobians[row] = np.nan_to_num(jacobians[row], posinf=0, neginf=0)
+    for row in np.flatnonzero(
+        (optima.outcomes["is_clear"] == 0) & ~is_rounded.astype(bool)
+    ).tolist():
+        free = faces.get(row, plan.region.free)
+        if len(across := across_a_ridge(free, basis[row], optima.opg[row])) < len(free):
+            held, _ = surface(row).basis(optima.points[row], across, ORDINARY)
+            basis[row], basis[row, : len(held)] = 0.0, held
     middle = basis @ optima.opg @ basis.mT
     for row in range(len(paths)) if cov_type.options else is_rounded.nonzero()[0].tolist():
         middle[row] = cov_type.spread(basis[row] @ surface(row).scores(optima.points[row]))

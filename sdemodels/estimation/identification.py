@@ -17,6 +17,9 @@ from sdemodels.specification.numeric import complex_step
 from sdemodels.specification.parameters import Role
 from sdemodels.specification.text import parse
 
+#: In a true model the scores' variance equals the curvature. Below this share, that is false.
+FALSE_CURVATURE = 1e-6
+
 
 def redundant_directions(
     free: np.ndarray, point: np.ndarray, opg: np.ndarray, jacobian: np.ndarray, count: int
@@ -27,6 +30,22 @@ def redundant_directions(
     scale = np.where(scale > 0, scale, 1 / np.maximum(abs(free @ point), 1))
     _, axes = np.linalg.eigh(information / np.outer(scale, scale))
     return (axes[:, :count].T / scale) @ free @ jacobian.T / np.sqrt(REDUNDANT)
+
+
+def across_a_ridge(free: np.ndarray, basis: np.ndarray, opg: np.ndarray) -> np.ndarray:
+    """Drop a ``free`` direction for each one in which the Hessian has curvature and no score does.
+
+    A straight probe along a bent ridge leaves it, and finds a curvature that the ridge has not.
+    """
+    basis = basis[basis.any(axis=1)]
+    if not np.isfinite(opg).all() or len(basis) < len(free):
+        return free
+    for _ in range(np.count_nonzero(np.linalg.eigvalsh(basis @ opg @ basis.T) < FALSE_CURVATURE)):
+        information = free @ opg @ free.T
+        scale = np.sqrt(information.diagonal()) + 1e-150
+        flattest = np.linalg.eigh(information / np.outer(scale, scale))[1][:, 0]
+        free = np.delete(free, abs(flattest).argmax(), axis=0)
+    return free
 
 
 def sees_only_moments(likelihood: Likelihood) -> bool:

@@ -39,6 +39,8 @@ FEW_ROWS = 100
 OTHER_EXPONENTS = np.array([*EXPONENTS + 0.05, -0.1, 0.35, 0.4, 0.45, 0.5, 0.9])
 #: A ridge without a maximum must rise this far above a true maximum to replace it.
 RIDGE = 0.02
+#: Two maxima whose heights differ by less than this may be aliases of each other.
+ALIAS = 1e-5
 #: A slow density is tried on so many of a path's steps before it is computed for all.
 LARGEST_STEPS = 8
 #: Beyond so many rows of a plain formula, a climb may be long enough to need a thread of its own.
@@ -159,8 +161,12 @@ class Climber(NamedTuple):
         if has_third_round and len(again := policy.third_round(optima)):
             best, some = optima.take(again), paths[again]
             others = self._at_other_speeds(starts.take(again), best.points, some, timing)
-            found = self.climb(others, NO_RESTARTS, some, timing, optima.take(again))
+            to_beat = optima.take(again)
+            if policy.may_cycle:  # A fast cycle may be an alias of one of these slower ones.
+                to_beat.totals[:, 0] -= ALIAS
+            found = self.climb(others, NO_RESTARTS, some, timing, to_beat)
             is_better = found.converged | ~best.converged | (found.llf > best.llf + RIDGE)
+            is_better &= (found.points != best.points).any(axis=1)
             optima.put(again[is_better], found.take(is_better))
         return optima
 

@@ -10,17 +10,22 @@ from sdemodels.sample import Sample, read_sample
 from sdemodels.sample.dates import is_dated
 from sdemodels.sample.frames import as_frame
 from sdemodels.sample.reading import read_path
-from sdemodels.sample.stamps import are_years, as_labels, as_numbers, holds_times
+from sdemodels.sample.stamps import are_years, as_labels, as_numbers, holds_times, read_times
 from sdemodels.specification import ModelSpec
 
 
 def replaced(
-    declared: ModelSpec, old: Dataset, endog: ArrayLike, exog: Exog, dt: ArrayLike | None
+    declared: ModelSpec,
+    old: Dataset,
+    endog: ArrayLike,
+    exog: Exog,
+    dt: ArrayLike | None,
+    times: ArrayLike | None,
 ) -> Dataset:
     """Give the ``declared`` model other data, observed as the ``old`` data are."""
     table, covariates = _split(old, endog, exog)
     step = old.given_step if dt is None else dt
-    sample = read_sample(table, step)
+    sample = read_sample(table, step, times, noise=old.spec.observation.is_noisy)
     timed = [s for s in (old.sample, sample) if is_dated(s.index) or s.stamps is not None]
     calendars = [s.clock.split(",")[0] for s in timed]
     if dt is None and step is not None and len(set(calendars)) > 1:
@@ -28,11 +33,18 @@ def replaced(
             f"The model's dt = {step:g} is for {calendars[0]}, and the new dates are "
             f"{calendars[1]}. Give dt= for them, in the same unit of time."
         )
+    if old.spec.dynamics.depends_on_time and not old.sample.has_groups:
+        _require_same_origin(old.sample, sample)
     return _dataset(declared, old, sample, len(table), covariates, step is not None, kept=0)
 
 
 def extended(
-    declared: ModelSpec, old: Dataset, endog: ArrayLike, exog: Exog, dt: ArrayLike | None
+    declared: ModelSpec,
+    old: Dataset,
+    endog: ArrayLike,
+    exog: Exog,
+    dt: ArrayLike | None,
+    times: ArrayLike | None,
 ) -> Dataset:
     """Give the ``declared`` model the ``old`` data followed by new rows."""
     sample = old.sample
@@ -43,6 +55,8 @@ def extended(
             f"The new data has {new.shape[1]} columns, and the sample {len(sample.values)}. "
             "Give a row for each time, with the same columns."
         )
+    if times is not None:
+        new = new.set_axis(_later_times(sample, times, len(new)))
     has_own_times = sample.closes or sample.stamps is not None
     if has_own_times and dt is not None and np.any(np.asarray(dt) != old.given_step):
         raise ValueError(
@@ -80,14 +94,44 @@ def extended(
     return _continuing(old, data)
 
 
+def _require_same_origin(old: Sample, new: Sample) -> None:
+    """Refuse other data whose ``t``, which counts from the first row, would mean another time."""
+    if old.stamps is not None and new.stamps is not None and old.stamps[0] != new.stamps[0]:
+        raise ValueError(
+            f"The equation's t counts from the first row, which is at {old.stamps[0]:g} in the fit "
+            f"and at {new.stamps[0]:g} in the new data. Index both by dates, use append(), or "
+            "shift the new times to begin where the fit's do."
+        )
+
+
+def _later_times(sample: Sample, times: ArrayLike, rows: int) -> pd.Index:
+    """Turn the ``times`` of new rows into an index that is read as times."""
+    index = read_times(np.atleast_1d(times) if np.ndim(times) == 0 else times, None, rows)
+    is_alike = sample.stamps is not None if index.dtype.kind in "iufm" else is_dated(sample.index)
+    if not is_alike:
+        raise ValueError(
+            f"times does not continue the sample's clock ({sample.clock}). Give the same kind of "
+            "times as the sample has or, if it has none, the steps as dt=."
+        )
+    if index.dtype.kind in "iufm":
+        return index if index.dtype.kind == "m" else index.astype(float)
+    return index if is_dated(index) else pd.DatetimeIndex(index)
+
+
 def _with_later_stamps(old: Dataset, new: pd.DataFrame) -> Sample:
     """Read a sample whose times are numbers again, with new rows at their own times or the next."""
     sample = old.sample
     assert sample.stamps is not None
     like = pd.Index(sample.stamps) if sample.index is None else sample.index
     is_named_alike = like.name is not None and new.index.name == like.name
+    are_whole = not (sample.stamps % 1).any() and new.index.dtype.kind in "iu"
     has_years = are_years(like) and new.index.dtype.kind in "iu" and new.index.min() >= like[0] > 0
-    if is_named_alike or has_years or holds_times(new.index, None):
+    goes_on = (
+        are_whole
+        and new.index.min() > sample.stamps[-1]
+        and not isinstance(new.index, pd.RangeIndex)
+    )
+    if is_named_alike or has_years or goes_on or holds_times(new.index, None):
         later = as_numbers(new.index)
     else:
         later = sample.next_stamps(len(new))

@@ -94,10 +94,14 @@ def likelihood_at(method: Method, data: Dataset, params: np.ndarray) -> Likeliho
 def moments_at(method: Method, data: Dataset, params: np.ndarray) -> Likelihood:
     """Give a likelihood that has the right moments.
 
-    For one exact state that no boundary pushes, every route has them.
+    For one exact state without a kink or a boundary that pushes, every route has them.
     """
     spec = data.spec
-    if isinstance(method, Candidates) and spec.is_one_exact_state and not has_mirror(spec, params):
+    if (
+        isinstance(method, Candidates)
+        and spec.is_one_exact_state
+        and not (spec.structure.has_kinks or has_mirror(spec, params))
+    ):
         return Likelihood.coarsest(spec, method.strategies[0])
     return likelihood_at(method, data, params)
 

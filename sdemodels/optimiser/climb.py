@@ -7,7 +7,7 @@ follows BFGS updates, and is renewed from the true Hessian when progress stalls 
 an answer counts as converged only if Newton's step from it is negligible and the Hessian is
 negative definite.
 
-The optimiser's own tests, and the study of reaching the maximum, hold the constants here.
+The optimiser's own tests and ``studies/optimum.py`` check the constants here.
 """
 
 import math

@@ -149,12 +149,14 @@ def _exact_moments(
 def _draw_params(fit: Fit, rng: np.random.Generator) -> np.ndarray:
     """Draw from the estimates' normal law in the optimiser's coordinates, within the region."""
     structure, params = fit.spec.structure, fit.params
-    jacobian = structure.coordinates.working_jacobian(params)
-    sd, root = factorise(jacobian @ fit.estimate.cov @ jacobian.T)
+    # What is held, by the user or by a bound, is not drawn.
+    is_drawn = fit.bse > 0
+    jacobian = structure.coordinates.working_jacobian(params)[:, is_drawn]
+    sd, root = factorise(jacobian @ fit.estimate.cov[np.ix_(is_drawn, is_drawn)] @ jacobian.T)
     points = rng.standard_normal((40 * DRAWS, len(sd))) @ (sd * root).T
     points += structure.coordinates.working(params)
     points = points[(points @ structure.normals.T >= structure.floors).all(axis=1)][:DRAWS]
-    draws = np.where(fit.estimate.cov.diagonal() > 0, structure.coordinates.natural(points), params)
+    draws = np.where(is_drawn, structure.coordinates.natural(points), params)
     if len(draws) < DRAWS or not np.isfinite(draws).all():
         raise ValueError(
             "The estimates are too uncertain, or too near their bounds, to draw parameters from. "

@@ -1,6 +1,6 @@
 """The law of one state's transitions, from a strategy's density by quadrature."""
 
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from sdemodels.specification.boundaries import mirrors
 #: Transitions that are integrated at a time.
 CHUNK = 2**11
 #: A tail has ended where its density is less than this share of its mass. The tests of the PIT
-#: against exact laws hold it.
+#: against exact laws check it.
 NEGLIGIBLE = 1e-11
 #: Within so many standard deviations, a boundary's push changes a transition's moments.
 PUSHED = 5.0
@@ -51,6 +51,10 @@ class IntegratedDensity(Law):
         is_exact = likelihood.approx.is_exact
         self._support = likelihood.spec.dynamics.supports[0] if is_exact else LINE
         if is_exact and not likelihood.approx.is_series:
+            if likelihood.spec.structure.has_kinks:
+                self._integrate_moments(
+                    np.arange(timing.n), self._centre, self._spread, self._mean.copy()
+                )
             self._add_pushes(mirrors(likelihood.spec, params)[0].boundaries)
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
@@ -86,21 +90,33 @@ class IntegratedDensity(Law):
         (near,) = np.nonzero(~(gaps.min(axis=0) > PUSHED * sd))
         typical = np.fmax(*gaps) + np.nan_to_num(sd)
         typical = np.minimum(typical, (support.high - support.low) / 2)
+        self._integrate_moments(
+            near, support.to_xi(edge + inward * typical), np.full(len(edge), 0.5), edge
+        )
+
+    def _integrate_moments(
+        self, chosen: np.ndarray, centre: np.ndarray, scale: np.ndarray, origin: np.ndarray
+    ) -> None:
+        """Replace the chosen rows' moments by the density's, which are summed about ``origin``.
+
+        The moment equations miss a kink or a push. Nodes spread from ``centre`` by ``scale`` in xi.
+        """
         nodes, spacing = np.linspace(-4.5, 4.5, 61, retstep=True)
-        for first in range(0, len(near), CHUNK):
-            rows = near[first : first + CHUNK]
-            xi = support.to_xi((edge + inward * typical)[rows]) + np.sinh(nodes)[:, None] / 2
-            masses = np.exp(self._log_density(xi, rows)) * np.cosh(nodes)[:, None] * spacing / 2
-            offsets = support.from_xi(xi).x - edge[rows]
+        for first in range(0, len(chosen), CHUNK):
+            rows = chosen[first : first + CHUNK]
+            xi = centre[rows] + np.sinh(nodes)[:, None] * scale[rows]
+            weights = np.cosh(nodes)[:, None] * spacing * scale[rows]
+            masses = np.exp(self._log_density(xi, rows)) * weights
+            offsets = self._support.from_xi(xi).x - origin[rows]
             shift = (masses * offsets).sum(axis=0)
-            self._mean[rows] = edge[rows] + shift
+            self._mean[rows] = origin[rows] + shift
             self._variance[rows] = (masses * offsets**2).sum(axis=0) - shift**2
 
-    @cached_property
+    @property
     def _centre(self) -> np.ndarray:
         return self._support.to_xi(self._mean)
 
-    @cached_property
+    @property
     def _spread(self) -> np.ndarray:
         """Roughly the standard deviation of xi."""
         spread = np.sqrt(self._variance) / np.exp(self._support.log_slope(self._centre))

@@ -1,6 +1,7 @@
 """Predictions as users ask for them: a range of rows, in the sample or beyond it."""
 
 import datetime
+import math
 from typing import TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ from sdemodels.prediction.predictive import Predictive
 from sdemodels.sample import Sample
 from sdemodels.sample.dates import find_date
 from sdemodels.sample.horizon import MOST_STEPS
+from sdemodels.sample.stamps import are_years
 from sdemodels.simulation.paths import check_size
 
 #: A row, by its position or its date.
@@ -32,6 +34,20 @@ def predict(
     options: ForecastOptions,
 ) -> Prediction:
     """Predict rows one step ahead up to ``dynamic``, and from there on from one origin."""
+    start, end = (
+        _year_as_position(fit.data.sample, *key) for key in ((start, "left"), (end, "right"))
+    )
+    return _predict(fit, start, end, dynamic, exog, options)
+
+
+def _predict(
+    fit: Fit,
+    start: RowKey | None,
+    end: RowKey | None,
+    dynamic: bool | RowKey | None,
+    exog: Exog,
+    options: ForecastOptions,
+) -> Prediction:
     dynamic = bool(dynamic) if isinstance(dynamic, np.bool_ | None) else dynamic
     sample, rows, names = fit.data.sample, fit.data.rows, fit.data.names
     if sample.has_groups:
@@ -73,7 +89,7 @@ def forecast(fit: Fit, steps: RowKey, exog: Exog, options: ForecastOptions) -> P
     count = steps_until(sample, steps)
     last = fit.data.rows - 1 if sample.positions is None else int(sample.positions.max())
     first = last + 1 + sample.unobserved
-    return predict(fit, first, first + count - 1, False, exog, options)
+    return _predict(fit, first, first + count - 1, False, exog, options)
 
 
 def looking_at(fit: Fit, at: ArrayLike, steps: RowKey | None) -> tuple[Fit, int]:
@@ -109,6 +125,23 @@ def _labels(sample: Sample, first: int, last: int) -> pd.Index | None:
         return sample.extended(last + 1)[first:]
     labels, _ = sample.future(last + 1 - rows)
     return None if labels is None else labels[first - rows :]
+
+
+def _year_as_position(sample: Sample, key: RowKey | None, side: str) -> RowKey | None:
+    """Turn a year of an index of years into a position. No position is as large as the first."""
+    years = sample.index
+    if not (isinstance(key, int | np.integer) and years is not None and are_years(years)):
+        return key
+    if sample.stamps is None or not key >= years[0] > len(years):
+        return key
+    kept = np.arange(len(years)) if sample.positions is None else np.sort(sample.positions)
+    if key <= years[-1]:
+        row = (
+            np.count_nonzero(years < key) if side == "left" else np.count_nonzero(years <= key) - 1
+        )
+        return int(kept[row])
+    steps = (int(key) - years[-1]) / (sample.next_stamps(1)[0] - years[-1])
+    return int(kept[-1]) + (math.ceil(steps) if side == "left" else math.floor(steps))
 
 
 def _position(sample: Sample, key: RowKey, side: str) -> int:

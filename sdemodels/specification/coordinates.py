@@ -61,8 +61,15 @@ class _Map(NamedTuple):
     slopes: Callable
 
 
+#: A volatility of zero has the logarithm of this, whose square underflows to zero.
+NO_VOLATILITY = 1e-200
+
 _MAPS = {
-    Kind.LOG: _Map(lambda v, _: np.log(v), lambda w, _: np.exp(w), lambda v, _: (0.0, 1 / v)),
+    Kind.LOG: _Map(
+        lambda v, _: np.log(v + NO_VOLATILITY),
+        lambda w, _: np.exp(w),
+        lambda v, _: (0.0, 1 / (v + NO_VOLATILITY)),
+    ),
     Kind.SQUARE: _Map(lambda v, _: v**2, lambda w, _: np.sqrt(abs(w)), lambda v, _: (0.0, 2 * v)),
     Kind.PRODUCT: _Map(lambda v, k: k * v, lambda w, k: w / k, lambda v, k: (v, k)),
     Kind.RATIO: _Map(lambda v, k: k / v, lambda w, k: k / w, lambda v, k: (1 / v, -k / v**2)),

@@ -169,7 +169,9 @@ def _is_stable(sde: SDE, slope: sp.Matrix) -> bool:
         entries = [np.broadcast_to(entry, TRIALS) for entry in function(*values)]
     slopes = np.array(entries, dtype=float).T.reshape(TRIALS, *slope.shape)
     slopes = slopes[np.isfinite(slopes).all(axis=(1, 2))]
-    return len(slopes) > 0 and bool((np.linalg.eigvals(slopes).real < 0).all())
+    # Rounding may leave a negative real part where the true one is zero.
+    rounding = 1e-13 * abs(slopes.diagonal(0, 1, 2)).max(axis=1, keepdims=True)
+    return len(slopes) > 0 and bool((np.linalg.eigvals(slopes).real < -rounding).all())
 
 
 def _trial_values(bounds: Interval, rng: np.random.Generator) -> np.ndarray:

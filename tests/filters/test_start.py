@@ -93,6 +93,11 @@ REWRITTEN = {
         declare("p u", ("k * (u - 3 * p)", "2 * k * (u - 3 * p)"),
                 (("s", "nu"), ("2 * s", "3 * nu")), "k s nu"),
     ),
+    "a trend in other units": (
+        [0.3],
+        declare("x u", ("100 * u / 12", "0"), (("0",), ("sigma",)), "sigma"),
+        declare("x u", ("(100 * u - x) / 12", "(u - x / 100) / 12"), (("0",), ("sigma",)), "sigma"),
+    ),
     "a dose": (
         [1.5, 0.1, 0.2],
         Oral,

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from sdemodels import CIR, Vasicek
+from sdemodels import CIR, SDEModel, Vasicek
 from sdemodels.exceptions import ValueWarning
 from sdemodels.sample import read_sample
 
@@ -194,3 +194,39 @@ def test_saved_results_take_rows_at_their_own_times_or_the_next():
 def test_bad_times(options, words):
     with pytest.raises((ValueError, TypeError), match=words):
         Vasicek(pd.Series(VALUES[:4]), **options)
+
+
+def test_other_data_take_their_times():
+    days = np.arange(120) * 3 + np.arange(120) % 2
+    results = Vasicek(VALUES, times=days).fit(
+        fixed=dict(zip(Vasicek.parameters, PARAMS, strict=True))
+    )
+    expected = oracle(np.append(VALUES, 4.0), np.append(days, 400))
+    assert results.append(pd.Series([4.0], [400])).llf == pytest.approx(expected)
+    assert results.append([4.0], times=[400]).llf == pytest.approx(expected)
+    assert results.apply(VALUES, times=TIMES).llf == pytest.approx(oracle(VALUES, TIMES))
+    with pytest.raises(ValueError, match="same kind of times"):
+        results.append([4.0], times=["2020-01-01"])
+
+
+def test_years_name_the_rows_to_predict():
+    years = pd.Index(np.delete(np.arange(1900, 2021), 50), name="year")
+    results = Vasicek(pd.Series(VALUES, years)).fit(
+        fixed=dict(zip(Vasicek.parameters, PARAMS, strict=True))
+    )
+    assert results.predict(1950, 1953).index.tolist() == [1951, 1952, 1953]
+    ahead = results.predict(2020, 2022)
+    assert ahead.index.tolist() == [2020, 2021, 2022]
+    assert ahead[2022] == pytest.approx(MU + (VALUES[-1] - MU) * np.exp(-2 * PARAMS[0]))
+    assert results.forecast(2000).index[-1] == 4020
+
+
+def test_a_trend_is_not_applied_from_another_origin():
+    class Trending(SDEModel):
+        drift, diffusion = "a * t - x", "1"
+        parameters = {"a": (-np.inf, np.inf)}
+
+    results = Trending(VALUES, times=TIMES).fit(fixed={"a": 0.1})
+    assert results.apply(VALUES[:60], times=TIMES[:60]).nobs == 59
+    with pytest.raises(ValueError, match="t counts from the first row"):
+        results.apply(VALUES[60:], times=TIMES[60:])

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from sdemodels import ConvergenceWarning, EstimationWarning
+from sdemodels import ConvergenceWarning, EstimationWarning, SDEModel
 from sdemodels.specification.symbolic import symbolic
 from tests.oracles_forward import declare, solve_forward
 
@@ -87,3 +87,19 @@ def test_paths_follow_a_break_in_time():
 
 def test_paths_begin_by_default_on_a_jump_that_attracts():
     assert Friction(dt=0.1).simulate([2, 1], 3, rng=0)[0] == pytest.approx(0, abs=1e-12)
+
+
+def test_fitted_values_cross_a_kink():
+    class Band(SDEModel):
+        drift, diffusion = "-k * (max(x - c, 0) + min(x + c, 0))", "s"
+        parameters = dict.fromkeys("kcs", (0, np.inf))
+
+    k, c, s = params = 3.6, 0.67, 0.74
+    rng, ends = np.random.default_rng(0), np.full(100_000, -0.5)
+    for _ in range(400):
+        ends += -k * (ends - np.clip(ends, -c, c)) / 400 + s / 20 * rng.standard_normal(len(ends))
+    model = Band(Band(dt=1).simulate(params, 30, x0=-0.5, rng=0), dt=1)
+    results = model.fit(fixed=dict(zip("kcs", params, strict=True)))
+    assert results.fittedvalues[0] == pytest.approx(ends.mean(), abs=0.006)
+    assert results.conditional_volatility[0] == pytest.approx(ends.std(), abs=0.006)
+    assert model.predict(params)[0] == pytest.approx(ends.mean(), abs=0.006)

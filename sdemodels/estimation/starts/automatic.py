@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from sdemodels.estimation.region import region_of
 from sdemodels.estimation.starts.grid_search import GridSearch
-from sdemodels.estimation.starts.profile import EulerProfile, Starts
+from sdemodels.estimation.starts.profile import EulerProfile, Starts, profile_for
 from sdemodels.estimation.starts.proxies import completions
 from sdemodels.sample import Timing
 from sdemodels.specification.parameters import Role
@@ -22,8 +23,15 @@ def euler_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> St
         timing = Timing.of(steps, timing.exogenous, timing.n, timing.lag, timing.firsts)
     found, noises = [], spec.parameters.with_role(Role.NOISE)
     params = np.nan_to_num(plain_params(profile))
+    # Stand-ins have noise in every state, even where a volatility is held at zero.
+    held = [(j, v) for j, v in profile.region.fixed.items() if v or not profile.is_logged(j)]
+    noisy = (
+        profile_for(spec, region_of(spec, tuple(held)))
+        if len(held) < len(profile.region.fixed)
+        else profile
+    )
     for complete, noise_variances in completions(spec, params, paths, timing):
-        starts = _from_complete_paths(profile, complete, timing)
+        starts = _from_complete_paths(noisy, complete, timing)
         starts.points[..., noises] = noise_variances[:, None]
         # On the edge of the region a filter may have no long-run law, so points are mirrored in.
         for normal, floor in zip(spec.structure.normals, spec.structure.floors, strict=True):
