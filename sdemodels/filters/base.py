@@ -24,9 +24,10 @@ Reporter = Callable[[np.ndarray], np.ndarray]
 
 
 class FilterSizes(NamedTuple):
-    """How many numbers a filter prepares for a step, carries, and reports for a row."""
+    """How many numbers a filter prepares in how many rounds, carries, and reports for a row."""
 
-    prepared: int
+    rounds: int
+    per_round: int
     belief: int
     reports: int
 
@@ -52,7 +53,7 @@ class StateEstimates(NamedTuple):
 class Filter(Generic[Prior]):
     """A recursion over the rows. Its belief is a list of numbers that only it looks into.
 
-    The first four methods after ``sizes`` build formulas, which are compiled with their exact
+    The first five methods after ``sizes`` build formulas, which are compiled with their exact
     derivatives. The last three read the reports of a compiled pass. A filter is immutable, and its
     ``repr`` says all that it does.
     """
@@ -67,7 +68,14 @@ class Filter(Generic[Prior]):
         raise NotImplementedError
 
     def prepare(self, symbols: FilterSymbols) -> list[Expr]:
-        """Build coefficients that are computed once for each parameter vector and step length."""
+        """Build coefficients that are computed once for each parameter vector and step length.
+
+        They are those of a part of the step, and are followed by how often to ``double`` it.
+        """
+        raise NotImplementedError
+
+    def double(self, symbols: FilterSymbols) -> list[Expr]:
+        """Build the coefficients of a step twice as long as that of ``symbols.prepared``."""
         raise NotImplementedError
 
     def start(self, symbols: FilterSymbols) -> list[Expr]:

@@ -29,8 +29,10 @@ def filter_kernel(
     """Compile the log density with its score, or with the filter's reports."""
     require_handled(type(method).__name__, method.handles, spec.features, "Use approx='auto'.")
     sizes = method.sizes(spec)
-    layout = layout_of(spec, sizes.prepared, sizes.belief, sizes.reports if reporting else 0)
-    is_constant = regular and layout.prepared > 0 and not layout.exogenous
+    layout = layout_of(
+        spec, sizes.rounds, sizes.per_round, sizes.belief, sizes.reports if reporting else 0
+    )
+    is_constant = regular and layout.rounds > 0 and not layout.exogenous
     vectorised = is_constant and not (layout.belief or layout.reports)
 
     def step(symbols: FilterSymbols) -> list[Expr]:
@@ -43,7 +45,8 @@ def filter_kernel(
 
     return Scan.join(
         layout,
-        compile_part(method.prepare) if layout.prepared else None,
+        compile_part(method.prepare) if layout.rounds else None,
+        compile_part(method.double) if layout.rounds else None,
         compile_part(method.start) if layout.belief else None,
         compile_part(step, vectorised),
         regular=regular,

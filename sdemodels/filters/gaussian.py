@@ -16,7 +16,7 @@ from sdemodels.filters.base import (
     Reporter,
     StateEstimates,
 )
-from sdemodels.filters.beliefs import Belief, Report, has_spread
+from sdemodels.filters.beliefs import Belief, Report, belief_size, has_spread
 from sdemodels.filters.first_row import after_first_row
 from sdemodels.filters.smoother import smooth
 from sdemodels.filters.symbols import FilterSymbols
@@ -24,7 +24,7 @@ from sdemodels.filters.unknown import Unknown
 from sdemodels.kernels import sym
 from sdemodels.laws.base import Law
 from sdemodels.laws.matched import Matched
-from sdemodels.moments.affine import AffineStep, affine_step
+from sdemodels.moments.affine import AffineStep, short_step
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.features import FILTERED_DIFFUSIONS
 
@@ -38,11 +38,19 @@ class MomentFilter(Filter[Prior]):
     handles = FILTERED_DIFFUSIONS
 
     def sizes(self, spec: ModelSpec) -> FilterSizes:
-        prepared = AffineStep.size(len(spec.states)) if spec.structure.is_affine else 0
-        return FilterSizes(prepared, Belief.size(spec), Report.size(spec))
+        size = len(spec.states)
+        rounds = size + 1 if spec.structure.is_affine else 0
+        return FilterSizes(rounds, belief_size(size), Belief.size(spec), Report.size(spec))
 
     def prepare(self, symbols: FilterSymbols) -> list[Expr]:
-        return affine_step(symbols.sde).flat()
+        """Build an affine equation's moments: their constant, then their slope by each state."""
+        one, *x = symbols.rounds
+        moments, doublings = short_step(symbols.sde, sym.Matrix(x), one)
+        return [*moments, doublings]
+
+    def double(self, symbols: FilterSymbols) -> list[Expr]:
+        one, *x = symbols.rounds
+        return AffineStep.from_flat(symbols.sde, symbols.prepared).twice(sym.Matrix(x), one)
 
     def start(self, symbols: FilterSymbols) -> list[Expr]:
         mean, cov, directions = after_first_row(symbols)

@@ -71,7 +71,7 @@ def belief_ahead(symbols: FilterSymbols, before: Belief, step: Propagated) -> Be
 
 def _propagate_affine(symbols: FilterSymbols, belief: Belief, inside: Matrix) -> Propagated:
     step = AffineStep.from_flat(symbols.sde, symbols.prepared)
-    mean = named("ahead", step.shift + step.flow * belief.mean)
+    mean = step.mean(belief.mean)
     cov = named("carried", step.flow * belief.cov) * step.flow.T + step.covariance(inside)
     return Propagated(mean, symmetric(upper(cov), len(mean)), step.flow)
 

@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from sdemodels.specification.symbolic import SDE
 
 
-def layout_of(spec: ModelSpec, prepared: int = 0, belief: int = 0, reports: int = 0) -> Layout:
+def layout_of(
+    spec: ModelSpec, rounds: int = 0, per_round: int = 0, belief: int = 0, reports: int = 0
+) -> Layout:
     """Give the sizes of a scan over this model's data."""
     columns, exogenous = len(spec.observation.columns), len(spec.dynamics.exogenous)
-    return Layout(len(spec.parameters), prepared, belief, columns, exogenous, reports)
+    return Layout(len(spec.parameters), rounds, per_round, belief, columns, exogenous, reports)
 
 
 class FilterSymbols:
@@ -27,7 +29,9 @@ class FilterSymbols:
     Attributes
     ----------
     prepared
-        What ``prepare`` returned.
+        The coefficients of every round of ``prepare``.
+    rounds
+        Within ``prepare`` and ``double``, 1 for the current round and 0 for the others.
     belief
         The belief after the row before. A state that every row gives exactly is ``sde.starts``.
     row
@@ -58,7 +62,7 @@ class FilterSymbols:
         def by_state(symbols: list[Expr]) -> dict[int, Expr]:
             return dict(zip(observation.states, symbols, strict=False))
 
-        self.prepared, self.belief = fresh.prepared, fresh.belief
+        self.prepared, self.rounds, self.belief = fresh.prepared, fresh.rounds, fresh.belief
         self.probes = by_state(fresh.probes)
         columns = fresh.observed, fresh.present, fresh.earliest, fresh.ranges
         values, present, earliest, ranges = map(by_state, columns)

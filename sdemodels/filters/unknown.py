@@ -34,10 +34,10 @@ class Sight(NamedTuple):
 class Unknown(NamedTuple):
     """The unknown ``directions``, as columns. One that has been determined is zero.
 
-    In a linear Gaussian model, the likelihood is that of the contrasts which do not depend on them
-    (Francke, Koopman and de Vos, 2010). That needs log det X'X, where X is their effect on the
-    data. ``spread`` builds it up row by row: it is the covariance of the states in a regression of
-    the data on X, and is None in any other model.
+    In a linear Gaussian model, the likelihood is that of the contrasts which do not depend on them.
+    This marginal likelihood needs log det X'X, where X is their effect on the data. ``spread``
+    builds it up row by row: it is the covariance of the states in a regression of the data on X,
+    and is None in any other model.
     """
 
     directions: Matrix

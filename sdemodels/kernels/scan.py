@@ -1,10 +1,12 @@
 """Kernels that carry a belief from row to row, as filters do.
 
-Rows cannot run side by side, so the derivatives do instead. Three generated *dual* kernels read
+Rows cannot run side by side, so the derivatives do instead. Four generated *dual* kernels read
 values from their ``params`` and one lane for each direction from their ``data``, and write their
 outputs followed by those outputs' lanes. Their size does not grow with the number of parameters.
 
-``prepare`` gives coefficients that depend only on the step; it may be absent.
+``prepare`` gives coefficients that depend only on the step, in several rounds, so that its code is
+small. They are for a part of the step, and its last output says how often ``double`` must then turn
+them into those of a part twice as long. Both may be absent.
 ``start`` gives the belief from a first row. ``step`` gives a row's log density, the next belief,
 and any reports. The driver here joins them into one ordinary kernel.
 
@@ -40,14 +42,15 @@ Pointer: TypeAlias = Any
 
 
 class Segments(NamedTuple, Generic[T]):
-    """The parts of a dual kernel's ``params``, in order. The first three have derivatives.
+    """The parts of a dual kernel's ``params``, in order. The first four have derivatives.
 
     This is the only statement of that order. It holds the parts' sizes, offsets or symbols.
     """
 
     parameters: T
-    #: The outputs of ``prepare``.
+    #: The outputs of every round of ``prepare``, and room for those of ``double``.
     prepared: T
+    doubled: T
     belief: T
     dt: T
     resolution: T
@@ -60,6 +63,8 @@ class Segments(NamedTuple, Generic[T]):
     previous: T
     observed: T
     present: T
+    #: For each round, 1 if it is the current one and else 0.
+    rounds: T
     exogenous: T
     #: For each column, a value at which to report its predictive distribution function.
     probes: T
@@ -69,7 +74,8 @@ class Layout(NamedTuple):
     """The sizes of one scan. It gives ``reports`` for each row, or else the score."""
 
     parameters: int
-    prepared: int
+    rounds: int
+    per_round: int
     belief: int
     columns: int
     exogenous: int
@@ -79,7 +85,8 @@ class Layout(NamedTuple):
     def sizes(self) -> Segments[int]:
         return Segments(
             parameters=self.parameters,
-            prepared=self.prepared,
+            prepared=self.rounds * self.per_round,
+            doubled=self.rounds * self.per_round,
             belief=self.belief,
             dt=1,
             resolution=1,
@@ -89,6 +96,7 @@ class Layout(NamedTuple):
             previous=self.columns,
             observed=self.columns,
             present=self.columns,
+            rounds=self.rounds,
             exogenous=self.exogenous,
             probes=self.columns if self.reports else 0,
         )
@@ -96,7 +104,7 @@ class Layout(NamedTuple):
     @property
     def duals(self) -> int:
         """The number of ``params`` that have derivatives."""
-        return self.parameters + self.prepared + self.belief
+        return self.parameters + 2 * self.rounds * self.per_round + self.belief
 
     @property
     def lanes(self) -> int:
@@ -110,7 +118,7 @@ def _integers(*names: str) -> list[tuple[str, type]]:
 
 #: What the driver must know of one scan. It lies in the buffer, after the outputs.
 HEADER = np.dtype(
-    _integers("prepare", "start", "step", "lanes", "irregular", "grouped", "vectorised")
+    _integers("prepare", "double", "start", "step", "lanes", "irregular", "grouped", "vectorised")
     + _integers("values_at", "slopes_at", "results_at")
     + _integers(*Layout._fields)
     + _integers(*(f"{name}_at" for name in Segments._fields))
@@ -170,6 +178,27 @@ def _survey(header: Any, values: Pointer, data: Pointer, length: int) -> None:
 
 
 @internal
+def _prepare(header: Any, space: Pointer) -> None:
+    """Run ``prepare``, and then ``double`` as often as it says."""
+    compact()
+    values, slopes = shift(space, header.values_at), shift(space, header.slopes_at)
+    results, size, lanes = shift(space, header.results_at), header.per_round, header.lanes
+    kernel, outputs, passes_left = header.prepare, size + 1, 1
+    while passes_left > 0:
+        for current in range(header.rounds):
+            for j in range(header.rounds):
+                values[header.rounds_at + j] = 1.0 if j == current else 0.0
+            call(kernel, values, slopes, slopes, 0, lanes, 0, results)
+            _keep(header, space, 0, size, outputs, header.doubled_at + current * size)
+        for j in range(header.rounds * size):
+            values[header.prepared_at + j] = values[header.doubled_at + j]
+        for j in range(header.rounds * size * lanes):
+            slopes[header.prepared_at * lanes + j] = slopes[header.doubled_at * lanes + j]
+        passes_left = int(results[size * LINE]) if kernel == header.prepare else passes_left - 1
+        kernel, outputs = header.double, size
+
+
+@internal
 def _chain_rule(header: Any, out: Pointer, results: Pointer, slopes: Pointer, count: int) -> None:
     """Turn a block's slopes by the prepared coefficients into its scores."""
     for i in range(count):
@@ -178,7 +207,7 @@ def _chain_rule(header: Any, out: Pointer, results: Pointer, slopes: Pointer, co
         score = shift(out, (1 + j) * LINE)
         for i in range(count):
             score[i] = 0.0
-        for c in range(header.prepared):
+        for c in range(header.rounds * header.per_round):
             weight = slopes[(header.prepared_at + c) * header.lanes + j]
             by_coefficient = shift(results, (1 + c) * LINE)
             for i in range(count if weight else 0):
@@ -222,9 +251,8 @@ def _scan(
         dt = inputs[i] if header.irregular else settings[STEP]
         if dt != values[header.dt_at] or header.exogenous:
             values[header.dt_at] = dt
-            if header.prepared:
-                call(header.prepare, values, slopes, slopes, 0, lanes, 0, results)
-                _keep(header, space, 0, header.prepared, header.prepared, header.prepared_at)
+            if header.rounds:
+                _prepare(header, space)
         if header.vectorised:
             call(header.step, values, data, inputs, lag, n, start, results)
             _chain_rule(header, out, results, slopes, stop - start)
@@ -255,6 +283,7 @@ class Scan(Kernel):
         cls,
         layout: Layout,
         prepare: Kernel | None,
+        double: Kernel | None,
         start: Kernel | None,
         step: Kernel,
         *,
@@ -262,7 +291,7 @@ class Scan(Kernel):
         grouped: bool,
         vectorised: bool,
     ) -> "Scan":
-        """Join the three kernels. ``step`` takes a block of rows if it is ``vectorised``.
+        """Join the kernels. ``step`` takes a block of rows if it is ``vectorised``.
 
         The inputs are any irregular steps, the exogenous values, a mark on first rows if
         ``grouped``, and the probes if there are reports.
@@ -279,7 +308,7 @@ class Scan(Kernel):
             "slopes_at": slopes_at,
             "results_at": results_at,
         }
-        parts = {"prepare": prepare, "start": start, "step": step}
+        parts = {"prepare": prepare, "double": double, "start": start, "step": step}
         fields |= {name: part.address if part else 0 for name, part in parts.items()}
         offsets = accumulate(layout.sizes, initial=0)
         fields |= {f"{name}_at": next(offsets) for name in Segments._fields}

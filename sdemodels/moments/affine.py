@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from sdemodels.kernels import sym
@@ -50,50 +49,45 @@ class AffineStep(NamedTuple):
     floor: Matrix
     loads: list[Matrix]
 
-    @staticmethod
-    def size(states: int) -> int:
-        """Count the entries of ``flat``."""
-        return (states + 1) * states * (states + 3) // 2
-
-    def flat(self) -> list[Expr]:
-        covariances = [entry for matrix in (self.floor, *self.loads) for entry in upper(matrix)]
-        return [*self.shift, *self.flow, *covariances]
-
     @classmethod
     def from_flat(cls, sde: SDE, values: Sequence[Expr]) -> AffineStep:
-        """Undo ``flat``, leaving out the entries that are zero by the equation's form."""
-        size, entries = len(sde.starts), iter(values)
-        shift, flow = (
-            sym.Matrix(_take(entries, size)),
-            sym.Matrix(size, size, _take(entries, size**2)),
-        )
-        floor, *loads = (
-            symmetric(_take(entries, size * (size + 1) // 2), size) for _ in range(size + 1)
-        )
-        for j in range(size):
+        """Read the moments' constant and then their slope by each state.
+
+        Entries that are zero by the equation's form are left out.
+        """
+        size, width = len(sde.starts), len(values) // (len(sde.starts) + 1)
+        constant, *slopes = (values[at : at + width] for at in range(0, len(values), width))
+        flow, loads = sym.zeros(size), []
+        for j, slope in enumerate(slopes):
             moved = [i for i in range(size) if j in sde.drivers[i]]
-            for i in set(range(size)) - set(moved):
-                flow[i, j] = 0
-            if not sde.covariance.has(*(sde.starts[i] for i in moved)):
-                loads[j] = sym.zeros(size)
-        return cls(shift, flow, floor, loads)
+            for i in moved:
+                flow[i, j] = slope[i]
+            is_loaded = sde.covariance.has(*(sde.starts[i] for i in moved))
+            loads.append(symmetric(slope[size:], size) if is_loaded else sym.zeros(size))
+        return cls(sym.Matrix(constant[:size]), flow, symmetric(constant[size:], size), loads)
 
-    def covariance(self, x: Matrix) -> Matrix:
-        return self.floor + self.loaded(x)
+    def mean(self, x: Matrix, one: Expr = 1) -> Matrix:
+        """Build the mean. The constants are multiplied by ``one``, here and in ``covariance``."""
+        return named("ahead", self.shift * one + self.flow * x)
 
-    def loaded(self, x: Matrix) -> Matrix:
-        """Build the part of the covariance that is proportional to x."""
-        return sum(
-            (load * value for load, value in zip(self.loads, x, strict=True)), 0 * self.floor
-        )
+    def covariance(self, x: Matrix, one: Expr = 1) -> Matrix:
+        loaded = (load * value for load, value in zip(self.loads, x, strict=True))
+        return symmetric(upper(sum(loaded, self.floor * one)), len(x))
+
+    def twice(self, x: Matrix, one: Expr) -> list[Expr]:
+        """Build the mean and then the covariance's upper triangle, after two such steps."""
+        mean = self.mean(x, one)
+        carried = named("carried", self.flow * self.covariance(x, one)) * self.flow.T
+        return [*self.mean(mean, one), *upper(carried + self.covariance(mean, one))]
 
 
-def affine_step(sde: SDE) -> AffineStep:
-    """Build the step for any number of states, exact to rounding.
+def short_step(sde: SDE, x: Matrix, one: Expr) -> tuple[list[Expr], Expr]:
+    """Build the mean and covariance after a part of the step, and how often that must be doubled.
 
-    It sums the matrix exponential's series over a short part of the step, and then doubles that.
+    They are linear in x and ``one``, and exact to rounding: the part is short enough for the matrix
+    exponential's series.
     """
-    size, origin = len(sde.starts), dict.fromkeys(sde.starts, 0)
+    size, origin = len(x), dict.fromkeys(sde.starts, 0)
     rates = AffineStep(
         named("level", sde.drifts.xreplace(origin)),
         named("slope", sde.drifts.jacobian(sde.starts)),
@@ -108,50 +102,29 @@ def affine_step(sde: SDE) -> AffineStep:
     halvings = sym.step("halvings", sym.frozen(halvings))
     is_within_reach = halvings <= MOST_HALVINGS
     h = sym.step("h", sym.where(is_within_reach, sde.dt / 2**halvings, sym.nan))
+    first = [*x, *upper(sym.zeros(size))]
 
-    none = AffineStep(sym.zeros(size, 1), sym.eye(size), sym.zeros(size), [sym.zeros(size)] * size)
-    names = [f"step{i}" for i in range(AffineStep.size(size))]
+    def horner(k: Expr, *inner: Expr) -> list[Expr]:
+        mean, pull = sym.Matrix(inner[:size]), rates.flow * symmetric(inner[size:], size)
+        changes = [*rates.mean(mean, one), *upper(pull + pull.T + rates.covariance(mean, one))]
+        share = sym.step("share", h / k)
+        return [start + share * change for start, change in zip(first, changes, strict=True)]
 
-    def horner(k: Expr, *values: Expr) -> list[Expr]:
-        step, share = AffineStep.from_flat(sde, values), sym.step("share", h / k)
-
-        def spread(cov: Matrix) -> Matrix:
-            return rates.flow * cov + cov * rates.flow.T
-
-        change = AffineStep(
-            rates.shift + rates.flow * step.shift,
-            rates.flow * step.flow,
-            spread(step.floor) + rates.covariance(step.shift),
-            [spread(load) + rates.loaded(step.flow[:, j]) for j, load in enumerate(step.loads)],
-        )
-        return [a + share * b for a, b in zip(none.flat(), change.flat(), strict=True)]
-
-    def double(k: Expr, *values: Expr) -> list[Expr]:
-        step = AffineStep.from_flat(sde, values)
-
-        def carry(cov: Matrix) -> Matrix:
-            return named("carried", step.flow * cov) * step.flow.T
-
-        twice = AffineStep(
-            step.shift + step.flow * step.shift,
-            step.flow * step.flow,
-            carry(step.floor) + step.covariance(step.shift),
-            [carry(load) + step.loaded(step.flow[:, j]) for j, load in enumerate(step.loads)],
-        )
-        pairs = zip(twice.flat(), step.flat(), strict=True)
-        return [sym.where(k <= halvings, new, old) for new, old in pairs]
-
-    short = sym.iterate(TERMS, horner, **dict(zip(names, none.flat(), strict=True)))
-    count = sym.where(is_within_reach, halvings, 0)
-    whole = sym.iterate(count, double, **dict(zip(names, short, strict=True)))
-    return AffineStep.from_flat(sde, whole)
+    moments = sym.iterate(TERMS, horner, **{f"moment{i}": value for i, value in enumerate(first)})
+    return moments, sym.step("doublings", sym.where(is_within_reach, halvings, 0))
 
 
 def affine_flow(sde: SDE, x: Matrix) -> tuple[Matrix, Matrix]:
-    """Build the mean and covariance after a step from x."""
-    step = affine_step(sde)
-    return named("mean", step.shift + step.flow * x), symmetric(upper(step.covariance(x)), len(x))
+    """Build the mean and covariance after a whole step from x."""
+    units = [(sym.Matrix(unit), one) for one, *unit in sym.eye(len(x) + 1).tolist()]
+    parts = [short_step(sde, *unit) for unit in units]
+    entries, doublings = [entry for moments, _ in parts for entry in moments], parts[0][1]
 
+    def double(k: Expr, *values: Expr) -> list[Expr]:
+        step = AffineStep.from_flat(sde, values)
+        doubled = [entry for unit in units for entry in step.twice(*unit)]
+        return [sym.where(k <= doublings, *pair) for pair in zip(doubled, values, strict=True)]
 
-def _take(entries: Iterator[Expr], count: int) -> list[Expr]:
-    return list(islice(entries, count))
+    whole = sym.iterate(doublings, double, **{f"step{i}": e for i, e in enumerate(entries)})
+    step = AffineStep.from_flat(sde, whole)
+    return step.mean(x), step.covariance(x)
