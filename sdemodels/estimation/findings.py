@@ -32,6 +32,8 @@ def findings(
     spec, approx, outcome = likelihood.spec, likelihood.approx, optima.outcome(0)
     if outcome.status != CONVERGED:
         yield _failure(outcome, approx, spec), ConvergenceWarning
+    if outcome.status == Status.DIVERGED:  # Such estimates say nothing about the sample.
+        return
 
     notes, unidentified = [], uncertainty.unidentified[0]
     if uncertainty.bounds:

@@ -69,3 +69,8 @@ def test_a_small_change_is_seen_in_its_own_quantity_alone(quantity, alter):
     recorded = RECORD["CIR"]
     found = recorded | {quantity: alter(recorded[quantity])}
     assert [each.quantity for each in differences(recorded, found) if each.matters] == [quantity]
+
+
+def test_a_diverged_fit_draws_no_conclusion_about_the_sample():
+    failure, *_ = RECORD["feller-expansion"]["notes"]
+    assert measure("feller-expansion")["notes"] == [failure]
