@@ -65,6 +65,8 @@ class SpeedSearch:
         from scipy.stats import qmc
 
         start, best = self.spec.structure.coordinates.natural(np.array([start, best]))
+        # Even a fit that has lost a state has measured the errors better than a stand-in does.
+        start[self._noises] = np.fmax(start[self._noises], best[self._noises])
         rates = self._rates(start)
         count = min(POINTS_PER_RATE * max(len(rates), 1), MOST_POINTS)
         shares = qmc.Halton(len(start), seed=0).random(count).T
