@@ -7,6 +7,7 @@ may change freely. A change to the state needs a new ``FORMAT``, a migration her
 import copyreg
 import math
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, cast
 
 import numpy as np
@@ -16,16 +17,19 @@ from sdemodels.api.model import SDEModel
 from sdemodels.api.results import SDEResults, SDEResultsWrapper
 from sdemodels.estimation.covariance import CovarianceType, NeweyWest
 from sdemodels.estimation.record import Estimate, Fit
+from sdemodels.likelihood.adaptation import Adaptation
 from sdemodels.likelihood.dataset import Dataset, SampleFacts
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import Candidates, likelihood_at
 from sdemodels.sample import Sample
 from sdemodels.sample.design import Design
-from sdemodels.specification.covariates import with_covariates
-from sdemodels.specification.spec import observed_as
+from sdemodels.specification.columns import Choice
+from sdemodels.specification.initial import InitialLaw
+from sdemodels.specification.law_text import LawText
+from sdemodels.specification.observation import Quote
 from sdemodels.transitions.registry import BUILT_IN, suits
 
-FORMAT = 2
+FORMAT = 3
 
 #: Built-in values under fixed keys.
 State = dict[str, Any]
@@ -34,7 +38,7 @@ State = dict[str, Any]
 def results_state(results: SDEResults | SDEResultsWrapper) -> State:
     """Reduce all that results hold to built-in values."""
     fit: Fit = results._fit
-    spec, estimate, approx = fit.spec, fit.estimate, fit.likelihood.approx
+    estimate, approx = fit.estimate, fit.likelihood.approx
     data = fit.source if isinstance(fit.source, Dataset) else None
     return {
         "format": FORMAT,
@@ -43,11 +47,7 @@ def results_state(results: SDEResults | SDEResultsWrapper) -> State:
         "sample": data.sample.to_state() if data else None,
         "design": data.design.to_state() if data and data.design else None,
         "given_dt": data.given_step if data else None,
-        "terms": dict(spec.parameters.predictors),
-        "columns": tuple(spec.observation.states),
-        "time_unit": spec.dynamics.time_unit,
-        "gaps": tuple(spec.observation.with_gaps),
-        "noise": spec.observation.is_noisy,
+        "adaptation": _adaptation_to_state(fit.facts.adaptation),
         "about_sample": _facts_to_state(fit.facts),
         "approx": {"class": type(approx).__name__, "options": dict(vars(approx))},
         "resolution": fit.likelihood.resolution,
@@ -91,15 +91,17 @@ def restore_results(state: State) -> SDEResultsWrapper:
         )
     name, declarations = state["name"], state["declarations"]
     kind: type[SDEModel] | None = getattr(catalogue, name) if name in catalogue.__all__ else None
-    if kind is None or _declarations(kind) != declarations:
+    # Earlier formats lack the declarations that came later, such as Vasicek's short rate.
+    if kind is None or _declarations(kind) | declarations != _declarations(kind):
         kind = cast(type[SDEModel], type(name, (SDEModel,), declarations))
-    spec = with_covariates(kind.spec, state["terms"]).on_calendar(state["time_unit"])
-    spec = observed_as(spec, state["columns"], state["gaps"], state["noise"])
+    adaptation = _adaptation_from_state(state.get("adaptation") or _columns_as_states(state))
+    spec = adaptation.apply(kind.spec)
 
-    source: Dataset | SampleFacts = _facts_from_state(state["about_sample"])
+    source: Dataset | SampleFacts = _facts_from_state(state["about_sample"], adaptation)
     if state["sample"] is not None:
         design = Design.from_state(state["design"]) if state["design"] else None
-        source = Dataset(name, spec, Sample.from_state(state["sample"]), design, state["given_dt"])
+        sample = Sample.from_state(state["sample"])
+        source = Dataset(name, spec, adaptation, sample, design, state["given_dt"])
     approx = BUILT_IN[state["approx"]["class"]](**state["approx"]["options"])
     options = NeweyWest(**state["cov_kwds"]) if state["cov_kwds"] else None
     estimate = Estimate(
@@ -147,21 +149,52 @@ def _follow_corrected_law(fit: Fit) -> Fit:
     return fit._replace(estimate=fit.estimate._replace(notes=(*fit.estimate.notes, note)))
 
 
+def _adaptation_to_state(adaptation: Adaptation) -> State:
+    choices, quote, initial = adaptation.choices, adaptation.quote, adaptation.initial
+    return adaptation._asdict() | {
+        "choices": [choice._asdict() for choice in choices],
+        "quote": quote and quote._asdict(),
+        "initial": initial and [tuple(e) if isinstance(e, LawText) else e for e in initial.entries],
+    }
+
+
+def _adaptation_from_state(state: State) -> Adaptation:
+    entries = [LawText(*e) if isinstance(e, tuple) else e for e in state["initial"] or ()]
+    return Adaptation(**state)._replace(
+        choices=tuple(Choice(**choice) for choice in state["choices"]),
+        quote=state["quote"] and Quote(**state["quote"]),
+        initial=None if state["initial"] is None else InitialLaw(tuple(entries)),
+    )
+
+
+def _columns_as_states(state: State) -> State:
+    """Migrate from formats 1 and 2, in which every column was a state."""
+    names = state["declarations"]["states"]
+    choices = [
+        Choice(names[i], names[i], state["noise"], i in state["gaps"])._asdict()
+        for i in state["columns"]
+    ]
+    clock = {"predictors": tuple(state["terms"].items()), "time_unit": state["time_unit"]}
+    return {"choices": choices, "quote": None, "initial": None} | clock
+
+
 def _facts_to_state(facts: SampleFacts) -> State:
     names = facts.names if len(facts.names) > 1 else facts.names[0]
     clock = {"period": facts.period, "clock": facts.clock, "step": facts.step, "span": facts.span}
     return clock | {"ynames": names, "labelled": facts.is_labelled}
 
 
-def _facts_from_state(state: State) -> SampleFacts:
+def _facts_from_state(state: State, adaptation: Adaptation) -> SampleFacts:
     names = [state["ynames"]] if isinstance(state["ynames"], str) else state["ynames"]
     clock = {key: state[key] for key in ("period", "clock", "step", "span")}
-    return SampleFacts(**clock, names=names, is_labelled=state["labelled"])
+    return SampleFacts(**clock, names=names, is_labelled=state["labelled"], adaptation=adaptation)
 
 
 def _declarations(kind: type[SDEModel]) -> State:
     spec, support = kind.spec, kind.support
     supports = support if isinstance(support, Mapping) else dict.fromkeys(spec.states, support)
+    typed = ["definitions", "observations", "initial", "short_rate", "log_spot", "pricing_drift"]
+    typed += ["drift", "diffusion"] if kind.definitions else []
     return {
         "states": spec.states,
         "drift": spec.dynamics.drift.texts,
@@ -170,7 +203,17 @@ def _declarations(kind: type[SDEModel]) -> State:
         "support": {state: tuple(map(float, ends)) for state, ends in supports.items()},
         "transforms": dict(kind.transforms),
         "fixed": {name: float(value) for name, value in kind.fixed.items() if value is not None},
-    }
+        "covariates": spec.covariates,
+    } | {name: _plain(getattr(kind, name)) for name in typed}
+
+
+def _plain(value: object) -> object:
+    """Reduce a declaration to built-in values."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(entry) for key, entry in value.items()}
+    if isinstance(value, tuple | list):
+        return tuple(map(_plain, value))
+    return float(value) if isinstance(value, Real) else value and str(value)
 
 
 def _reduce(results: SDEResults | SDEResultsWrapper) -> tuple:

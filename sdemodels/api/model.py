@@ -22,16 +22,17 @@ from sdemodels.inference import batch_samples
 from sdemodels.inference.batches import Batch, BatchResults
 from sdemodels.inference.monte_carlo import MonteCarlo, monte_carlo
 from sdemodels.inference.refits import Experiment, Refit
-from sdemodels.likelihood.adaptation import adapt
+from sdemodels.likelihood.binding import Formulas, Rows, bind
 from sdemodels.likelihood.data_checks import check_enough
 from sdemodels.likelihood.dataset import Dataset, Exog, SampleFacts, as_data, no_data
 from sdemodels.likelihood.densities import transition_logpdf
 from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.likelihood.matching import ColumnOptions
 from sdemodels.likelihood.routes import Candidates, Method, likelihood_at, moments_at
 from sdemodels.options import read_alpha, read_count
 from sdemodels.prediction.predictive import Predictive
-from sdemodels.sample import Sample, read_groups, read_sample, read_step
-from sdemodels.sample.design import Design, read_formulas
+from sdemodels.sample import Sample, read_step
+from sdemodels.sample.design import read_formulas
 from sdemodels.sample.frames import as_frame
 from sdemodels.simulation import paths
 from sdemodels.simulation.origins import Origin
@@ -49,23 +50,29 @@ from sdemodels.specification.values import (
 from sdemodels.transitions.base import TransitionApprox
 from sdemodels.transitions.registry import Approx, strategies_for
 
-DECLARATIONS = ("states", "drift", "diffusion", "parameters", "support", "transforms")
+DECLARATIONS = (
+    *("states", "drift", "diffusion", "parameters", "support", "transforms", "definitions"),
+    *("covariates", "observations", "initial", "short_rate", "log_spot", "pricing_drift"),
+)
 Bounds = tuple[float, float]
+Initial = Mapping[str, float | str] | float | str | None
+Noise = bool | str | Sequence[str] | ArrayLike | None
 
 
 class SDEModel(GenericLikelihoodModel):
     """A stochastic differential equation, dx = drift dt + diffusion dW, and data to fit it to.
 
     Declare a model by subclassing. ``drift`` and ``diffusion`` are text, and ``parameters`` gives
-    the order and bounds. ``states``, ``support``, ``transforms``, ``fixed`` and ``start_params``
-    are optional.
+    the order and bounds. These are optional: ``states``, ``support``, ``transforms``,
+    ``definitions``, ``covariates``, ``observations``, ``initial``, ``short_rate``, ``log_spot``,
+    ``pricing_drift``, ``fixed`` and ``start_params``.
 
     Parameters
     ----------
     endog : list, ndarray, Series or DataFrame, optional
         The observations. Leave them out to simulate, or to evaluate densities. Columns named after
-        states are matched by name, and others by position. A state without a column is hidden.
-        In a polars frame, a column of dates serves as the index.
+        states or observations are matched by name, and others by position. A state without a
+        column is hidden. In a polars frame, a column of dates serves as the index.
     dt : float or array_like, optional
         The length of one step, or an array with one entry between each two rows. With dates it may
         be left out, and time is then in years.
@@ -77,11 +84,26 @@ class SDEModel(GenericLikelihoodModel):
     groups : array_like, optional
         A label for each row. Each group is a path of its own, and all share the parameters.
     observed : list of str, optional
-        The states that the columns hold.
-    noise : bool, default False
-        Whether each observed state has Gaussian measurement error, whose standard deviation is
-        then a parameter ``noise_<state>``. The error is added to the equation's own state, which is
-        the logarithm if it is transformed.
+        The states or observations that the columns hold.
+    noise : bool, "shared", list of str or array_like, optional
+        Gaussian measurement error: True for every column, a list of columns, "shared" for one
+        size for all, or known standard deviations by column, row or entry. Each estimated size is
+        a parameter ``noise_<column>``. The error is added to the logarithm of a transformed state
+        or of a futures price. By default, only columns with maturities have one.
+    exog : DataFrame, dict or array_like, optional
+        The declared ``covariates``, with a row for each row of ``endog``.
+    covariates_at : {"start", "end", "linear"}, default "start"
+        The value of a covariate within a step.
+    initial : dict or str, optional
+        For each state: a number, an expression, a law, "stationary" or "unknown". One word serves
+        all states. It takes the place of the declared ``initial``.
+    maturities : array_like, optional
+        Years to run: one for each column, or a table shaped as ``endog``. The columns are then
+        zero-coupon yields, or futures prices if the model has a ``log_spot``.
+    units : {"percent", "decimal"}, optional
+        The units of yields. They may be left out if the largest is between 1 and 100 in size.
+    coupons : int, optional
+        The payments in a year, which says that the yields are par yields.
 
     Attributes
     ----------
@@ -107,6 +129,13 @@ class SDEModel(GenericLikelihoodModel):
     parameters: ClassVar[Mapping[str, Bounds]] = {}
     support: ClassVar[Bounds | Mapping[str, Bounds]] = (-math.inf, math.inf)
     transforms: ClassVar[Mapping[str, str]] = {}
+    definitions: ClassVar[Mapping[str, str]] = {}
+    covariates: ClassVar[Sequence[str]] = ()
+    observations: ClassVar[Mapping[str, str] | str | None] = None
+    initial: ClassVar[Initial] = None
+    short_rate: ClassVar[str | None] = None
+    log_spot: ClassVar[str | None] = None
+    pricing_drift: ClassVar[str | Sequence[str] | None] = None
     fixed: Mapping[str, float] = {}
     spec: ModelSpec
     _start_params: ParamsLike | None = None
@@ -116,6 +145,9 @@ class SDEModel(GenericLikelihoodModel):
         for base in cls.__mro__:
             if base is cls or not (issubclass(base, SDEModel) or base in SDEModel.__mro__):
                 refuse_near_misses(cls.__name__, vars(base), known)
+        if vars(cls).keys() & {"states", "transforms"} and "short_rate" not in vars(cls):
+            # Where the short rate was simply the state, it does not pass to another kind of state.
+            cls.short_rate = None if cls.short_rate == "x" else cls.short_rate
         if cls.drift is not None and cls.diffusion is not None:
             cls.spec = declare(cls.__name__, **{name: getattr(cls, name) for name in DECLARATIONS})
             read_fixed(cls.spec, cls.fixed, None)
@@ -129,17 +161,19 @@ class SDEModel(GenericLikelihoodModel):
         approx: Approx = "auto",
         groups: ArrayLike | None = None,
         observed: Sequence[str] | None = None,
-        noise: bool = False,
+        noise: Noise = None,
+        exog: Exog = None,
+        covariates_at: str = "start",
+        initial: Initial = None,
+        maturities: ArrayLike | None = None,
+        units: str | None = None,
+        coupons: int | None = None,
     ) -> None:
-        if endog is None and groups is not None:
-            raise ValueError("groups labels the rows of endog, and there is no endog. Give both.")
-        if endog is None and times is not None:
-            raise ValueError(
-                "times goes with the rows of endog, and there is no endog. To simulate at those "
-                "times, give dt=np.diff(times)."
-            )
-        sample = None if endog is None else _read(endog, dt, times, groups, noise)
-        self._adapt_to(sample, dt, approx, observed, noise)
+        rows, columns = (
+            Rows(endog, dt, times, groups),
+            ColumnOptions(observed, noise, maturities, units, coupons),
+        )
+        self._read(rows, exog, columns, initial, covariates_at, approx)
 
     @classmethod
     def from_formula(
@@ -153,9 +187,14 @@ class SDEModel(GenericLikelihoodModel):
         approx: Approx = "auto",
         groups: ArrayLike | str | None = None,
         observed: Sequence[str] | None = None,
-        noise: bool = False,
+        noise: Noise = None,
+        covariates_at: str = "start",
+        initial: Initial = None,
+        maturities: ArrayLike | None = None,
+        units: str | None = None,
+        coupons: int | None = None,
     ) -> Self:
-        """Make a model whose parameters follow covariates, which hold from the start of each step.
+        """Make a model whose parameters follow covariates.
 
         Parameters
         ----------
@@ -175,10 +214,8 @@ class SDEModel(GenericLikelihoodModel):
             How to compute the transition density.
         groups : array_like or str, optional
             A label for each row, or the name of a column of them.
-        observed : list of str, optional
-            The states that the columns hold.
-        noise : bool, default False
-            Whether each observed state has Gaussian measurement error.
+        observed, noise, covariates_at, initial, maturities, units, coupons : optional
+            As in the constructor. Any declared ``covariates`` are columns of ``data``.
 
         Returns
         -------
@@ -195,10 +232,9 @@ class SDEModel(GenericLikelihoodModel):
         data = as_frame(data, is_timed=times is not None, keeps_dates=True)
         response, sides, variables = read_formulas(formula, formulas, data, cls._declared().names)
         times, groups = _column(data, "times", times), _column(data, "groups", groups)
-        sample = _read(response, dt, times, groups, noise)
-        rows = data if sample.positions is None else data.iloc[sample.positions]
-        model, design = cls._blank(), Design.learn(sides, rows, variables) if sides else None
-        model._adapt_to(sample, dt, approx, observed, noise, design)
+        model, rows = cls._blank(), Rows(response, dt, times, groups)
+        columns = ColumnOptions(observed, noise, maturities, units, coupons)
+        model._read(rows, data, columns, initial, covariates_at, approx, Formulas(sides, variables))
         return model
 
     @property
@@ -374,7 +410,10 @@ class SDEModel(GenericLikelihoodModel):
         table = pd.DataFrame(as_frame(frame))
         rows = batch_samples.bare_rows(table)
         steps = None if dt is None else read_step(dt, len(table) - 1)
-        model = cls(rows, steps, observed=cls._declared().states[:1], noise=noise)
+        sources = [
+            name for name, _ in cls._declared().observation.declared
+        ] or cls._declared().states
+        model = cls(rows, steps, observed=sources[:1] if sources[0] else None, noise=noise)
         batch = model._batch(len(table), approx, fixed, cov_type, cov_kwds, maxiter)
         return batch_samples.fit_columns(batch, table, steps, RunOptions(None, n_jobs, progress))
 
@@ -548,6 +587,7 @@ class SDEModel(GenericLikelihoodModel):
         substeps: int | None = None,
         shocks: ArrayLike | None = None,
         exog: Exog = None,
+        states: bool = False,
         rng: Seed = None,
         n_jobs: int | None = None,
         progress: bool = True,
@@ -575,6 +615,9 @@ class SDEModel(GenericLikelihoodModel):
             to couple runs.
         exog : DataFrame or dict, optional
             The covariates of any rows beyond the sample's.
+        states : bool, default False
+            Whether to give the states without error. Otherwise the paths are as they would be
+            measured: where columns are not states, they are those of the columns.
         rng : int or Generator, optional
             A seed, which gives the same paths for any ``n_jobs``.
         n_jobs : int, optional
@@ -595,7 +638,7 @@ class SDEModel(GenericLikelihoodModel):
         """
         values, rows = self._valid(params), read_count("nsimulations", nsimulations)
         timing = paths.timing_for(self.spec, self._clock, rows, exog)
-        options = paths.PathOptions(repetitions, scheme, substeps, shocks)
+        options = paths.PathOptions(repetitions, scheme, substeps, shocks, states)
         origin, run = self._origin(values, x0), RunOptions(rng, n_jobs, progress)
         return paths.simulate(self.spec, values, timing, origin, options, run, self._method)
 
@@ -683,24 +726,24 @@ class SDEModel(GenericLikelihoodModel):
         """Make a model that is still to be bound, without calling a subclass's own constructor."""
         return cls.__new__(cls)
 
-    def _adapt_to(
+    def _read(
         self,
-        sample: Sample | None,
-        dt: ArrayLike | None,
+        rows: Rows,
+        exog: Exog,
+        columns: ColumnOptions,
+        initial: Initial,
+        covariates_at: str,
         approx: Approx,
-        observed: Sequence[str] | None,
-        noise: bool,
-        design: Design | None = None,
+        formulas: Formulas | None = None,
     ) -> None:
-        name, predictors = type(self).__name__, design.terms if design else None
-        spec = adapt(name, self._declared(), sample, observed, noise, predictors)
+        name, declared = type(self).__name__, self._declared()
+        adaptation, data = bind(
+            name, declared, rows, exog, columns, initial, covariates_at, formulas
+        )
+        spec = adaptation.apply(declared) if data is None else data.spec
         if approx != "auto":
             strategies_for(approx, spec)
-        if sample is None:
-            self._bind(spec, None, read_step(dt), approx)
-        else:
-            data = Dataset(name, spec, sample, design, None if dt is None else sample.step)
-            self._bind(spec, data, sample.steps, approx)
+        self._bind(spec, data, read_step(rows.dt) if data is None else data.sample.steps, approx)
 
     def _bind(
         self,
@@ -745,7 +788,7 @@ class SDEModel(GenericLikelihoodModel):
 
     @property
     def _clock(self) -> Dataset | float | np.ndarray:
-        return self._data if self._has_data or self.spec.dynamics.covariates else self.dt
+        return self._data if self._has_data or self.terms else self.dt
 
     @property
     def _method(self) -> Method:
@@ -786,18 +829,6 @@ class SDEModel(GenericLikelihoodModel):
         if self._has_data:
             return Origin.in_data(self._data, self._method, params)
         return Origin.at_rest(self.spec, params)
-
-
-def _read(
-    endog: ArrayLike,
-    dt: ArrayLike | None,
-    times: ArrayLike | None,
-    groups: ArrayLike | None,
-    noise: bool,
-) -> Sample:
-    if groups is None:
-        return read_sample(endog, dt, times, noise=noise)
-    return read_groups(endog, dt, groups, times, noise=noise)
 
 
 def _column(data: pd.DataFrame, option: str, given: ArrayLike | None) -> ArrayLike | None:

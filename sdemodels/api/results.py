@@ -428,6 +428,7 @@ class SDEResults(GenericLikelihoodModelResults):
         scheme: str = "auto",
         substeps: int | None = None,
         shocks: ArrayLike | None = None,
+        states: bool = False,
         rng: Seed = None,
         n_jobs: int | None = None,
         progress: bool = True,
@@ -447,7 +448,7 @@ class SDEResults(GenericLikelihoodModelResults):
             The covariates of any rows beyond the sample's.
         x0 : array_like or dict, optional
             Levels to begin from, in place of the first or the last observation.
-        scheme, substeps, shocks : optional
+        scheme, substeps, shocks, states : optional
             As in the model's ``simulate``.
         rng : int or Generator, optional
             A seed, which gives the same result for any ``n_jobs``.
@@ -461,7 +462,7 @@ class SDEResults(GenericLikelihoodModelResults):
         Series, DataFrame or ndarray
             Levels, with a row for each time, and a column for each state and path.
         """
-        options = PathOptions(repetitions, scheme, substeps, shocks)
+        options = PathOptions(repetitions, scheme, substeps, shocks, states)
         run = RunOptions(rng, n_jobs, progress)
         return scenarios(self._fit, nsimulations, anchor, exog, x0, options, run)
 
@@ -773,7 +774,7 @@ class SDEResults(GenericLikelihoodModelResults):
         data = self._fit.data
         j, lags = read_column(variable, data.names), read_count("lags", lags)
         time, pit = (
-            plots.time_axis(data.sample)[data.timing.begins + 1],
+            plots.time_axis(data.sample)[data.timing.ends],
             self._one_step.cdf(data.ends),
         )
         title = f"{self._fit.name}: {data.names[j]}"
@@ -927,7 +928,7 @@ class SDEResults(GenericLikelihoodModelResults):
 
     @property
     def _std_resid(self) -> np.ndarray:
-        return self.std_resid.reshape(self.nobs, -1).T
+        return self.std_resid.reshape(self._fit.data.timing.n, -1).T
 
     def _holding(self, fit: Fit) -> SDEResultsWrapper:
         return SDEResultsWrapper(SDEResults(self.model, fit))

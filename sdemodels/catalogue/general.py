@@ -12,8 +12,10 @@ class OrnsteinUhlenbeck(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "-kappa * x"
@@ -28,8 +30,10 @@ class Jacobi(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "kappa * (mu - x)"
@@ -48,8 +52,10 @@ class Pearson(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "kappa * (mu - x)"
@@ -70,8 +76,10 @@ class Logistic(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "r * x * (1 - x / K)"
@@ -87,8 +95,10 @@ class Hyperbolic(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "-kappa * x / sqrt(1 + x^2)"
@@ -103,8 +113,10 @@ class RadialOU(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "theta / x - kappa * x"
@@ -120,8 +132,10 @@ class DoubleWell(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "alpha * x - beta * x^3"

@@ -12,8 +12,10 @@ class GBM(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "mu * x"
@@ -29,8 +31,10 @@ class BrownianMotion(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "mu"
@@ -47,8 +51,10 @@ class CEV(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "mu * x"

@@ -12,8 +12,10 @@ class Vasicek(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
 
     Examples
     --------
@@ -26,6 +28,7 @@ class Vasicek(SDEModel):
     drift = "kappa * (mu - x)"
     diffusion = "sigma"
     parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf)}
+    short_rate = "x"
 
 
 class CIR(SDEModel):
@@ -37,14 +40,17 @@ class CIR(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "kappa * (mu - x)"
     diffusion = "sigma * sqrt(x)"
     parameters = {"kappa": (-inf, inf), "mu": (-inf, inf), "sigma": (0, inf)}
     support = (0, inf)
+    short_rate = "x"
 
 
 class CKLS(SDEModel):
@@ -56,8 +62,10 @@ class CKLS(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "kappa * (mu - x)"
@@ -73,8 +81,10 @@ class BrennanSchwartz(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "kappa * (mu - x)"
@@ -90,8 +100,10 @@ class BlackKarasinski(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "kappa * (mu - x)"
@@ -107,8 +119,10 @@ class ThreeHalves(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "kappa * x * (mu - x)"
@@ -124,8 +138,10 @@ class AitSahaliaRate(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     drift = "am1 / x + a0 + a1 * x + a2 * x^2"

@@ -14,8 +14,10 @@ class BivariateFeller(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     states = ("x1", "x2")
@@ -37,8 +39,10 @@ class Heston(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     states = ("price", "variance")
@@ -70,8 +74,10 @@ class LogVariance(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     states = ("price", "h")
@@ -97,8 +103,10 @@ class TwoFactorVasicek(SDEModel):
 
     Parameters
     ----------
-    endog, dt, times, approx, groups, observed, noise : optional
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
         The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
     """
 
     states = ("r", "m")

@@ -56,7 +56,7 @@ def fit_dataset(
         params=params[0],
         cov=uncertainty.matrices[0],
         llf=plan.llf(optima, paths, timing).item(),
-        nobs=timing.n,
+        nobs=data.nobs,
         fixed={plan.spec.names[j]: value for j, value in plan.fixed},
         cov_type=cov_type,
         converged=outcome.status == CONVERGED,

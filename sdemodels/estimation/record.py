@@ -132,7 +132,7 @@ class Fit(NamedTuple):
         data = self.data
         llf = self.likelihood.value(params, data.path, data.timing) + data.total_log_jacobian
         estimate = self.estimate._replace(
-            params=params, llf=llf, nobs=data.timing.n, notes=tuple(notes), is_maximum=False
+            params=params, llf=llf, nobs=data.nobs, notes=tuple(notes), is_maximum=False
         )
         return self._replace(estimate=estimate)
 

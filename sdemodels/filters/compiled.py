@@ -133,7 +133,7 @@ class FilterPass:
         mean, cov = np.empty((timing.rows, size)), np.zeros((timing.rows, size, size))
         for rows, data, estimate in (
             (timing.begins, self._path[:, : timing.n], estimates.begins),
-            (timing.begins + 1, self._observed, estimates.ends),
+            (timing.ends, self._observed, estimates.ends),
         ):
             mean[rows[:, None], self._spec.observation.states] = data.T
             mean[np.ix_(rows, uncertain)], cov[np.ix_(rows, uncertain, uncertain)] = estimate

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from sdemodels.kernels import sym
 from sdemodels.kernels.scan import Layout, Segments
 from sdemodels.specification import ModelSpec
-from sdemodels.specification.initial import Row
+from sdemodels.specification.long_run import Row
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -67,8 +67,8 @@ class FilterSymbols:
         columns = fresh.observed, fresh.present, fresh.earliest, fresh.ranges
         values, present, earliest, ranges = map(by_state, columns)
         self.row = Row(observation, values, present, earliest, ranges, *fresh.span)
-        params = list(sde.parameters.values())
-        self.errors = {i: c.error(params).variance for i, c in observation.by_state.items()}
+        variances = [sde.read(spec.measurements[j].variance) for j in observation.direct]
+        self.errors = by_state(variances)
 
     @property
     def params(self) -> list[Expr]:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from sdemodels.inference.batches import Batch, BatchResults, Job
 from sdemodels.likelihood.data_checks import check_length, outside
-from sdemodels.likelihood.dataset import Dataset, timing_of
+from sdemodels.likelihood.dataset import Dataset
+from sdemodels.likelihood.variables import timing_of
 from sdemodels.sample import Timing, read_sample
 from sdemodels.simulation.replicates import RunOptions
 

@@ -134,9 +134,8 @@ class Experiment(NamedTuple):
         spec = self.simulator.spec
         paths = np.empty((len(replicates), len(spec.states), self.timing.rows))
         self.simulator.draw(paths.T, self.timing, self.origin, replicates, rng)
-        data = spec.dynamics.to_levels(paths)
-        if len(spec.states) > 1:
-            data = data.take(spec.observation.states, axis=1)
+        columns = self.simulator.measure(paths.T, self.timing, self.origin, rng)
+        data = np.ascontiguousarray(spec.to_levels(columns).T)
         if self.missing is not None:
             data[:, self.missing] = np.nan
         return task(data)

@@ -1,52 +1,85 @@
-"""Adapts a declared model to one sample: its covariates, its calendar and its columns."""
+"""Adapts a declared model to one sample: its covariates, calendar, start and columns."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from sdemodels.sample import Sample
 from sdemodels.sample.dates import is_dated
 from sdemodels.specification import ModelSpec
+from sdemodels.specification.columns import Choice, observed_as
 from sdemodels.specification.covariates import with_covariates
-from sdemodels.specification.spec import observed_as
+from sdemodels.specification.initial import InitialLaw
+from sdemodels.specification.law_text import EXACT
+from sdemodels.specification.observation import Quote
 
 
-def adapt(
-    owner: str,
-    spec: ModelSpec,
-    sample: Sample | None,
-    observed: Sequence[str] | str | None,
-    noise: bool,
-    predictors: Mapping[str, tuple[str, ...]] | None = None,
-) -> ModelSpec:
-    """Give the model called ``owner`` with its covariates, its observed states and its noise."""
-    if not isinstance(noise, bool | np.bool_):
-        raise TypeError(
-            f"noise must be True or False, not {noise!r}. To hold its size, use fixed=."
-        )
-    if predictors:
-        spec = with_covariates(spec, predictors)
-    if spec.dynamics.depends_on_time and sample is not None and is_dated(sample.index):
-        spec = spec.on_calendar(_time_unit(sample))
-    is_one_column = len(spec.states) == 1 and (sample is None or len(sample.values) == 1)
-    if is_one_column and observed is None and not noise:
-        return spec
-    states = _match_columns(owner, spec.states, None if sample is None else sample.names, observed)
-    incomplete = [] if sample is None else np.isnan(sample.values).any(axis=1)
-    with_gaps = sorted(state for state, gaps in zip(states, incomplete, strict=False) if gaps)
-    spec = observed_as(spec, states, tuple(with_gaps), bool(noise))
-    if sample is not None and sample.closes and spec.uncertain:
+class Adaptation(NamedTuple):
+    """All that turns a declared model into that of one sample. Saved results hold it.
+
+    Attributes
+    ----------
+    choices, quote
+        What each column is, and how yields are quoted.
+    initial
+        The start, if it is not the declared one.
+    predictors
+        Each parameter that follows a formula, with the names of that formula's columns.
+    time_unit, covariates_at
+        As in ``Dynamics``.
+    """
+
+    choices: tuple[Choice, ...]
+    quote: Quote | None = None
+    initial: InitialLaw | None = None
+    predictors: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    time_unit: float = 1.0
+    covariates_at: str = "start"
+
+    def apply(self, declared: ModelSpec) -> ModelSpec:
+        """Give the adapted model."""
+        spec = declared if self.initial is None else replace(declared, initial=self.initial)
+        spec = with_covariates(spec, self.predictors).on_clock(self.time_unit, self.covariates_at)
+        return observed_as(spec, self.choices, self.quote)
+
+    def for_sample(self, declared: ModelSpec, sample: Sample) -> "Adaptation":
+        """Give the same columns, with the gaps and the calendar of this sample."""
+        adaptation = self
+        if declared.dynamics.depends_on_time:
+            adaptation = adaptation._replace(time_unit=time_unit(sample))
+        gaps = np.isnan(sample.values).any(axis=1).tolist()
+        if gaps != [choice.has_gaps for choice in self.choices]:
+            pairs = zip(self.choices, gaps, strict=True)
+            choices = tuple(choice._replace(has_gaps=lacks) for choice, lacks in pairs)
+            adaptation = adaptation._replace(choices=choices)
+        return adaptation
+
+
+def require_possible(owner: str, spec: ModelSpec, sample: Sample) -> None:
+    """Refuse a start or a clock that the adapted model cannot have."""
+    for i, law in spec.initial.given.items():
+        column = spec.observation.by_state.get(i)
+        if law.name == EXACT and column and not column.is_noisy and _starts_seen(spec, sample, i):
+            raise ValueError(
+                f"initial fixes {spec.states[i]} at {law}, but the first row gives it exactly. "
+                "Leave it out of initial, give it a law, or add measurement error with noise=."
+            )
+    if spec.observation.has_prices:
+        _require_years(sample)
+    if sample.closes and spec.uncertain:
         raise ValueError(
             f"The data are bars of a market that closes, and {owner}'s "
             f"{spec.states[spec.uncertain[0]]} is hidden, noisy or sometimes missing, which the "
             "filter cannot carry over a close. Fit one row a day, or give "
             f"dt=1/{1 / sample.step:.0f} to count each move across a close as one more bar."
         )
-    return spec
 
 
-def _time_unit(sample: Sample) -> float:
-    """Measure the calendar years in one unit of dt."""
+def time_unit(sample: Sample) -> float:
+    """Measure the calendar years in one unit of dt. Without dates, they are taken to agree."""
+    if not is_dated(sample.index):
+        return 1.0
     years = np.diff(sample.times)
     steps = np.broadcast_to(sample.steps, years.shape)
     is_counted = steps > 0
@@ -56,31 +89,15 @@ def _time_unit(sample: Sample) -> float:
     return 1.0 if 0.9 < unit < 1.1 else unit
 
 
-def _match_columns(
-    owner: str,
-    states: tuple[str, ...],
-    names: Sequence[str | None] | None,
-    observed: Sequence[str] | str | None,
-) -> tuple[int, ...]:
-    """Find each column's state: as ``observed`` says, else by name, else the first that is left."""
-    if observed is not None:
-        observed = [observed] if isinstance(observed, str) else list(observed)
-        if not observed or len(set(observed)) < len(observed) or not set(observed) <= set(states):
-            raise ValueError(
-                f"observed is {observed}, but it must name states of {owner}, each at most once: "
-                f"{', '.join(states)}."
-            )
-    if names is None:
-        names = observed or states
-    if len(names) > len(states) or len(names) != len(observed or names):
-        wanted = f"observed names {len(observed)}" if observed else f"{owner} has {len(states)}"
+def _starts_seen(spec: ModelSpec, sample: Sample, state: int) -> bool:
+    column = spec.observation.direct[spec.observation.states.index(state)]
+    return not np.isnan(sample.values[column, [0, *sample.breaks]]).all()
+
+
+def _require_years(sample: Sample) -> None:
+    is_in_days = sample.index is not None and sample.index.dtype.kind == "m"
+    if is_in_days or time_unit(sample) != 1:
         raise ValueError(
-            f"{wanted} state(s) ({', '.join(observed or states)}), but the data has {len(names)} "
-            "columns. Select the column(s) to fit, as in frame['rate']."
+            f"Prices need a clock in years, as their maturities are, and this one is not "
+            f"({sample.clock}). With dates, leave out dt. Otherwise give the times in years."
         )
-    names = list(observed or names)
-    left = iter(i for i, state in enumerate(states) if state not in names)
-    return tuple(
-        states.index(name) if name in states and name not in names[:j] else next(left)
-        for j, name in enumerate(names)
-    )

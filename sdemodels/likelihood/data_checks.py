@@ -20,7 +20,12 @@ def find_fault(owner: str, spec: ModelSpec, sample: Sample) -> str | None:
     has_several = len(spec.states) > 1
     for j, (low, high) in enumerate(spec.column_supports):
         values = sample.values[j]
-        if has_several and spec.logged_columns[j] and _are_gross_returns(values):
+        if (
+            has_several
+            and spec.observation.is_direct
+            and spec.logged_columns[j]
+            and _are_gross_returns(values)
+        ):
             return (
                 f"{owner} needs prices, but this series stays near 1 and looks like gross returns. "
                 "Pass its cumulative product."
@@ -28,7 +33,9 @@ def find_fault(owner: str, spec: ModelSpec, sample: Sample) -> str | None:
         beyond = values <= low if high == math.inf else (values <= low) | (values >= high)
         if not len(bad := beyond.nonzero()[0]):
             continue
-        who = f"{owner}'s {spec.states[spec.observation.states[j]]}" if has_several else owner
+        column = spec.observation.columns[j]
+        name = column.name or spec.states[column.state or 0]
+        who = f"{owner}'s {name}" if has_several or column.name else owner
         needs = "positive values" if (low, high) == POSITIVE else f"values in ({low:g}, {high:g})"
         others = f" and {len(bad) - 1} more are outside too" if len(bad) > 1 else ""
         return (

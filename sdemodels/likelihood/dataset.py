@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from sdemodels.likelihood.adaptation import Adaptation
 from sdemodels.likelihood.data_checks import find_fault
+from sdemodels.likelihood.variables import carried_on, timing_of, timing_through, variables_of
 from sdemodels.sample import Sample, Timing
 from sdemodels.sample.dates import decimal_years, is_dated, name_row
 from sdemodels.sample.design import Design
@@ -32,6 +34,7 @@ class SampleFacts(NamedTuple):
     span: float
     names: list[str]
     is_labelled: bool
+    adaptation: Adaptation
 
 
 class Dataset:
@@ -41,6 +44,8 @@ class Dataset:
     ----------
     owner
         The name of the model, for messages.
+    adaptation
+        How the declared model became ``spec``.
     path, timing
         The data on the equation's own scale, and its transitions, as likelihoods take them.
     given_step
@@ -54,13 +59,15 @@ class Dataset:
         self,
         owner: str,
         spec: ModelSpec,
+        adaptation: Adaptation,
         sample: Sample,
         design: Design | None = None,
         given_step: float | None = None,
     ) -> None:
         self.owner, self.spec, self.sample, self.design = owner, spec, sample, design
         self.given_step, self.fault = given_step, find_fault(owner, spec, sample)
-        self.timing = timing_of(spec, sample, design)
+        self.adaptation, self._moves = adaptation, timing_of(spec, sample, design)
+        self.timing = self._moves.with_first_rows() if spec.initial.is_complete else self._moves
         self.path = self.timing.gather(spec.from_levels(sample.values))
 
     def checked(self) -> Dataset:
@@ -72,6 +79,13 @@ class Dataset:
     @property
     def rows(self) -> int:
         return self.sample.values.shape[1]
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows that have a density."""
+        if not self.spec.observation.has_gaps:
+            return self.timing.n
+        return int(np.count_nonzero(~np.isnan(self.path[:, self.timing.lag :]).all(axis=0)))
 
     @property
     def is_labelled(self) -> bool:
@@ -86,13 +100,14 @@ class Dataset:
     def facts(self) -> SampleFacts:
         sample = self.sample
         period = f"{sample.place(0)} to {sample.place(self.rows - 1)}"
-        span = float(np.mean(sample.steps)) * self.timing.n
-        return SampleFacts(period, sample.clock, sample.step, span, self.names, self.is_labelled)
+        span = float(np.mean(sample.steps)) * self._moves.n
+        clock = period, sample.clock, sample.step, span
+        return SampleFacts(*clock, self.names, self.is_labelled, self.adaptation)
 
     @property
     def missing(self) -> np.ndarray | None:
         """Which entries of the data are missing, if any are."""
-        return np.isnan(self.sample.values) if self.spec.observation.with_gaps else None
+        return np.isnan(self.sample.values) if self.spec.observation.has_gaps else None
 
     @property
     def ends(self) -> np.ndarray:
@@ -119,30 +134,23 @@ class Dataset:
 
         ``exog`` has those rows' covariates. The first step still has the last row's.
         """
-        sample, dynamics = self.sample, self.spec.dynamics
+        sample, spec = self.sample, self.spec
         index, times = sample.future(steps)
-        future = [times / dynamics.time_unit] if dynamics.depends_on_time else []
-        if self.design is None and exog is not None:
-            raise ValueError("The model has no covariates, so it takes no exog.")
-        if self.design and dynamics.covariates and (steps > 1 or exog is not None):
-            given = None if exog is None else self.design.evaluate(_after(sample, exog, steps))
-            if given is None or given.shape[1] not in (steps, steps - 1):
-                raise ValueError(
-                    f"The model has covariates, so exog needs their values for the {steps} rows "
-                    f"ahead, with the columns {', '.join(self.design.source.columns)}."
-                )
-            future += [*given]
-        exogenous = _exogenous(self.spec, sample, self.design, slice(-1, None))
-        for j, values in enumerate(future):
-            exogenous[j] = np.concatenate([exogenous[j], values])[:steps]
         lengths = sample.step if sample.horizon is None else sample.horizon.steps[:steps]
-        return index, Timing.of(lengths, exogenous, steps)
+        future = {"t": times} | carried_on(sample, np.broadcast_to(lengths, steps))
+        future |= self._covariates_ahead(steps, exog)
+        variables = {
+            name: np.append(values[-1], future[name])
+            for name, values in variables_of(spec, sample, self.design).items()
+        }
+        return index, timing_through(spec, lengths, variables, steps)
 
     def from_start(self, rows: int, exog: Exog = None) -> Timing:
-        """Give the timing of so many rows from the first: the sample's own, then regular steps."""
-        own = self.timing
-        if self.sample.closes and not self.sample.has_groups:
-            own = _unbroken(self.spec, self.sample, self.design)
+        """Give the moves between so many rows from the first, on the sample's clock and beyond."""
+        own, sample = self._moves, self.sample
+        if sample.closes and not sample.has_groups:
+            variables = variables_of(self.spec, sample, self.design)
+            own = timing_through(self.spec, sample.steps, variables, self.rows - 1)
         if rows == own.rows:
             return own
         if own.firsts:
@@ -153,7 +161,28 @@ class Dataset:
         is_even = own.regular and more.regular and own.steps == more.steps
         steps = own.steps if is_even else np.append(own.each_step, more.each_step)
         exogenous = [np.append(*pair) for pair in zip(own.exogenous, more.exogenous, strict=True)]
-        return Timing.of(steps, exogenous, rows - 1)
+        readings = np.hstack([own.readings, more.readings])
+        return Timing.of(steps, exogenous, rows - 1, readings=readings)
+
+    def _covariates_ahead(self, steps: int, exog: Exog) -> dict[str, np.ndarray]:
+        spec, design = self.spec, self.design
+        if design is None and exog is not None:
+            raise ValueError("The model has no covariates, so it takes no exog.")
+        if design is None or not spec.covariates:
+            return {}
+        observed = frozenset().union(*(law.names for law in spec.observation.laws))
+        needs_last = spec.dynamics.covariates_at != "start" or observed & {*spec.covariates}
+        needed = steps if needs_last else (steps - 1) * bool(spec.dynamics.covariates)
+        given = np.empty((len(spec.covariates), 0))
+        if exog is not None:
+            given = design.evaluate(_after(self.sample, exog, steps))
+        if given.shape[1] not in (steps, needed):
+            raise ValueError(
+                f"The model has covariates, so exog needs their values for the {steps} rows "
+                f"ahead, with the columns {', '.join(design.source.columns)}."
+            )
+        given = np.pad(given, [(0, 0), (0, steps - given.shape[1])], constant_values=np.nan)
+        return dict(zip(spec.covariates, given, strict=True))
 
 
 def no_data(owner: str) -> ValueError:
@@ -165,31 +194,14 @@ def no_data(owner: str) -> ValueError:
 
 
 def column_names(spec: ModelSpec, given: Sequence[str | None]) -> list[str]:
-    """Name each column as the data does, or else after its state."""
-    pairs = zip(given, spec.observation.states, strict=True)
-    return [name or spec.states[state] for name, state in pairs]
+    """Name each column as the data does, or else as the model does."""
+    pairs = zip(given, spec.observation.columns, strict=True)
+    return [name or column.name or spec.states[column.state or 0] for name, column in pairs]
 
 
 def as_data(by_column: np.ndarray) -> np.ndarray:
     """Arrange an array of shape (columns, rows) as users' data: a vector, or rows by columns."""
     return by_column[0] if len(by_column) == 1 else by_column.T
-
-
-def timing_of(spec: ModelSpec, sample: Sample, design: Design | None = None) -> Timing:
-    """Give the transitions of a sample. None of them joins two groups, or crosses a close."""
-    timing = _unbroken(spec, sample, design)
-    if not sample.breaks:
-        return timing
-    kept = np.delete(np.arange(timing.n), np.subtract(sample.breaks, 1))
-    within = timing.part(kept, len(kept), len(kept))
-    firsts = tuple(row - group for group, row in enumerate([0, *sample.breaks]))
-    return Timing.of(within.steps, within.exogenous, within.n, within.lag, firsts)
-
-
-def _unbroken(spec: ModelSpec, sample: Sample, design: Design | None) -> Timing:
-    """Give a transition between each two rows."""
-    n = sample.values.shape[1] - 1
-    return Timing.of(sample.steps, _exogenous(spec, sample, design, slice(n)), n)
 
 
 def _after(sample: Sample, exog: Exog, steps: int) -> pd.DataFrame:
@@ -212,11 +224,3 @@ def _after(sample: Sample, exog: Exog, steps: int) -> pd.DataFrame:
             f"sample's last, and needs {steps}. Give it the future dates, or no dates."
         )
     return later[:steps]
-
-
-def _exogenous(
-    spec: ModelSpec, sample: Sample, design: Design | None, rows: slice
-) -> list[np.ndarray]:
-    dynamics = spec.dynamics
-    times = [sample.times[rows] / dynamics.time_unit] if dynamics.depends_on_time else []
-    return [*times, *design.values[:, rows]] if design else times

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sdemodels.likelihood.adaptation import adapt
+from sdemodels.likelihood.binding import dataset_for
 from sdemodels.likelihood.dataset import Dataset, Exog
 from sdemodels.sample import Sample, read_sample
 from sdemodels.sample.dates import is_dated
@@ -188,7 +188,7 @@ def _dataset(
             f"The fit's clock is '{old.sample.clock}', but the new dates give '{sample.clock}'. "
             "Give dt= in the fit's unit of time, or fit the new data afresh."
         )
-    if design and spec.dynamics.covariates:
+    if design and spec.covariates:
         if covariates is None or len(covariates) != rows - kept:
             raise ValueError("The model has covariates, so exog needs a row for each new row.")
         positions = np.arange(rows) if sample.positions is None else sample.positions
@@ -198,9 +198,7 @@ def _dataset(
         raise ValueError("The model has no covariates, so it takes no exog.")
     elif design:
         design = design.with_values(np.empty((0, sample.values.shape[1])))
-    observed, noise = [spec.states[i] for i in spec.observation.states], spec.observation.is_noisy
-    spec = adapt(old.owner, declared, sample, observed, noise, dict(spec.parameters.predictors))
-    return Dataset(old.owner, spec, sample, design, sample.step if step_is_given else None)
+    return dataset_for(old.owner, declared, old.adaptation, sample, design, step_is_given)
 
 
 def _changes_trading_time(old: Sample, new: Sample) -> bool:
@@ -218,7 +216,7 @@ def _split(old: Dataset, endog: ArrayLike, exog: Exog) -> tuple[pd.DataFrame, pd
     """Separate the sample's columns from its covariates, as one table may hold both."""
     names, endog, exog = list(old.sample.names), as_frame(endog), as_frame(exog, keeps_dates=True)
     if isinstance(endog, pd.DataFrame) and all(name in endog for name in names):
-        exog = endog if exog is None and old.spec.dynamics.covariates else exog
+        exog = endog if exog is None and old.spec.covariates else exog
         endog = endog[names]
     covariates = None if exog is None else pd.DataFrame(exog)
     labels = getattr(endog, "index", None)

@@ -13,6 +13,7 @@ from sdemodels.laws.lognormal import LogNormal
 from sdemodels.laws.multivariate import factorise
 from sdemodels.laws.normal import Normal
 from sdemodels.laws.square_root import SquareRoot
+from sdemodels.likelihood.columns_given_states import law_of_columns
 from sdemodels.likelihood.dataset import Exog
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.options import read_count
@@ -59,7 +60,8 @@ def from_row(fit: Fit, row: int, steps: int, exog: Exog, options: ForecastOption
     spec, params = fit.spec, fit.params
     origin = Origin.in_data(fit.data, fit.likelihood, params, row)
     timing = fit.data.from_start(row + steps + 1, exog).part(slice(row, None), steps, 1)
-    if options.parameter_uncertainty or fit.likelihood.approx.is_own_law:
+    is_own_law = fit.likelihood.approx.is_own_law
+    if options.parameter_uncertainty or is_own_law or not spec.observation.is_direct:
         return _simulated(fit, origin, timing, options)
 
     family, logged = spec.structure.family, spec.logged_columns
@@ -85,9 +87,10 @@ def _simulated(fit: Fit, origin: Origin, timing: Timing, options: ForecastOption
         paths.simulate(spec, params, timing, origin, each, run, fit.likelihood)[1:]
         for params in draws
     ]
-    levels = np.concatenate(parts, axis=-1).reshape(timing.n, len(spec.states), -1)
-    columns = spec.observation.states
-    return Predictive(Empirical(levels.swapaxes(0, 1)[columns]), logged=(False,) * len(columns))
+    levels = np.concatenate(parts, axis=-1)
+    levels = levels.reshape(timing.n, -1, levels.shape[-1]).swapaxes(0, 1)
+    levels = levels[spec.observation.states] if spec.observation.is_direct else levels
+    return Predictive(Empirical(levels), logged=(False,) * len(levels))
 
 
 def _square_root(
@@ -142,7 +145,8 @@ def _exact_moments(
         means, variances = after(mean, cov, horizons)
     if not np.isfinite(means + variances).all():
         return None
-    errors = [[column.error(params).variance] for column in spec.observation.columns]
+    readings = timing.row_readings[:, 1:]
+    errors = law_of_columns(spec, params, means.T[..., None], readings).variance[..., 0].T
     return means[spec.observation.states], variances[spec.observation.states] + errors
 
 

@@ -70,7 +70,7 @@ def _predict(
         blank = np.full((len(names), 1), np.nan)
         parts.append((Predictive(Normal(blank, blank), fit.spec.logged_columns), slice(None)))
     if first < switch:
-        ends = fit.data.timing.begins + 1
+        ends = fit.data.timing.ends
         chosen = slice(*np.searchsorted(ends, [first, min(last + 1, switch)]))
         parts.append((one_step(fit), chosen))
     if last >= switch:

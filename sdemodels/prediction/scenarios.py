@@ -22,7 +22,8 @@ def scenarios(
     run: RunOptions,
 ) -> Table:
     """Draw so many rows from the sample's "start" or after its "end"."""
-    data, sample, states = fit.data, fit.data.sample, fit.spec.states
+    data, sample = fit.data, fit.data.sample
+    states = data.names if options.gives_columns(fit.spec) else fit.spec.states
     rows = data.rows if rows is None else read_count("nsimulations", rows)
     check_size(rows, len(states), 1)
     if anchor == "start":
@@ -44,7 +45,9 @@ def scenarios(
     if index is None:
         return values
     if values.ndim == 1:
-        return pd.Series(values, index, name=data.names[0], copy=False)
+        return pd.Series(
+            values, index, name=(states if options.states else data.names)[0], copy=False
+        )
     columns = pd.Index(states) if len(states) > 1 else None
     if values.ndim == 3:
         columns = pd.MultiIndex.from_product([states, range(values.shape[2])])

@@ -30,7 +30,7 @@ def plot_states(fit: Fit, states: States, which: str, alpha: float, fig: Figure 
     """Draw each uncertain state with a band, or every state if none is uncertain."""
     spec, sample = fit.spec, fit.data.sample
     mean, lower, upper = states.bands(which, special.ndtri(1 - read_alpha(alpha) / 2))
-    data = dict(zip(spec.observation.states, sample.values, strict=True))
+    data = dict(zip(spec.observation.states, sample.values[spec.observation.direct], strict=True))
     series = {
         spec.states[i]: plots.StateBand(data.get(i), mean[:, i], lower[:, i], upper[:, i])
         for i in spec.uncertain or range(len(spec.states))
@@ -60,7 +60,8 @@ def plot_simulation(fit: Fit, fig: Figure | None, repetitions: int = 4000, rng: 
     sample, rows = fit.data.sample, fit.data.rows
     count = min(read_count("repetitions", repetitions), max(MOST_VALUES // rows, 100))
     paths = scenarios(fit, rows, "start", None, None, PathOptions(count), RunOptions(rng))
-    paths = np.asarray(paths).reshape(rows, -1, count)[:, fit.spec.observation.states]
+    paths = np.asarray(paths).reshape(rows, -1, count)
+    paths = paths[:, fit.spec.observation.states] if fit.spec.observation.is_direct else paths
     paths.sort(axis=-1)
     time = plots.time_axis(sample)
     data = plots.Curves(time, sample.values.T, "data")

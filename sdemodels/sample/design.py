@@ -1,7 +1,7 @@
 """Covariates, from patsy formulas."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import pandas as pd
 import patsy
 
 from sdemodels.sample.dates import name_row
+from sdemodels.sample.frames import as_frame
 from sdemodels.sample.saving import (
     array_from_state,
     array_to_state,
@@ -17,6 +18,9 @@ from sdemodels.sample.saving import (
     index_to_state,
 )
 from sdemodels.sample.variables import Variables, capture, variables_from_state, variables_to_state
+
+#: Where a design keeps the covariates that a model declares by name. No parameter is called so.
+DECLARED = "the covariates"
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +97,11 @@ class Design:
             )
         return learned
 
+    @property
+    def predictors(self) -> tuple[tuple[str, tuple[str, ...]], ...]:
+        """Each parameter that follows a formula, with the names of that formula's columns."""
+        return tuple(pair for pair in self.terms.items() if pair[0] != DECLARED)
+
     def with_values(self, values: np.ndarray) -> Self:
         return replace(self, values=np.ascontiguousarray(values))
 
@@ -143,6 +152,46 @@ def _plain(column: pd.Series) -> pd.Index:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return pd.Index(column.cat.codes)
     return pd.Index(column.astype(float) if column.dtype == np.float16 else column)
+
+
+def declared_formula(covariates: Sequence[str]) -> dict[str, str]:
+    """Give the formula whose lines are just these columns, with booleans as numbers."""
+    terms = [f"I(1.0 * Q('{name}'))" for name in covariates]
+    return {DECLARED: " + ".join(["0", *terms])} if terms else {}
+
+
+def read_exog(
+    owner: str, covariates: Sequence[str], exog: Any, endog: Any, *, has_formulas: bool = False
+) -> pd.DataFrame | None:
+    """Give a table of the declared ``covariates``, on the rows of ``endog`` if there is one."""
+    if exog is None and not covariates:
+        return None
+    if exog is None or not (covariates or has_formulas):
+        needs = f"needs exog= with {', '.join(covariates)}" if covariates else "takes no exog"
+        raise ValueError(f"{owner} {needs}. A model declares its `covariates` by name.")
+    given = as_frame(exog, keeps_dates=True)
+    table, labels = pd.DataFrame(given), getattr(as_frame(endog), "index", None)
+    is_named = isinstance(given, pd.DataFrame | Mapping)
+    if not is_named and table.shape[1] == len(covariates):
+        table = table.set_axis(list(covariates), axis=1)
+    if absent := [name for name in covariates if name not in table]:
+        raise ValueError(f"exog lacks the column {absent[0]!r}. Its columns are {list(table)}.")
+    if isinstance(labels, pd.Index) and isinstance(exog, pd.Series | pd.DataFrame):
+        if not table.index.equals(labels):
+            if not (table.index.is_unique and labels.isin(table.index).any()):
+                raise ValueError("exog and endog have different indexes. Give them the same.")
+            table = table.reindex(labels)  # A row that it lacks is a missing covariate.
+    elif endog is not None and len(table) != len(endog):
+        raise ValueError(f"exog has {len(table)} rows, and endog {len(endog)}. Give one for each.")
+    elif isinstance(labels, pd.Index):
+        table = table.set_axis(labels)
+    for name in covariates:
+        if table[name].dtype.kind not in "biuf":
+            raise ValueError(
+                f"The covariate {name!r} does not hold numbers. Convert it with pd.to_numeric(), "
+                "or for categories with pd.get_dummies()."
+            )
+    return table
 
 
 def read_formulas(

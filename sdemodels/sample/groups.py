@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sdemodels.sample.dates import is_dated
+from sdemodels.sample.empty_rows import Anchors
 from sdemodels.sample.frames import as_frame
 from sdemodels.sample.reading import read_path, warn_of_unused_times
 from sdemodels.sample.sample import Sample
@@ -15,7 +16,13 @@ from sdemodels.sample.stamps import read_times
 
 
 def read_groups(
-    endog: Any, dt: Any, groups: Any, times: Any = None, *, noise: bool = False
+    endog: Any,
+    dt: Any,
+    groups: Any,
+    times: Any = None,
+    *,
+    noise: bool = False,
+    anchors: Anchors | None = None,
 ) -> Sample:
     """Read each group as a sample of its own, and lay them end to end in order of appearance."""
     endog = as_frame(endog, is_timed=times is not None)
@@ -34,8 +41,8 @@ def read_groups(
     if times is not None:
         times = read_times(times, table.index if labelled else None, len(table))
     elif isinstance(table.index, pd.MultiIndex):  # a panel: the level that is not the group is time
-        own = [k for k, c in enumerate(table.index.codes) if (pd.factorize(c)[0] == codes).all()]
-        table = table.droplevel(own[:1])
+        levels = [k for k, c in enumerate(table.index.codes) if (pd.factorize(c)[0] == codes).all()]
+        table = table.droplevel(levels[:1])
     if np.ndim(dt) and (
         np.count_nonzero(np.diff(codes)) >= len(labels) or len(dt) != len(codes) - 1
     ):
@@ -50,7 +57,8 @@ def read_groups(
         steps = np.asarray(dt)[rows[:-1]] if np.ndim(dt) else dt
         own_times = None if times is None else times[rows]
         try:
-            parts.append(read_path(table.iloc[rows], steps, own_times, noise=noise))
+            own = anchors.take(rows) if anchors else None
+            parts.append(read_path(table.iloc[rows], steps, own_times, noise=noise, anchors=own))
         except (ValueError, TypeError) as error:
             raise type(error)(f"In group {label!r}: {error}") from None
         positions.append(rows if parts[-1].positions is None else rows[parts[-1].positions])

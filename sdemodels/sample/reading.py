@@ -19,6 +19,7 @@ from sdemodels.sample.clock import (
     yearly_clock,
 )
 from sdemodels.sample.dates import is_dated, is_increasing, name_row, read_index
+from sdemodels.sample.empty_rows import Anchors
 from sdemodels.sample.frames import as_frame
 from sdemodels.sample.sample import CopiedDates, Sample
 from sdemodels.sample.stamps import (
@@ -32,7 +33,14 @@ from sdemodels.sample.stamps import (
 from sdemodels.sample.values import Names, name_column, read_values
 
 
-def read_sample(endog: Any, dt: Any = None, times: Any = None, *, noise: bool = False) -> Sample:
+def read_sample(
+    endog: Any,
+    dt: Any = None,
+    times: Any = None,
+    *,
+    noise: bool = False,
+    anchors: Anchors | None = None,
+) -> Sample:
     """Validate and copy observations, and work out the time between them.
 
     Parameters
@@ -48,6 +56,8 @@ def read_sample(endog: Any, dt: Any = None, times: Any = None, *, noise: bool = 
         Each row's time, as a number or a date. It takes the place of the index.
     noise : bool, default False
         Whether the values have measurement error, so that ``times`` may repeat a time.
+    anchors : Anchors, optional
+        What an empty row may carry, so that it must be kept.
 
     Returns
     -------
@@ -62,13 +72,15 @@ def read_sample(endog: Any, dt: Any = None, times: Any = None, *, noise: bool = 
     >>> sample.steps * 12
     array([1., 3.])
     """
-    sample = read_path(endog, dt, times, noise=noise)
+    sample = read_path(endog, dt, times, noise=noise, anchors=anchors)
     if dt is not None and isinstance(sample.labels, pd.Index):
         warn_of_unused_times(sample.labels, [sample], dt)
     return sample
 
 
-def read_path(endog: Any, dt: Any, times: Any, *, noise: bool) -> Sample:
+def read_path(
+    endog: Any, dt: Any, times: Any, *, noise: bool, anchors: Anchors | None = None
+) -> Sample:
     """Read one path as ``read_sample`` does, without doubting ``dt``."""
     values, labels, names = read_values(as_frame(endog, is_timed=times is not None))
     count, is_labelled, is_given = values.shape[1], labels is not None, times is not None
@@ -84,6 +96,10 @@ def read_path(endog: Any, dt: Any, times: Any, *, noise: bool) -> Sample:
     if labels is not None:
         subject = "times" if is_given else "The index of endog"
         whole = labels if is_in_order else read_index(labels, kept, subject)
+    if anchors and kept is not None:
+        is_timed = whole is not None and (is_dated(whole) or _holds_numbers(whole, is_given, dt))
+        kept = anchors.added_to(kept, whole if is_timed else None, count)
+    if whole is not None:
         index = whole if kept is None else whole.take(kept)
     if index is not None and not is_in_order:
         if not is_dated(index) and (is_given or holds_times(index, dt)):
@@ -125,6 +141,10 @@ def warn_of_unused_times(index: pd.Index, paths: Sequence[Sample], dt: Any) -> N
                 ValueWarning,
             )
             return
+
+
+def _holds_numbers(index: pd.Index, is_given: bool, dt: float | np.ndarray | None) -> bool:
+    return index.dtype.kind in "iufm" and (is_given or holds_times(index, dt))
 
 
 def _stamps(index: pd.Index, kept: np.ndarray | None, dt: float | np.ndarray | None) -> np.ndarray:

@@ -19,6 +19,8 @@ from sdemodels.sample.saving import (
 )
 from sdemodels.sample.stamps import as_labels
 
+_OPTIONAL_ARRAYS = ("stamps", "maturities", "known_sd")
+
 
 class CopiedDates(NamedTuple):
     """Dates that become an index only when they are asked for, which most fits never do."""
@@ -45,7 +47,8 @@ class Sample:
     Attributes
     ----------
     values : ndarray
-        C-contiguous float64 of shape (columns, rows), in time order. No row is wholly missing.
+        C-contiguous float64 of shape (columns, rows), in time order. A row is wholly missing only
+        if the model needs its time or its covariates.
     steps : float or ndarray
         The length of each transition: one float if all are equal.
     step : float
@@ -69,6 +72,9 @@ class Sample:
         Each row's time as the user counts it, if numbers, years or time spans set the clock.
     horizon : Horizon or None
         The next rows, while a forecast is made at times that the user chose.
+    maturities, known_sd : ndarray or None
+        Each entry's years to run and the standard deviation of its error, shaped as ``values``,
+        where they differ from row to row.
     """
 
     values: np.ndarray
@@ -83,6 +89,8 @@ class Sample:
     closes: int = 0
     stamps: np.ndarray | None = None
     horizon: Horizon | None = None
+    maturities: np.ndarray | None = None
+    known_sd: np.ndarray | None = None
 
     def __repr__(self) -> str:
         columns, rows = self.values.shape
@@ -224,7 +232,9 @@ class Sample:
             "breaks": list(self.breaks),
             "trailing": self.trailing,
             "closes": self.closes,
-            "stamps": None if self.stamps is None else array_to_state(self.stamps),
+        } | {
+            name: None if (array := getattr(self, name)) is None else array_to_state(array)
+            for name in _OPTIONAL_ARRAYS
         }
 
     @classmethod
@@ -242,5 +252,5 @@ class Sample:
             tuple(state["breaks"]),
             state["trailing"],
             state.get("closes", 0),
-            array_from_state(state["stamps"]) if state.get("stamps") else None,
+            **{name: array_from_state(state[name]) for name in _OPTIONAL_ARRAYS if state.get(name)},
         )

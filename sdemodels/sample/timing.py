@@ -26,7 +26,14 @@ class Timing(NamedTuple):
     firsts
         With groups, the first transition of each. A path is then pairs; see ``gather``.
     inputs
-        All that varies by transition, stacked as kernels take it.
+        All that varies by transition, stacked as kernels take it: any irregular steps, the
+        exogenous values, any marks on first transitions, and the readings.
+    readings
+        The variables that observations and initial values read from their own row: a line for
+        each at the transitions' beginnings, and then one for each at their ends.
+    counts_first
+        Whether each group's first row has a density too. A transition of no length then leads into
+        it, from an empty row.
     """
 
     steps: float | np.ndarray
@@ -35,6 +42,8 @@ class Timing(NamedTuple):
     lag: int
     firsts: tuple[int, ...]
     inputs: np.ndarray
+    readings: np.ndarray
+    counts_first: bool = False
 
     @classmethod
     def of(
@@ -44,12 +53,16 @@ class Timing(NamedTuple):
         n: int,
         lag: int = 1,
         firsts: tuple[int, ...] = (),
+        readings: np.ndarray | None = None,
     ) -> Timing:
         inputs = [*exogenous] if isinstance(steps, float) else [steps, *exogenous]
         if firsts:
             inputs.append(np.isin(np.arange(n), firsts))
+        if readings is not None:
+            inputs += list(readings)
         stacked = np.array(inputs, float) if inputs else np.empty((0, n))
-        return cls(steps, exogenous, n, lag, firsts, stacked)
+        count = 0 if readings is None else len(readings)
+        return cls(steps, exogenous, n, lag, firsts, stacked, stacked[len(stacked) - count :])
 
     @property
     def regular(self) -> bool:
@@ -60,31 +73,67 @@ class Timing(NamedTuple):
         return np.full(self.n, self.steps)
 
     @property
-    def begins(self) -> np.ndarray:
-        """The row of the whole series at which each transition begins."""
+    def ends(self) -> np.ndarray:
+        """The row of the whole series at which each transition ends."""
         transitions = np.arange(self.n)
-        return transitions + np.searchsorted(self.firsts[1:], transitions, side="right")
+        if self.counts_first:
+            return transitions
+        return transitions + 1 + np.searchsorted(self.firsts[1:], transitions, side="right")
+
+    @property
+    def begins(self) -> np.ndarray:
+        """The row at which each transition begins. One that leads into a first row begins there."""
+        begins = self.ends - 1
+        if self.counts_first:
+            begins[list(self.firsts)] += 1
+        return begins
 
     @property
     def rows(self) -> int:
-        return self.n + max(len(self.firsts), 1)
+        return self.n if self.counts_first else self.n + max(len(self.firsts), 1)
+
+    @property
+    def row_readings(self) -> np.ndarray:
+        """The readings with a line for each variable, and a value for each row."""
+        by_row = np.empty((len(self.readings) // 2, self.rows))
+        by_row[:, self.begins], by_row[:, self.ends] = np.split(self.readings, 2)
+        return by_row
+
+    def with_first_rows(self) -> Timing:
+        """Add the transition that leads into each group's first row."""
+        firsts = np.array(self.firsts or [0])
+        chosen = np.insert(np.arange(self.n), firsts, firsts)
+        leads, steps = firsts + np.arange(len(firsts)), self.each_step[chosen]
+        readings, half = self.readings[:, chosen], len(self.readings) // 2
+        steps[leads], readings[half:, leads] = 0.0, readings[:half, leads]
+        exogenous, n = [values[chosen] for values in self.exogenous], len(chosen)
+        timing = Timing.of(steps, exogenous, n, n, tuple(leads.tolist()), readings)
+        return timing._replace(counts_first=True)
 
     def gather(self, series: np.ndarray) -> np.ndarray:
         """Lay out rows, along the last axis, as a path. No transition joins two groups."""
         if not self.firsts:
             return series
-        return series.take(np.concatenate([self.begins, self.begins + 1]), axis=-1)
+        path = series.take(np.concatenate([self.begins, self.ends]), axis=-1)
+        if self.counts_first:
+            path[..., list(self.firsts)] = np.nan
+        return path
 
     def groups(self) -> Iterator[tuple[slice, Timing]]:
-        """Give each group's rows, and its own timing."""
+        """Give each group's rows, and the timing of the moves between them."""
         for group, (first, last) in enumerate(pairwise([*(self.firsts or [0]), self.n])):
             rows = slice(first + group, last + group + 1)
+            if self.counts_first:
+                rows, first = slice(first, last), first + 1
             yield rows, self.part(slice(first, last), last - first, 1)
 
-    def part(self, chosen: slice | np.ndarray, n: int, lag: int) -> Timing:
+    def part(
+        self, chosen: slice | np.ndarray, n: int, lag: int, firsts: tuple[int, ...] = ()
+    ) -> Timing:
         """Give the timing of the ``n`` chosen transitions, for a path with this ``lag``."""
         steps = self.steps if isinstance(self.steps, float) else self.steps[chosen]
-        return Timing.of(steps, [values[chosen] for values in self.exogenous], n, lag)
+        exogenous = [values[chosen] for values in self.exogenous]
+        return Timing.of(steps, exogenous, n, lag, firsts, self.readings[:, chosen])
 
     def select(self, paths: np.ndarray, chosen: np.ndarray) -> tuple[Timing, np.ndarray]:
         """Give the chosen transitions of each path, as pairs."""

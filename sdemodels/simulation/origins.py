@@ -44,7 +44,8 @@ class Origin(NamedTuple):
         spec, sample = data.spec, data.sample
         rows = [0, *sample.breaks] if row is None else [row]
         if not spec.uncertain:
-            return cls(sample.values[np.argsort(spec.observation.states)][:, rows].T[..., None])
+            columns = np.take(spec.observation.direct, np.argsort(spec.observation.states))
+            return cls(sample.values[columns][:, rows].T[..., None])
         likelihood = likelihood_at(method, data, params)
         estimates = likelihood.filter_pass(params, data.path, data.timing)
         mean, cov = (moment[rows] for moment in estimates.filtered())

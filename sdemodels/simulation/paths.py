@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 from sdemodels.kernels.driver import BLOCK
 from sdemodels.likelihood.dataset import Dataset, Exog
 from sdemodels.likelihood.routes import Method
+from sdemodels.likelihood.variables import timing_through
 from sdemodels.options import read_count
 from sdemodels.sample import Timing, read_step
+from sdemodels.sample.design import read_exog
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.replicates import RunOptions, run_blocks
 from sdemodels.simulation.simulator import Simulator
@@ -33,12 +35,20 @@ def check_size(rows: int, states: int, repetitions: int, substeps: int = 1) -> N
 
 
 class PathOptions(NamedTuple):
-    """The options of ``simulate`` that say how many paths to draw, and how."""
+    """The options of ``simulate`` that say how many paths to draw, and how.
+
+    ``states`` asks for the states without error, in place of what is measured of them.
+    """
 
     repetitions: int | None = None
     scheme: str = "auto"
     substeps: int | None = None
     shocks: ArrayLike | None = None
+    states: bool = False
+
+    def gives_columns(self, spec: ModelSpec) -> bool:
+        """Say whether the paths are those of the columns, and not of the states."""
+        return not (self.states or spec.observation.is_direct)
 
 
 def timing_for(
@@ -49,9 +59,15 @@ def timing_for(
     if isinstance(clock, Dataset):
         return clock.from_start(rows, exog)
     steps = read_step(clock, rows - 1)
-    if not spec.dynamics.depends_on_time:
-        return Timing.of(steps, [], rows - 1)
-    return Timing.of(steps, [np.cumsum(np.broadcast_to(steps, rows - 1)) - steps], rows - 1)
+    table = read_exog("This model", spec.covariates, exog, None)
+    if table is not None and (
+        len(table) != rows or table[[*spec.covariates]].isna().any(axis=None)
+    ):
+        raise ValueError(f"exog needs every covariate for each of the {rows} rows.")
+    variables = {} if table is None else {z: table[z].to_numpy(float) for z in spec.covariates}
+    if spec.dynamics.depends_on_time or "t" in spec.row_variables:
+        variables["t"] = np.append(0, np.cumsum(np.broadcast_to(steps, rows - 1)))
+    return timing_through(spec, steps, variables, rows - 1)
 
 
 def simulate(
@@ -63,11 +79,11 @@ def simulate(
     run: RunOptions,
     method: Method | None = None,
 ) -> np.ndarray:
-    """Draw paths in levels, of shape ``(timing.rows[, states][, repetitions])``.
+    """Draw paths in levels, of shape ``(timing.rows[, states or columns][, repetitions])``.
 
     They follow the equation, unless its ``method`` has a law of its own.
     """
-    repetitions, scheme, substeps, given = options
+    repetitions, scheme, substeps, given, _ = options
     repetitions = None if repetitions is None else read_count("repetitions", repetitions)
     simulator = Simulator.choose(
         spec, params, scheme, substeps, has_shocks=given is not None, method=method
@@ -77,29 +93,38 @@ def simulate(
         sources = simulator.scheme.sources(spec)
         shocks, repetitions = _read_shocks(given, timing.n, substeps, sources, repetitions)
         simulator = simulator._replace(substeps=max(len(shocks) // max(timing.n, 1), 1))
-    size, count = len(spec.states), repetitions or 1
+    observation, gives_columns = spec.observation, options.gives_columns(spec)
+    size, count = len(observation.columns if gives_columns else spec.states), repetitions or 1
     check_size(timing.rows, size, count, simulator.least_substeps)
     if origin.levels.shape[2] not in (1, count):
         raise ValueError(
             f"x0 has {origin.levels.shape[2]} values for each state, and there are {count} "
             "repetition(s). Give one value, or one for each."
         )
-    paths = np.empty((timing.rows, size, count))
+    paths, is_finite = np.empty((timing.rows, size, count)), np.ones(count, dtype=bool)
 
     def fill(replicates: range, generator: np.random.Generator) -> None:
         columns = np.s_[:, :, replicates.start : replicates.stop]
         own = None if shocks is None else shocks[columns]
-        simulator.draw(paths[columns], timing, origin, replicates, generator, own)
+        shape = timing.rows, len(spec.states), len(replicates)
+        states = np.empty(shape) if gives_columns else paths[columns]
+        simulator.draw(states, timing, origin, replicates, generator, own)
+        if gives_columns:
+            is_finite[replicates.start : replicates.stop] = np.isfinite(states[-1]).all(axis=0)
+            paths[columns] = simulator.measure(states, timing, origin, generator)
+        elif observation.is_noisy and not options.states:
+            states[:, observation.states] = simulator.measure(states, timing, origin, generator)
 
     # Narrow blocks let a few long paths share the cores; wide ones vectorise better.
     block = max(
         TASK // (timing.n * simulator.least_substeps + 1), min(BLOCK, count // 64 * 16 + 16)
     )
     run_blocks(fill, count, block, run, shares_memory=True)
-    paths = spec.dynamics.to_levels(paths)
-    if origin.cov is None:
+    paths = spec.to_levels(paths) if gives_columns else spec.dynamics.to_levels(paths)
+    if origin.cov is None and not gives_columns:
         paths[0] = origin.levels[0]  # This is exact, which exp(log(x)) is not.
-    if not np.isfinite(paths[-1]).all():
+    # A contract that has expired has no price, so only the states must be finite.
+    if not (is_finite if gives_columns else np.isfinite(paths[-1])).all():
         row = int(np.isfinite(paths).all(axis=(1, 2)).argmin())
         raise ValueError(
             f"A path left the finite numbers at row {row}. Either the equation explodes or is "

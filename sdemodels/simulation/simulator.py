@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdemodels.likelihood.columns_given_states import law_of_columns
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import Method
 from sdemodels.options import read_count
@@ -73,20 +74,32 @@ class Simulator(NamedTuple):
         rng: np.random.Generator,
         shocks: np.ndarray | None = None,
     ) -> None:
-        """Fill ``paths``, of shape (rows, states, repetitions), with the equation's own states.
-
-        Observed states get their measurement noise, except in a first row that was given exactly.
-        """
-        spec, used = self.spec, 0
+        """Fill ``paths``, of shape (rows, states, repetitions), with the equation's own states."""
+        used = 0
         for group, (rows, own) in enumerate(timing.groups()):
-            paths[rows.start] = origin.draw(spec, group, replicates, rng)
+            paths[rows.start] = origin.draw(self.spec, group, replicates, rng)
             normals = None if shocks is None else shocks[used:]
             self._fill(paths[rows], own, rng, normals)
             used += own.n * self.least_substeps
-        measured = paths[1:] if origin.cov is None else paths
-        for i, column in spec.observation.by_state.items():
-            if column.is_noisy:
-                measured[:, i] += column.error(self.params).draw(rng, measured[:, i].shape)
+
+    def measure(
+        self, paths: np.ndarray, timing: Timing, origin: Origin, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Give the columns that are seen of these paths, on their own scale.
+
+        A state's own column has no error in a first row that was given exactly.
+        """
+        observation = self.spec.observation
+        if observation.is_direct and not observation.is_noisy:
+            return paths if len(self.spec.states) == 1 else paths.take(observation.states, axis=1)
+        law = law_of_columns(self.spec, self.params, paths, timing.row_readings)
+        columns, sd = law.mean.copy(), np.sqrt(law.variance)
+        rows = slice(1 if origin.cov is None and observation.is_direct else 0, None)
+        # States come in their own order, so that a seed means the same for any order of columns.
+        order = np.argsort(observation.states) if observation.is_direct else range(columns.shape[1])
+        for j in (j for j in order if observation.columns[j].is_noisy):
+            columns[rows, j] += sd[rows, j] * rng.standard_normal(columns[rows, j].shape)
+        return columns
 
     def _fill(
         self,

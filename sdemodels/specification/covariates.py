@@ -1,26 +1,28 @@
 """Parameters that follow covariates, through a linear predictor and a link."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 
 from sdemodels.laws.support import LINE, POSITIVE, Interval
 from sdemodels.specification.parameters import MAX_PARAMETERS, Parameter, Role
 from sdemodels.specification.spec import ModelSpec
+from sdemodels.specification.text import parse
 
 #: What patsy calls the constant column.
 INTERCEPT = "Intercept"
 
 
-def with_covariates(spec: ModelSpec, predictors: Mapping[str, tuple[str, ...]]) -> ModelSpec:
+def with_covariates(
+    spec: ModelSpec, predictors: tuple[tuple[str, tuple[str, ...]], ...]
+) -> ModelSpec:
     """Replace parameters by linear predictors, whose columns ``predictors`` names for each.
 
     A link keeps each within its bounds: the logarithm for one bound, and the logit for two. Where
     it can, the intercept keeps the parameter's own symbol, so that the optimiser sees the same
     equation as without covariates.
     """
-    return _with_covariates(spec, tuple(predictors.items())) if predictors else spec
+    return _with_covariates(spec, predictors) if predictors else spec
 
 
 @lru_cache(maxsize=256)
@@ -61,11 +63,15 @@ def _with_covariates(
             f"The formulas give {len(entries)} parameters, and the limit is {MAX_PARAMETERS}. "
             "Check that no column of numbers was read as text, which makes a level of each value."
         )
-    dynamics = spec.dynamics.rewritten(replacements)
+    spec = spec.rewritten(replacements)
+    dynamics, every = spec.dynamics, (*spec.covariates, *covariates)
+    texts = [*dynamics.drift.texts, *(text for row in dynamics.diffusion.rows for text in row)]
+    moving = tuple(name for name in every if any(name in parse(text).names for text in texts))
     return replace(
         spec,
         parameters=replace(spec.parameters, entries=tuple(entries), predictors=predictors),
-        dynamics=replace(dynamics, shown=tuple(shown), covariates=tuple(covariates)),
+        dynamics=replace(dynamics, shown=tuple(shown), covariates=moving),
+        covariates=every,
     )
 
 

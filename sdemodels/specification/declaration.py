@@ -5,14 +5,17 @@ import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
 
-from sdemodels.laws.support import LINE, Interval
+from sdemodels.laws.support import LINE, POSITIVE, Interval
 from sdemodels.specification.dynamics import Dynamics, State
-from sdemodels.specification.initial import LongRunLaw
-from sdemodels.specification.observation import Observation
-from sdemodels.specification.parameters import MAX_PARAMETERS, Parameter, Parameters
+from sdemodels.specification.initial import read_initial
+from sdemodels.specification.law_text import LawText
+from sdemodels.specification.observation import EVERY_COLUMN, Observation
+from sdemodels.specification.parameters import MAX_PARAMETERS, Parameter, Parameters, Role
+from sdemodels.specification.pricing import Pricing
 from sdemodels.specification.spec import ModelSpec
 from sdemodels.specification.terms import Diffusion, Drift, Term
 from sdemodels.specification.text import Formula, parse
+from sdemodels.specification.vocabulary import Vocabulary
 
 MAX_STATES = 10
 
@@ -26,18 +29,32 @@ def declare(
     parameters: Mapping[str, tuple[float, float]],
     support: object,
     transforms: Mapping[str, str],
+    definitions: Mapping[str, str],
+    covariates: Sequence[str],
+    observations: Mapping[str, str] | str | None,
+    initial: object,
+    short_rate: str | None,
+    log_spot: str | None,
+    pricing_drift: object,
 ) -> ModelSpec:
     """Check the declarations of the model called ``owner``. Every state is taken as observed."""
-    names = (states,) if isinstance(states, str) else tuple(states)
+    names, covariates = tuple(_listed(states)), tuple(_listed(covariates))
     if not isinstance(parameters, Mapping) or not parameters:
         raise TypeError(
             f"{owner}.parameters must map each name to its bounds, as in "
             "{'kappa': (0, inf), 'mu': (-inf, inf)}."
         )
-    _check_names(owner, names, tuple(parameters))
-    terms = _read_terms(owner, len(names), drift, diffusion)
-    formulas = _parse_terms(owner, *terms, names, tuple(parameters))
+    if not isinstance(definitions, Mapping):
+        raise TypeError(f"{owner}.definitions must map names to text, as in {{'vol': 'exp(h)'}}.")
+    _check_names(owner, names, tuple(parameters), (*covariates, *definitions))
+    words = Vocabulary(owner, names, tuple(parameters), covariates)
+    defined = {name: words.text(text, "definitions") for name, text in definitions.items()}
+    words = words.defining(defined)
 
+    typed = _read_terms(words, drift, diffusion)
+    formulas = _parse_terms(words, *typed)
+    terms = tuple(term.rewritten(dict(words.definitions)) for term in typed)
+    used = frozenset().union(*(formula.names for formula in formulas))
     _check_keys(f"{owner}.transforms", transforms, names)
     if wrong := [kind for kind in transforms.values() if kind != "log"]:
         raise ValueError(f"{owner}.transforms has {wrong[0]!r}, but the only transform is 'log'.")
@@ -45,15 +62,24 @@ def declare(
         Parameter(name, name, _interval(f"The bounds of {owner}'s {name}", bounds))
         for name, bounds in parameters.items()
     )
-    signed = {*names, "t", *(entry.name for entry in entries if entry.bounds.low < 0)}
+    signed = {*names, *covariates, "t", *(entry.name for entry in entries if entry.bounds.low < 0)}
     declared = _read_states(owner, names, support, transforms, _implied_positive(formulas, signed))
     dynamics = Dynamics(
         declared,
         terms,
-        _show(declared, terms),
-        depends_on_time=any("t" in formula.names for formula in formulas),
+        (*_show(declared, typed), *(f"{name} = {text}" for name, text in defined.items())),
+        depends_on_time="t" in used,
+        covariates=tuple(name for name in covariates if name in used),
     )
-    return ModelSpec(Parameters(entries), dynamics, Observation.exact(len(names)), LongRunLaw())
+
+    laws = _read_observations(words, observations)
+    start = read_initial(initial, words, declared)
+    pricing = _read_pricing(words, short_rate, log_spot, pricing_drift, dynamics)
+    used = used.union(start.names, *(parse(text).names for text in pricing.texts))
+    _require_used(words, used.union(*(law.names for law in laws.values())))
+    entries = _mark_noises(entries, used, list(laws.values()))
+    observation = Observation(Observation.exact(len(names)).columns, tuple(laws.items()))
+    return ModelSpec(Parameters(entries), dynamics, observation, start, pricing, covariates, words)
 
 
 def refuse_near_misses(owner: str, attributes: Mapping[str, object], known: Sequence[str]) -> None:
@@ -72,31 +98,70 @@ def refuse_near_misses(owner: str, attributes: Mapping[str, object], known: Sequ
         )
 
 
-def _parse_terms(
-    owner: str,
-    drift: Drift,
-    diffusion: Diffusion,
-    states: tuple[str, ...],
-    parameters: tuple[str, ...],
-) -> list[Formula]:
-    """Parse every text, and check that the names in them are just those that are declared."""
+def _parse_terms(words: Vocabulary, drift: Drift, diffusion: Diffusion) -> list[Formula]:
+    """Parse every text of the equation, with its definitions written out."""
     places = [(text, "drift") for text in drift.texts]
     places += [(text, "diffusion") for row in diffusion.rows for text in row]
-    formulas = []
-    for text, part in places:
-        formulas.append(parse(text, f"the {part} of {owner}"))
-        if unknown := sorted(formulas[-1].names - {*states, *parameters, "t", "pi"}):
+    return [parse(words.expression(text, part)) for text, part in places]
+
+
+def _require_used(words: Vocabulary, used: frozenset[str]) -> None:
+    for kind, names in (("parameter", words.parameters), ("covariate", words.covariates)):
+        if unused := [name for name in names if name not in used]:
             raise ValueError(
-                f"The {part} of {owner}, {text!r}, uses the unknown name '{unknown[0]}'. Add it to "
-                f"`parameters`, or use one of {', '.join([*states, *parameters])}, t."
+                f"{words.owner} declares the {kind} '{unused[0]}', which its equation never uses. "
+                f"Remove it from `{kind}s`, or use it in the drift or the diffusion."
             )
-    for name in parameters:
-        if not any(name in formula.names for formula in formulas):
-            raise ValueError(
-                f"{owner} declares the parameter '{name}', which its equation never uses. Remove "
-                "it from `parameters`, or use it in the drift or the diffusion."
-            )
-    return formulas
+
+
+def _read_observations(words: Vocabulary, observations: object) -> dict[str, LawText]:
+    texts = {EVERY_COLUMN: observations} if isinstance(observations, str) else observations or {}
+    if not isinstance(texts, Mapping):
+        raise TypeError(
+            f"{words.owner}.observations must map each column's name to text, as in "
+            "{'measured': 'Normal(x, s)'}, or be one text for every column."
+        )
+    return {str(name): words.law(text, "observations", ["tau"]) for name, text in texts.items()}
+
+
+def _read_pricing(
+    words: Vocabulary, short_rate: object, log_spot: object, drift: object, dynamics: Dynamics
+) -> Pricing:
+    def read(text: object, part: str) -> str:
+        return words.expression(words.text(text, part), part)
+
+    rate = None if short_rate is None else read(short_rate, "short_rate")
+    spot = None if log_spot is None else read(log_spot, "log_spot")
+    if drift is None:
+        return Pricing(rate, spot, dynamics.drift.texts if rate or spot else ())
+    if not (rate or spot) or len(_listed(drift)) != len(words.states):
+        raise ValueError(
+            f"{words.owner}.pricing_drift needs one text for each of the {len(words.states)} "
+            "state(s), and a `short_rate` or a `log_spot` to price by."
+        )
+    return Pricing(rate, spot, tuple(read(text, "pricing_drift") for text in _listed(drift)))
+
+
+def _mark_noises(
+    entries: tuple[Parameter, ...], used: frozenset[str], laws: list[LawText]
+) -> tuple[Parameter, ...]:
+    """Find the parameters that are nothing but the standard deviation of a measurement error."""
+    noises = set()
+    for name, arguments in laws:
+        if name in ("Normal", "LogNormal") and arguments[1].isidentifier():
+            noises.add(arguments[1])
+            arguments = arguments[:1]
+        used |= LawText(name, arguments).names
+    return tuple(
+        entry._replace(role=Role.NOISE)
+        if entry.name in noises - used and entry.bounds == POSITIVE
+        else entry
+        for entry in entries
+    )
+
+
+def _listed(value: object) -> Sequence:
+    return value if isinstance(value, tuple | list) else [value]
 
 
 def _implied_positive(formulas: Sequence[Formula], signed: set[str]) -> set[str]:
@@ -123,13 +188,15 @@ def _show(states: Sequence[State], terms: Sequence[Term]) -> tuple[str, ...]:
     return tuple(equations)
 
 
-def _check_names(owner: str, states: tuple[str, ...], parameters: tuple[str, ...]) -> None:
+def _check_names(
+    owner: str, states: tuple[str, ...], parameters: tuple[str, ...], others: tuple[str, ...]
+) -> None:
     if not 0 < len(states) <= MAX_STATES or len(parameters) > MAX_PARAMETERS:
         raise ValueError(
             f"{owner} has {len(states)} states and {len(parameters)} parameters. A model takes 1 "
             f"to {MAX_STATES} states and at most {MAX_PARAMETERS} parameters."
         )
-    names = (*states, *parameters)
+    names = (*states, *parameters, *others)
     for name in names:
         if not (isinstance(name, str) and name.isidentifier() and name[0] != "_"):
             raise ValueError(
@@ -137,39 +204,32 @@ def _check_names(owner: str, states: tuple[str, ...], parameters: tuple[str, ...
             )
         if name == "t" or names.count(name) > 1:
             raise ValueError(
-                f"In {owner}, '{name}' names more than one of the states, the parameters and the "
-                "time t. Rename it."
+                f"In {owner}, '{name}' names more than one of the states, the parameters, the "
+                "covariates, the definitions and the time t. Rename it."
             )
 
 
-def _read_terms(owner: str, size: int, drift: object, diffusion: object) -> tuple[Drift, Diffusion]:
-    def listed(value: object) -> Sequence:
-        return value if isinstance(value, tuple | list) else [value]
-
+def _read_terms(words: Vocabulary, drift: object, diffusion: object) -> tuple[Drift, Diffusion]:
     def text(value: object) -> str:
-        if not isinstance(value, str | Real):
-            raise TypeError(
-                f"The drift and diffusion of {owner} must be text, such as 'kappa * (mu - x)', "
-                f"not {type(value).__name__}."
-            )
-        return " ".join(str(value).split())
+        return words.text(value, "drift and diffusion")
 
-    drifts = tuple(map(text, listed(drift)))
+    owner, size = words.owner, len(words.states)
+    drifts = tuple(map(text, _listed(drift)))
     if len(drifts) != size:
         raise ValueError(
             f"{owner} has {size} state(s) but {len(drifts)} drift(s). Give one drift for each name "
             "in `states`."
         )
-    rows = listed(diffusion)
+    rows = _listed(diffusion)
     flat = size > 1 and not all(isinstance(row, tuple | list) for row in rows)
-    lengths = [len(listed(row)) for row in rows]
+    lengths = [len(_listed(row)) for row in rows]
     if flat or len(rows) != size or len(set(lengths)) != 1 or not 0 < lengths[0] <= 2 * MAX_STATES:
         raise ValueError(
             f"The diffusion of {owner} has the wrong shape. It needs one row for each of the "
             f"{size} state(s), each a tuple with one entry for each noise source (at most "
             f"{2 * MAX_STATES}), as in (('sigma', '0'), ('0', 'nu'))."
         )
-    return Drift(drifts), Diffusion(tuple(tuple(map(text, listed(row))) for row in rows))
+    return Drift(drifts), Diffusion(tuple(tuple(map(text, _listed(row))) for row in rows))
 
 
 def _read_states(

@@ -14,6 +14,14 @@ from sdemodels.laws.support import Interval
 from sdemodels.specification.features import BOUNDARIES, COVARIATES, SEVERAL_STATES, TIME, Features
 from sdemodels.specification.terms import Diffusion, Drift, Term
 
+#: The name of the time at which a step begins, where ``t`` runs on within it.
+STEP_BEGINS = "_begins"
+
+
+def slope_name(covariate: str) -> str:
+    """Name the rate at which a covariate changes within a step."""
+    return f"_slope_{covariate}"
+
 
 class State(NamedTuple):
     """One state. If it is ``logged``, the equation and ``support`` are those of its logarithm."""
@@ -41,6 +49,9 @@ class Dynamics:
         The names of the covariates in the terms' text.
     time_unit
         The calendar years in one unit of dt. The text's ``t`` comes multiplied by it.
+    covariates_at
+        Whether a covariate keeps its value from the "start" of a step, has that of its "end", or
+        is "linear" in between.
     """
 
     states: tuple[State, ...]
@@ -49,6 +60,7 @@ class Dynamics:
     depends_on_time: bool
     covariates: tuple[str, ...] = ()
     time_unit: float = 1.0
+    covariates_at: str = "start"
 
     def __str__(self) -> str:
         return "; ".join(self.shown)
@@ -103,6 +115,20 @@ class Dynamics:
         if time_unit == 1:
             return self
         return replace(self.rewritten({"t": f"(t * {time_unit!r})"}), time_unit=time_unit)
+
+    def with_covariates_at(self, covariates_at: str) -> Dynamics:
+        """Say what value the covariates have within a step. A linear one makes it depend on t."""
+        if covariates_at == self.covariates_at or not self.covariates:
+            return self
+        if covariates_at != "linear":
+            return replace(self, covariates_at=covariates_at)
+        lines = {z: f"({z} + {slope_name(z)} * (t - {STEP_BEGINS}))" for z in self.covariates}
+        return replace(
+            self.rewritten(lines),
+            depends_on_time=True,
+            covariates=(*self.covariates, *map(slope_name, self.covariates), STEP_BEGINS),
+            covariates_at=covariates_at,
+        )
 
     def from_levels(self, levels: np.ndarray) -> np.ndarray:
         """Turn levels, with states along the last axis but one, into the equation's own states."""

@@ -26,12 +26,18 @@ TIME = Feature("time", "needs coefficients that do not depend on t")
 SEVERAL_STATES = Feature("several states", "is for equations with one state")
 UNCERTAIN_STATES = Feature("uncertain states", "needs every state observed exactly in every row")
 LONG_RUN_START = Feature("long-run start", "cannot start from the long-run law")
+DECLARED_START = Feature("declared start", "cannot start the states as `initial` says")
+MEASUREMENTS = Feature("measurements", "needs columns that are states")
+OTHER_ERRORS = Feature("other errors", "needs Gaussian measurement errors")
+PRICES = Feature("prices", "cannot price bonds or futures")
 
 #: The features of one diffusion, and of any number of them. Never add a new feature to these sets.
 ONE_DIFFUSION = frozenset({DRIFT, DIFFUSION, BOUNDARIES, COVARIATES, TIME})
 DIFFUSIONS = ONE_DIFFUSION | {SEVERAL_STATES}
 #: The features of diffusions that are seen only in part, or through noise.
 FILTERED_DIFFUSIONS = DIFFUSIONS | {UNCERTAIN_STATES, LONG_RUN_START}
+#: The same, with a start of their own and columns that are functions of them with Gaussian errors.
+MEASURED_DIFFUSIONS = FILTERED_DIFFUSIONS | {DECLARED_START, MEASUREMENTS}
 
 #: The features of one model, each with a clause that says how this model has it.
 Features = Mapping[Feature, str]

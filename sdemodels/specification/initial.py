@@ -1,166 +1,99 @@
-"""Where the states start, before the first row is seen."""
+"""What a model declares of where its states start."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from numbers import Real
+from typing import Self
 
-from sdemodels.kernels import sym
-from sdemodels.kernels.matrices import named, solve, symmetric, upper
-from sdemodels.specification.features import LONG_RUN_START, Feature
-from sdemodels.specification.observation import Observation
+from sdemodels.specification.dynamics import State
+from sdemodels.specification.law_text import EXACT, LawText
+from sdemodels.specification.vocabulary import Vocabulary
 
-if TYPE_CHECKING:
-    from sympy import Expr, Matrix
-
-    from sdemodels.specification.symbolic import SDE
-
-#: Reversions per span of the data that are added to every rate, so that a rate on a bound of zero
-#: gives the limit of the likelihood and not a division by zero.
-DAMPING = 1e-12
-
-
-class Row(NamedTuple):
-    """The symbols of one row of the data, by the state that each column measures.
-
-    Attributes
-    ----------
-    values, present
-        The entries, and a number that is positive where the row has the entry.
-    earliest, ranges
-        Each column's first value, and the distance between its extremes.
-    span
-        The time that all the steps of the data cover.
-    """
-
-    observation: Observation
-    values: Mapping[int, Expr]
-    present: Mapping[int, Expr]
-    earliest: Mapping[int, Expr]
-    ranges: Mapping[int, Expr]
-    span: Expr
-
-    def has(self, state: int) -> Expr:
-        """Build the condition that this row has an entry for an observed state."""
-        return self.present[state] > 0 if self.observation.by_state[state].has_gaps else sym.true
-
-
-class Start(NamedTuple):
-    """A normal law, plus unknown multiples of the columns of ``wandering`` and ``quiet``.
-
-    A row's entries say where the states have wandered to. They say nothing of a direction that no
-    noise reaches, such as an undigested dose, unless they measure it.
-    """
-
-    mean: Matrix
-    cov: Matrix
-    wandering: Matrix
-    quiet: Matrix
-
-
-class InitialLaw:
-    """The law of the states at a group's first row. Filters, and through them paths, start here."""
-
-    #: What a filter must handle to start from this law.
-    feature: ClassVar[Feature]
-
-    def start(self, sde: SDE, first: Row) -> Start:
-        """Build the law of which a filter keeps the part that the ``first`` row does not see."""
-        raise NotImplementedError
+STATIONARY, UNKNOWN = "stationary", "unknown"
 
 
 @dataclass(frozen=True)
-class LongRunLaw(InitialLaw):
-    """The stationary law in the directions that have one. The others are unknown.
+class InitialLaw:
+    """The law of the states at a group's first row. Filters and paths start here.
 
-    Its moments are exact for an affine equation. Any other is linearised: at the first row if the
-    state is observed, and else where its own drift vanishes.
+    ``entries`` has one for each state: a law or an expression on the equation's own scale,
+    ``STATIONARY``, ``UNKNOWN``, or None for the default. It is empty if nothing is declared.
     """
 
-    feature = LONG_RUN_START
+    entries: tuple[LawText | str | None, ...] = ()
 
-    def start(self, sde: SDE, first: Row) -> Start:
-        from sdemodels.specification.modes import find_modes
+    @property
+    def given(self) -> dict[int, LawText]:
+        """The states that have a law or a value of their own."""
+        return {i: entry for i, entry in enumerate(self.entries) if isinstance(entry, LawText)}
 
-        size, point = len(sde.starts), _linearisation_point(sde, first)
-        mean = sym.Matrix(list(point.values()))
-        if all(first.has(i) is sym.true for i in first.values) and len(first.values) == size:
-            return Start(mean, sym.zeros(size), sym.eye(size), sym.zeros(size, 0))
+    @property
+    def stationary(self) -> tuple[int, ...]:
+        return tuple(i for i, entry in enumerate(self.entries) if entry == STATIONARY)
 
-        modes = find_modes(sde, first.observation)
-        basis, inverse = (named("basis", m.xreplace(point)) for m in (modes.basis, modes.inverse))
-        cov, quiet = sym.zeros(size), basis[:, modes.quiet]
-        if modes.stationary:
-            measures, directions = inverse[modes.stationary, :], basis[:, modes.stationary]
-            jacobian = sde.drifts.jacobian(sde.starts)
-            level = (sde.drifts - jacobian * sym.Matrix(sde.starts)).applyfunc(sym.expand_mul)
-            pull = named("pull", measures * jacobian.xreplace(point))
-            slope = pull * directions - sym.eye(len(modes.stationary)) * DAMPING / first.span
-            slope = named("slope", slope)
+    @property
+    def unknown(self) -> tuple[int, ...]:
+        return tuple(i for i, entry in enumerate(self.entries) if entry == UNKNOWN)
 
-            # The stationary coordinates rest where the quiet ones, held still, would leave them.
-            held = named("held", inverse * mean)
-            push = measures * level.xreplace(point) + pull * quiet * held[modes.quiet, :]
-            for coordinate, centre in zip(modes.stationary, solve(slope, -push), strict=True):
-                held[coordinate] = centre
-            mean = named("mean", basis * held)
-            for k in range(quiet.cols):
-                quiet[:, k] += directions * solve(slope, -pull * quiet[:, k])
+    @property
+    def is_complete(self) -> bool:
+        """Whether every state has a value or a law, so that the first row has a density too."""
+        return bool(self.entries) and all(entry not in (None, UNKNOWN) for entry in self.entries)
 
-            point = dict(zip(sde.starts, mean, strict=True))
-            source = measures * named("source", sde.covariance.xreplace(point)) * measures.T
-            cov = directions * _lyapunov(slope, source) * directions.T
-        for i in modes.curved:
-            mean[i], cov[i, i] = _own_law(sde, i, point, first.span)
-        cov = symmetric(upper(cov), size)
-        return Start(mean, cov, basis[:, modes.wandering], named("quiet", quiet))
+    @property
+    def names(self) -> frozenset[str]:
+        """The variables that it uses."""
+        return frozenset().union(*(law.names for law in self.given.values()))
+
+    def rewritten(self, replacements: Mapping[str, str]) -> Self:
+        """Give the law with other text in place of some variables."""
+        entries = (e.rewritten(replacements) if isinstance(e, LawText) else e for e in self.entries)
+        return type(self)(tuple(entries))
 
 
-def _linearisation_point(sde: SDE, first: Row) -> dict[Expr, Expr]:
-    point = {}
-    for i, (state, support) in enumerate(zip(sde.starts, sde.dynamics.supports, strict=True)):
-        if i in first.values:
-            guess = sym.where(first.has(i), first.values[i], first.earliest[i])
-            point[state] = sym.step("guess", guess)
-        else:
-            point[state] = sym.Float(support.interior)
-    for i, state in enumerate(sde.starts):
-        if i not in first.values and sde.drifts[i].diff(state).has(state):
-            point[state] = _resting_value(sde, i, point)
-    return point
+def read_initial(initial: object, words: Vocabulary, states: Sequence[State]) -> InitialLaw:
+    """Read ``initial``: by state, or one word for all. A single state's may stand alone."""
+    if initial is None:
+        return InitialLaw()
+    if hasattr(initial, "to_dict"):
+        initial = initial.to_dict()
+    if not isinstance(initial, Mapping):
+        if len(states) > 1 and not (isinstance(initial, str) and initial in (STATIONARY, UNKNOWN)):
+            raise ValueError(
+                f"initial is {initial!r}. Give 'stationary' or 'unknown' for all of "
+                f"{words.owner}'s states, or a dict by state: {', '.join(words.states)}."
+            )
+        initial = dict.fromkeys(words.states, initial)
+    if unknown := [name for name in initial if name not in words.states]:
+        raise ValueError(
+            f"initial names {unknown[0]!r}, but the states are {', '.join(words.states)}."
+        )
+    entries = tuple(_entry(initial.get(state.name), words, state) for state in states)
+    return InitialLaw(entries if any(entries) else ())
 
 
-def _resting_value(sde: SDE, i: int, point: dict[Expr, Expr]) -> Expr:
-    """Find a zero of one state's drift, by short steps along it that end as Newton's."""
-    state, drift, support = sde.starts[i], sde.drifts[i], sde.dynamics.supports[i]
-
-    def move(_: Expr, xi: Expr) -> list[Expr]:
-        stretched = support.from_xi(xi)
-        here = point | {state: stretched.x}
-        pull, slope = (sym.step("pull", f.xreplace(here)) for f in (drift, drift.diff(state)))
-        return [xi + pull / (abs(slope * stretched.slope) + abs(pull) + 1e-300)]
-
-    (xi,) = sym.iterate(60, move, xi=0.5)
-    return support.from_xi(xi).x
-
-
-def _own_law(sde: SDE, i: int, point: dict[Expr, Expr], span: Expr) -> tuple[Expr, Expr]:
-    """Build the long-run mean and variance of one state, with the others held at ``point``."""
-    state, drift, support = sde.starts[i], sde.drifts[i], sde.dynamics.supports[i]
-    if not drift.has(state) or sde.covariance[i, i] == 0:
-        # It has no long-run law, and nodes cannot use a vast variance, so the law is merely wide.
-        return point[state], 9 if support.is_line else min(support.high - support.low, 4) ** 2 / 16
-    # A rate that is slower than the data can show, or negative, is bent smoothly to stay positive.
-    rate = sym.step("rate", -drift.diff(state).xreplace(point))
-    rate = sym.step("rate", rate / 2 + sym.sqrt(rate**2 / 4 + 1 / span**2))
-    mean = sym.step("mean", point[state] + drift.xreplace(point) / rate)
-    return mean, sde.covariance[i, i].xreplace(point | {state: mean}) / (2 * rate)
+def _entry(given: object, words: Vocabulary, state: State) -> LawText | str | None:
+    if given is None:
+        return None
+    if isinstance(given, Real):
+        return _level(float(given), state)
+    if isinstance(given, str) and given in (STATIONARY, UNKNOWN):
+        return given
+    law = words.law(given, f"initial value of {state.name}")
+    if used := sorted(law.names & {*words.states}):
+        raise ValueError(
+            f"The initial value of {state.name}, {given!r}, uses the state {used[0]}. Write it in "
+            "parameters and covariates."
+        )
+    return law
 
 
-def _lyapunov(slope: Matrix, source: Matrix) -> Matrix:
-    """Solve slope P + P slope' + source = 0 for the symmetric P."""
-    unknowns = [sym.Dummy() for _ in upper(slope)]
-    pull = slope * symmetric(unknowns, slope.rows)
-    system = sym.Matrix(upper(pull + pull.T)).jacobian(unknowns)
-    return symmetric(list(solve(system, -sym.Matrix(upper(source)))), slope.rows)
+def _level(value: float, state: State) -> LawText:
+    low, high = state.level_support
+    if not (low <= value <= high and math.isfinite(value)) or (state.logged and not value):
+        raise ValueError(
+            f"initial gives {state.name} = {value:g}, which is outside its support, "
+            f"({low:g}, {high:g}). Start inside it."
+        )
+    return LawText(EXACT, (repr(math.log(value) if state.logged else value),))

@@ -50,17 +50,25 @@ class Modes(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def find_modes(sde: SDE, observation: Observation) -> Modes:
-    """Sort the directions of the state by their behaviour in the long run."""
+def find_modes(sde: SDE, observation: Observation, declared: tuple[int, ...] = ()) -> Modes:
+    """Sort the directions of the state by their behaviour in the long run.
+
+    The states that are ``declared`` stationary count as such, and so do all that drive them.
+    """
+    settled = set().union(*(sde.drivers[i] for i in declared))
     size, slope = len(sde.starts), sde.drifts.jacobian(sde.starts)
     basis = inverse = sp.eye(size)
     observed_first = sorted(range(size), key=lambda i: i not in observation.by_state)
     is_linear = not slope.has(*sde.starts)
 
     noisy = {i for i in range(size) if sde.covariance[i, i] != 0}
-    reached = [i for i in observed_first if sde.drivers[i] & noisy]
+    reached = [i for i in observed_first if sde.drivers[i] & noisy or i in settled]
     may_combine = is_linear and size <= MOST_COMBINED and not sde.covariance.has(*sde.starts)
-    if may_combine and (span := _reached_by_noise(slope, sde.covariance, len(reached))):
+    if (
+        may_combine
+        and not settled
+        and (span := _reached_by_noise(slope, sde.covariance, len(reached)))
+    ):
         basis, inverse, reached = _align(span, observed_first)
         slope = (inverse * slope * basis).applyfunc(sp.cancel)
 
@@ -73,6 +81,7 @@ def find_modes(sde: SDE, observation: Observation) -> Modes:
     unreached = [i for i in range(size) if i not in reached]
     if is_unsettled := bool(unreached) and slope[unreached, unreached].trace() != 0:
         restless.update(reached if may_combine else unreached)
+    restless -= settled
     wandering = [i for i in reached if restless.union(curved).intersection(drivers[i])]
     curved = [i for i in sensitive if i in curved or i in wandering]
     wandering = [i for i in wandering if i not in curved]

@@ -1,6 +1,6 @@
 """A model's parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from typing import NamedTuple
 from sdemodels.laws.support import LINE, Interval
 
 MAX_PARAMETERS = 100
+#: How the symbol of a noise begins, if ``noise=`` has added it.
+ADDED_NOISE = "_noise"
 
 
 class Role(Enum):
@@ -27,7 +29,8 @@ class Parameter(NamedTuple):
     Attributes
     ----------
     name, symbol
-        What users call it, and what the equation's text does. They differ only with covariates.
+        What users call it, and what the equation's text does. They differ for noises, and with
+        covariates.
     bounds
         The range of the value that the text takes.
     logged
@@ -83,6 +86,12 @@ class Parameters:
     def logged(self) -> list[int]:
         """The positions of those that users see as logarithms."""
         return [j for j, entry in enumerate(self.entries) if entry.logged]
+
+    @cached_property
+    def without_added_noises(self) -> "Parameters":
+        """All but the noises that ``noise=`` adds, which come last and are in no declared text."""
+        entries = tuple(entry for entry in self.entries if not entry.symbol.startswith(ADDED_NOISE))
+        return self if len(entries) == len(self) else replace(self, entries=entries)
 
     def with_role(self, role: Role) -> list[int]:
         """Give the positions of those with this role."""

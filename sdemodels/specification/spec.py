@@ -2,18 +2,42 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from sdemodels.laws.support import LINE, POSITIVE, Interval
 from sdemodels.specification.dynamics import Dynamics, transform
-from sdemodels.specification.features import UNCERTAIN_STATES, Features
+from sdemodels.specification.features import (
+    DECLARED_START,
+    LONG_RUN_START,
+    MEASUREMENTS,
+    OTHER_ERRORS,
+    PRICES,
+    UNCERTAIN_STATES,
+    Features,
+)
 from sdemodels.specification.initial import InitialLaw
-from sdemodels.specification.observation import Column, Observation
-from sdemodels.specification.parameters import Parameter, Parameters, Role
+from sdemodels.specification.measurements import (
+    Measurement,
+    MeasurementForm,
+    form_of,
+    measurements_of,
+)
+from sdemodels.specification.observation import (
+    BY_ROW,
+    GAUSSIAN_LAWS,
+    Observation,
+    known_sd_name,
+    maturity_name,
+)
+from sdemodels.specification.parameters import Parameters
+from sdemodels.specification.pricing import Pricing
 from sdemodels.specification.structure import Structure, structure_of
+from sdemodels.specification.text import parse
+from sdemodels.specification.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -21,12 +45,22 @@ class ModelSpec:
     """A model: its parameters, how its states move, how they are seen, and where they start.
 
     Densities, filters, paths and forecasts all derive from this one value, and it keys every cache.
+
+    Attributes
+    ----------
+    covariates
+        All that any text uses, in the order of the data's.
+    vocabulary
+        The declared names, by which any further text is read.
     """
 
     parameters: Parameters
     dynamics: Dynamics
     observation: Observation
     initial: InitialLaw
+    pricing: Pricing
+    covariates: tuple[str, ...]
+    vocabulary: Vocabulary = field(compare=False, repr=False)
 
     def __str__(self) -> str:
         return str(self.dynamics)
@@ -36,11 +70,16 @@ class ModelSpec:
 
     def __reduce__(self) -> tuple:
         # The hash of a text differs between processes, so nothing that is cached may travel.
-        return ModelSpec, (self.parameters, self.dynamics, self.observation, self.initial)
+        return ModelSpec, (*self._parts, self.vocabulary)
+
+    @property
+    def _parts(self) -> tuple:
+        model = self.parameters, self.dynamics, self.observation, self.initial
+        return *model, self.pricing, self.covariates
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.parameters, self.dynamics, self.observation, self.initial))
+        return hash(self._parts)
 
     @cached_property
     def structure(self) -> Structure:
@@ -50,11 +89,50 @@ class ModelSpec:
     @cached_property
     def features(self) -> Features:
         """What a method must handle to give this model's likelihood."""
-        if not self.uncertain:
-            return self.dynamics.features
-        detail = f"here {self.states[self.uncertain[0]]} is hidden, noisy or sometimes missing"
-        start = {self.initial.feature: "this model's states start so"}
-        return {UNCERTAIN_STATES: detail, **start, **self.dynamics.features}
+        features = {}
+        if self.uncertain:
+            state = self.states[self.uncertain[0]]
+            features[UNCERTAIN_STATES] = f"here {state} is hidden, noisy or sometimes missing"
+            features[LONG_RUN_START] = "this model's states start so"
+        if self.initial.is_complete or (self.initial.entries and self.uncertain):
+            features[DECLARED_START] = "this model declares it"
+        for column in self.observation.columns:
+            if column.law or column.known_sd is not None:
+                features[MEASUREMENTS] = f"here one is {column.law or 'seen with a known error'}"
+            if column.law and column.law.name not in GAUSSIAN_LAWS:
+                features[OTHER_ERRORS] = f"here {column.name} is {column.law}"
+            if column.is_price:
+                features[PRICES] = "the columns have maturities"
+        return {**features, **self.dynamics.features}
+
+    @cached_property
+    def measurements(self) -> tuple[Measurement, ...]:
+        """The mean and the error of each column, as text."""
+        return measurements_of(self.observation, self.parameters, self.states)
+
+    @cached_property
+    def measurement_form(self) -> MeasurementForm:
+        """What follows from the form of the observations."""
+        return form_of(self.observation, self.parameters, self.dynamics)
+
+    @cached_property
+    def is_gaussian(self) -> bool:
+        """Whether states and columns are jointly normal, so that Kalman's filter is exact."""
+        starts_normally = all(law.name in GAUSSIAN_LAWS[:2] for law in self.initial.given.values())
+        return self.structure.is_gaussian and self.measurement_form.is_linear and starts_normally
+
+    @cached_property
+    def row_variables(self) -> tuple[str, ...]:
+        """What the observations and the initial law read from their own row."""
+        used = self.initial.names.union(*(law.names for law in self.observation.laws))
+        if self.observation.has_prices and self.pricing.log_spot:
+            used |= parse(self.pricing.log_spot).names
+        columns = list(enumerate(self.observation.columns))
+        return (
+            *(name for name in ("t", *self.covariates) if name in used),
+            *(maturity_name(j) for j, column in columns if column.maturity == BY_ROW),
+            *(known_sd_name(j) for j, column in columns if column.known_sd == BY_ROW),
+        )
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -68,7 +146,7 @@ class ModelSpec:
 
     @cached_property
     def hidden(self) -> list[int]:
-        """The states that no column measures."""
+        """The states that no column measures directly."""
         return [i for i in range(len(self.states)) if i not in self.observation.by_state]
 
     @cached_property
@@ -79,17 +157,32 @@ class ModelSpec:
     @cached_property
     def is_one_exact_state(self) -> bool:
         """Whether there is a single state, which every row gives exactly."""
-        return len(self.states) == 1 and not self.uncertain
+        return len(self.states) == 1 == len(self.observation.columns) and not self.uncertain
 
     @cached_property
     def logged_columns(self) -> tuple[bool, ...]:
-        return tuple(self.dynamics.logged[i] for i in self.observation.states)
+        """Whether the model describes the logarithm of each column."""
+        logged = []
+        for column in self.observation.columns:
+            if column.state is not None:
+                logged.append(self.dynamics.logged[column.state])
+            else:
+                logged.append(column.law.name == "LogNormal" if column.law else self.prices_futures)
+        return tuple(logged)
+
+    @property
+    def prices_futures(self) -> bool:
+        """Whether columns with maturities are futures prices, and not yields."""
+        return self.pricing.log_spot is not None
 
     @cached_property
     def column_supports(self) -> list[Interval]:
         """The range of each column. An error may carry a value outside its state's support."""
         supports = []
-        for column in self.observation.columns:
+        for column, is_logged in zip(self.observation.columns, self.logged_columns, strict=True):
+            if column.state is None:
+                supports.append(POSITIVE if is_logged else LINE)
+                continue
             state = self.dynamics.states[column.state]
             supports.append(LINE if column.is_noisy and not state.logged else state.level_support)
         return supports
@@ -102,11 +195,27 @@ class ModelSpec:
     def fully_observed(self) -> ModelSpec:
         """The same equation, with a column for every state in order, seen without error."""
         observation = Observation.exact(len(self.states))
-        return self if observation == self.observation else replace(self, observation=observation)
+        if observation == self.observation and not self.initial.entries:
+            return self
+        return replace(self, observation=observation, initial=InitialLaw())
+
+    def rewritten(self, replacements: Mapping[str, str]) -> ModelSpec:
+        """Give the model with other text in place of some variables, wherever they stand."""
+        return replace(
+            self,
+            dynamics=self.dynamics.rewritten(replacements),
+            observation=self.observation.rewritten(replacements),
+            initial=self.initial.rewritten(replacements),
+            pricing=self.pricing.rewritten(replacements),
+        )
 
     def from_levels(self, data: np.ndarray) -> np.ndarray:
         """Put data, with columns along the last axis but one, on the equation's own scale."""
         return transform(np.log, data, self.logged_columns)
+
+    def to_levels(self, data: np.ndarray) -> np.ndarray:
+        """Undo ``from_levels``."""
+        return transform(np.exp, data, self.logged_columns)
 
     def log_jacobian(self, ends: np.ndarray) -> np.ndarray | float:
         """Give what turns the log density of columns on that scale into that of their levels."""
@@ -114,25 +223,10 @@ class ModelSpec:
             return 0.0
         return -np.nansum(ends[..., self.logged_columns, :], axis=-2)
 
-    def on_calendar(self, time_unit: float) -> ModelSpec:
-        """Give the model for dates, where one unit of dt lasts so many calendar years."""
-        if time_unit == 1:
-            return self
-        return replace(self, dynamics=self.dynamics.on_calendar(time_unit))
+    def on_clock(self, time_unit: float, covariates_at: str) -> ModelSpec:
+        """Give the model where one unit of dt lasts so many calendar years.
 
-
-@lru_cache(maxsize=256)
-def observed_as(
-    spec: ModelSpec, states: tuple[int, ...], with_gaps: tuple[int, ...], noise: bool
-) -> ModelSpec:
-    """Give the model whose columns measure these ``states``, some of them ``with_gaps``."""
-    entries, noises = list(spec.parameters.entries), {}
-    for state in sorted(states) if noise else ():
-        name = f"noise_{spec.states[state]}"
-        if name in spec.names:
-            raise ValueError(f"noise=True adds a parameter '{name}', which exists. Rename yours.")
-        noises[state] = len(entries)
-        entries.append(Parameter(name, name, POSITIVE, Role.NOISE))
-    columns = tuple(Column(state, noises.get(state), state in with_gaps) for state in states)
-    parameters = replace(spec.parameters, entries=tuple(entries))
-    return replace(spec, parameters=parameters, observation=Observation(columns))
+        ``covariates_at`` says what value the covariates have within a step.
+        """
+        dynamics = self.dynamics.on_calendar(time_unit).with_covariates_at(covariates_at)
+        return self if dynamics is self.dynamics else replace(self, dynamics=dynamics)

@@ -135,6 +135,19 @@ def structure_of(parameters: Parameters, dynamics: Dynamics) -> Structure:
         from sdemodels.specification.analysis import analyse
         from sdemodels.specification.symbolic import symbolic
 
-        return analyse(symbolic(parameters, dynamics))
+        return analyse(symbolic(core, dynamics))
 
-    return Structure(parameters, recall(("structure", parameters, dynamics), compute))
+    core = parameters.without_added_noises
+    facts = recall(("structure", core, dynamics), compute)
+    return Structure(parameters, _with_noises(facts, parameters, len(core)))
+
+
+def _with_noises(facts: dict[str, Any], parameters: Parameters, first: int) -> dict[str, Any]:
+    """Extend the facts by the noises from position ``first`` on, which need no analysis."""
+    added, units = range(first, len(parameters)), np.eye(len(parameters)).tolist()
+    rules = [(normal + [0.0] * len(added), *rest) for normal, *rest in facts["rules"]]
+    return facts | {
+        "coordinates": facts["coordinates"] + [(Kind.SQUARE.value, j, "1") for j in added],
+        "rules": rules + [(units[j], 0.0, f"{parameters.names[j]} > 0") for j in added],
+        "linear": [*facts["linear"], *added],
+    }

@@ -1,6 +1,6 @@
 """The equation in SymPy, as strategies see it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 import sympy as sp
@@ -151,10 +151,12 @@ class SDE:
                 }
         return drivers
 
-    def read(self, text: str) -> sp.Expr:
-        """Turn equation text into an expression in this equation's symbols."""
+    def read(self, text: str, variables: Mapping[str, sp.Expr] | None = None) -> sp.Expr:
+        """Turn text into an expression in this equation's symbols, or in other ``variables``."""
         values = {"pi": sp.pi, "t": self.t} | {s.name: s for s in [*self.starts, *self.exogenous]}
-        expression = parse(text).evaluate(values | self.parameters, _FUNCTIONS)
+        expression = parse(text).evaluate(
+            {**values, **self.parameters, **(variables or {})}, _FUNCTIONS
+        )
         if expression.has(sp.zoo, sp.nan, sp.I):
             raise ValueError(f"{text!r} has no real value. Look for 1/0, or a negative root.")
         return cancel_magnitudes(expression)

@@ -20,7 +20,9 @@ def euler_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> St
 
     if not np.all(timing.steps):  # Euler's step needs a length, and a repeated time has none.
         steps = np.where(timing.steps, timing.steps, np.mean(timing.steps))
-        timing = Timing.of(steps, timing.exogenous, timing.n, timing.lag, timing.firsts)
+        timing = Timing.of(
+            steps, timing.exogenous, timing.n, timing.lag, timing.firsts, timing.readings
+        )
     found, noises = [], spec.parameters.with_role(Role.NOISE)
     params = np.nan_to_num(plain_params(profile))
     # Stand-ins have noise in every state, even where a volatility is held at zero.

@@ -69,7 +69,7 @@ class Scheme:
         """Run one of the compiled loops over the kernel of a step."""
         spec, timing = draw.spec, draw.timing
         arguments = timing.arguments(spec.structure.coordinates.working(draw.params))
-        exogenous = timing.inputs if timing.regular else timing.inputs[1:]
+        exogenous = timing.inputs[(not timing.regular) :][: len(timing.exogenous)]
         width = BLOCK * (len(spec.states) + self.sources(spec) + len(exogenous) + 2)
         driver(
             kernel.address,

@@ -1,0 +1,1 @@
+"""Prices of bonds and futures, derived from an affine equation."""

@@ -1,0 +1,5 @@
+"""Yields and futures prices at given states."""
+
+
+def quoted(spec, params, states, maturities, times=None):
+    raise NotImplementedError
