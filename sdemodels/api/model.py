@@ -169,10 +169,8 @@ class SDEModel(GenericLikelihoodModel):
         units: str | None = None,
         coupons: int | None = None,
     ) -> None:
-        rows, columns = (
-            Rows(endog, dt, times, groups),
-            ColumnOptions(observed, noise, maturities, units, coupons),
-        )
+        rows = Rows(endog, dt, times, groups)
+        columns = ColumnOptions(observed, noise, maturities, units, coupons)
         self._read(rows, exog, columns, initial, covariates_at, approx)
 
     @classmethod

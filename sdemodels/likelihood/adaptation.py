@@ -1,6 +1,7 @@
 """Adapts a declared model to one sample: its covariates, calendar, start and columns."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,21 +40,29 @@ class Adaptation(NamedTuple):
 
     def apply(self, declared: ModelSpec) -> ModelSpec:
         """Give the adapted model."""
-        spec = declared if self.initial is None else replace(declared, initial=self.initial)
-        spec = with_covariates(spec, self.predictors).on_clock(self.time_unit, self.covariates_at)
-        return observed_as(spec, self.choices, self.quote)
+        return _adapted(declared, self)
 
     def for_sample(self, declared: ModelSpec, sample: Sample) -> "Adaptation":
         """Give the same columns, with the gaps and the calendar of this sample."""
         adaptation = self
         if declared.dynamics.depends_on_time:
             adaptation = adaptation._replace(time_unit=time_unit(sample))
-        gaps = np.isnan(sample.values).any(axis=1).tolist()
+        gaps = [False]  # A single column's empty rows are gone, unless the model needs them.
+        if len(self.choices) > 1 or not declared.is_bare or self.initial:
+            gaps = np.isnan(sample.values).any(axis=1).tolist()
         if gaps != [choice.has_gaps for choice in self.choices]:
             pairs = zip(self.choices, gaps, strict=True)
             choices = tuple(choice._replace(has_gaps=lacks) for choice, lacks in pairs)
             adaptation = adaptation._replace(choices=choices)
         return adaptation
+
+
+@lru_cache(maxsize=256)
+def _adapted(declared: ModelSpec, adaptation: Adaptation) -> ModelSpec:
+    choices, quote, initial, predictors, time_unit, covariates_at = adaptation
+    spec = declared if initial is None else replace(declared, initial=initial)
+    spec = with_covariates(spec, predictors).on_clock(time_unit, covariates_at)
+    return observed_as(spec, choices, quote)
 
 
 def require_possible(owner: str, spec: ModelSpec, sample: Sample) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from sdemodels.likelihood.adaptation import Adaptation, require_possible
 from sdemodels.likelihood.dataset import Dataset, Exog
-from sdemodels.likelihood.matching import ColumnOptions, match
+from sdemodels.likelihood.matching import ColumnOptions, match, match_names
 from sdemodels.sample import Sample, read_groups, read_sample
 from sdemodels.sample.design import Design, declared_formula, read_exog
 from sdemodels.sample.empty_rows import Anchors
@@ -58,6 +58,12 @@ def bind(
         _require_no_rows(rows, exog)
         choices, quote, *_ = match(owner, declared, None, None, columns)
         return Adaptation(choices, quote, start, covariates_at=covariates_at), None
+
+    if exog is None and start is None and declared.is_bare and columns.are_default:
+        sample = _read(rows, may_repeat=False, anchors=None)  # Most fits take this short way.
+        adaptation = Adaptation(match_names(owner, declared, sample.names))
+        data = dataset_for(owner, declared, adaptation, sample, None, rows.dt is not None)
+        return data.adaptation, data
 
     table = read_exog(owner, declared.covariates, exog, rows.endog, has_formulas=bool(formulas))
     anchors = anchors_of(declared, start or declared.initial, table, covariates_at)

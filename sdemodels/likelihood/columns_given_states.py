@@ -35,5 +35,7 @@ def law_of_columns(
 def maturities_of(spec: ModelSpec, variables: dict[str, Quantity]) -> np.ndarray:
     """Give each column's maturity, with shape (rows or 1, columns)."""
     columns = enumerate(spec.observation.columns)
-    each = [np.ravel(variables.get(maturity_name(j), column.maturity)) for j, column in columns]
+    each = [
+        np.ravel(variables.get(maturity_name(j), column.maturity or 0.0)) for j, column in columns
+    ]
     return np.stack(each, axis=1)

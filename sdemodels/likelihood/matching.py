@@ -1,6 +1,7 @@
 """Says what each column of the data is, from the options that a user gave."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -28,6 +29,10 @@ class ColumnOptions(NamedTuple):
     units: str | None = None
     coupons: int | None = None
 
+    @property
+    def are_default(self) -> bool:
+        return self.observed is self.noise is self.maturities is self.units is self.coupons is None
+
     def allow_repeats(self, spec: ModelSpec) -> bool:
         """Say whether there is measurement error, so that a time may be repeated."""
         has_laws = any(law.name != EXACT for _, law in spec.observation.declared)
@@ -49,11 +54,7 @@ def match(
 ) -> Matched:
     """Match the columns of ``endog``, which was read as the ``sample``, with the model's."""
     names = None if sample is None else sample.names
-    if names is not None and len(names) > MAX_COLUMNS:
-        raise ValueError(
-            f"The data has {len(names)} columns, and the limit is {MAX_COLUMNS}. Time runs down "
-            "the rows, so it may need transposing (.T)."
-        )
+    _require_few(names or ())
     years = None if options.maturities is None else _read_maturities(endog, sample, options)
     choices = _sources(owner, spec, names, options.observed, years)
     if years is not None:
@@ -62,6 +63,13 @@ def match(
     choices, known_sd = _with_noise(spec, choices, endog, sample, options.noise)
     by_row = (None if a is None or a.ndim == 1 else a for a in (years, known_sd))
     return Matched(tuple(choices), _quote(spec, choices, sample, options), *by_row)
+
+
+@lru_cache(maxsize=256)
+def match_names(owner: str, spec: ModelSpec, names: tuple[str | None, ...]) -> tuple[Choice, ...]:
+    """Match the columns with the states, where no option or declaration says more of them."""
+    _require_few(names)
+    return tuple(_sources(owner, spec, names, None, None))
 
 
 def read_units(units: str | None, yields: np.ndarray | None) -> float:
@@ -91,6 +99,14 @@ def require_years(maturities: np.ndarray) -> None:
         raise ValueError(
             f"maturities has {maturities[is_wrong].flat[0]:g}, but they must be years, from 0 to "
             f"{LONGEST_MATURITY:g}. Divide months by 12, and days by 365."
+        )
+
+
+def _require_few(names: Sequence[str | None]) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise ValueError(
+            f"The data has {len(names)} columns, and the limit is {MAX_COLUMNS}. Time runs down "
+            "the rows, so it may need transposing (.T)."
         )
 
 
@@ -135,10 +151,9 @@ def _sources(
         raise ValueError(f"Every column of {owner} follows one rule here. Leave out observed.")
     if names is None:
         names = [None] * (1 if years is None else len(years))
-    by_maturity = years is not None and years.ndim == 1 and len(set(years)) == len(years)
-    defaults = (
-        [f"{tau:g}y" for tau in years] if by_maturity else [f"y{j}" for j in range(len(names))]
-    )
+    defaults = [f"y{j}" for j in range(len(names))]
+    if years is not None and years.ndim == 1 and len(set(years)) == len(years):
+        defaults = [f"{tau:g}y" for tau in years]
     source = None if is_priced else EVERY_COLUMN
     return [Choice(source, name or default) for name, default in zip(names, defaults, strict=True)]
 
@@ -248,7 +263,8 @@ def _quote(
     if choices[0].source is None and not spec.prices_futures:
         if not isinstance(coupons, int | np.integer) or not 0 <= coupons <= 12:
             raise ValueError(f"coupons must be the payments in a year, up to 12, not {coupons!r}.")
-        return Quote(read_units(options.units, sample and sample.values), int(coupons))
+        yields = None if sample is None else sample.values
+        return Quote(read_units(options.units, yields), int(coupons))
     if coupons:
         raise ValueError("coupons is for par yields, which need maturities= and a `short_rate`.")
     if options.units is None:

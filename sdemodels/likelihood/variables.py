@@ -20,9 +20,10 @@ def variables_of(spec: ModelSpec, sample: Sample, design: Design | None) -> Vari
     variables = dict(zip(spec.covariates, design.values, strict=True)) if design else {}
     if spec.dynamics.depends_on_time or "t" in spec.row_variables:
         variables["t"] = sample.times
-    for name, table in ((maturity_name, sample.maturities), (known_sd_name, sample.known_sd)):
-        if table is not None:
-            variables |= {name(j): values for j, values in enumerate(table)}
+    if sample.maturities is not None:
+        variables |= {maturity_name(j): values for j, values in enumerate(sample.maturities)}
+    if sample.known_sd is not None:
+        variables |= {known_sd_name(j): values for j, values in enumerate(sample.known_sd)}
     return variables
 
 

@@ -241,6 +241,9 @@ class Sample:
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Rebuild a sample from `to_state`, with the clock as it was saved."""
         steps, index, positions = state["steps"], state["index"], state["positions"]
+        arrays: dict[str, Any] = {
+            name: array_from_state(state[name]) for name in _OPTIONAL_ARRAYS if state.get(name)
+        }
         return cls(
             array_from_state(state["values"]),
             steps if isinstance(steps, float) else array_from_state(steps),
@@ -252,5 +255,5 @@ class Sample:
             tuple(state["breaks"]),
             state["trailing"],
             state.get("closes", 0),
-            **{name: array_from_state(state[name]) for name in _OPTIONAL_ARRAYS if state.get(name)},
+            **arrays,
         )

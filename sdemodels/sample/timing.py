@@ -62,7 +62,8 @@ class Timing(NamedTuple):
             inputs += list(readings)
         stacked = np.array(inputs, float) if inputs else np.empty((0, n))
         count = 0 if readings is None else len(readings)
-        return cls(steps, exogenous, n, lag, firsts, stacked, stacked[len(stacked) - count :])
+        own = stacked[len(stacked) - count :] if inputs else stacked
+        return cls(steps, exogenous, n, lag, firsts, stacked, own)
 
     @property
     def regular(self) -> bool:

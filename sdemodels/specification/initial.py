@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Self
 
@@ -23,7 +24,7 @@ class InitialLaw:
 
     entries: tuple[LawText | str | None, ...] = ()
 
-    @property
+    @cached_property
     def given(self) -> dict[int, LawText]:
         """The states that have a law or a value of their own."""
         return {i: entry for i, entry in enumerate(self.entries) if isinstance(entry, LawText)}
@@ -36,7 +37,7 @@ class InitialLaw:
     def unknown(self) -> tuple[int, ...]:
         return tuple(i for i, entry in enumerate(self.entries) if entry == UNKNOWN)
 
-    @property
+    @cached_property
     def is_complete(self) -> bool:
         """Whether every state has a value or a law, so that the first row has a density too."""
         return bool(self.entries) and all(entry not in (None, UNKNOWN) for entry in self.entries)

@@ -155,6 +155,11 @@ class ModelSpec:
         return [i for i in range(len(self.states)) if not self.observation.determines(i)]
 
     @cached_property
+    def is_bare(self) -> bool:
+        """Whether it declares no observations, covariates or start."""
+        return not (self.observation.declared or self.covariates or self.initial.entries)
+
+    @cached_property
     def is_one_exact_state(self) -> bool:
         """Whether there is a single state, which every row gives exactly."""
         return len(self.states) == 1 == len(self.observation.columns) and not self.uncertain
