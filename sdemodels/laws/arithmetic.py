@@ -24,9 +24,11 @@ _NUMERIC = SimpleNamespace(
     exprel=special.exprel,
     log=np.log,
     log1p=np.log1p,
+    loggamma=special.gammaln,
     pi=math.pi,
     sqrt=np.sqrt,
     step=lambda name, value: value,
+    where=np.where,
 )
 
 

@@ -74,6 +74,8 @@ def require_possible(owner: str, spec: ModelSpec, sample: Sample) -> None:
                 f"initial fixes {spec.states[i]} at {law}, but the first row gives it exactly. "
                 "Leave it out of initial, give it a law, or add measurement error with noise=."
             )
+    if spec.initial.is_complete:
+        _require_first_density(spec, sample)
     if spec.observation.has_prices:
         _require_years(sample)
     if sample.closes and spec.uncertain:
@@ -96,6 +98,27 @@ def time_unit(sample: Sample) -> float:
     unit = float(f"{(years[is_counted] / steps[is_counted]).mean():.4g}")
     # Years of 250 trading days, or of 360 days, are near enough.
     return 1.0 if 0.9 < unit < 1.1 else unit
+
+
+def _require_first_density(spec: ModelSpec, sample: Sample) -> None:
+    if sample.closes:
+        raise ValueError(
+            "The data are bars of a market that closes. No session's first bar counts in the "
+            "likelihood, so the sample's cannot either. Leave out initial, or fit one row a day."
+        )
+    if not spec.is_one_exact_state:
+        return
+    law, state = spec.initial.given.get(0), spec.dynamics.states[0]
+    if law and law.name == "StudentT" and not state.support.is_line:
+        raise ValueError(
+            f"initial gives {state.name} the law {law}, which cannot be cut off at its boundary. "
+            "Use Normal, LogNormal or Exponential."
+        )
+    if not law and spec.structure.has_unlocated_kinks:
+        raise ValueError(
+            f"The stationary density needs a formula for the place of each kink, and {spec} has "
+            "none. Compare the state itself with each threshold, or leave out initial."
+        )
 
 
 def _starts_seen(spec: ModelSpec, sample: Sample, state: int) -> bool:

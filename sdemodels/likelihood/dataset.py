@@ -13,7 +13,13 @@ from numpy.typing import ArrayLike
 
 from sdemodels.likelihood.adaptation import Adaptation
 from sdemodels.likelihood.data_checks import find_fault
-from sdemodels.likelihood.variables import carried_on, timing_of, timing_through, variables_of
+from sdemodels.likelihood.variables import (
+    carried_on,
+    counted,
+    timing_of,
+    timing_through,
+    variables_of,
+)
 from sdemodels.sample import Sample, Timing
 from sdemodels.sample.dates import decimal_years, is_dated, name_row
 from sdemodels.sample.design import Design
@@ -67,7 +73,7 @@ class Dataset:
         self.owner, self.spec, self.sample, self.design = owner, spec, sample, design
         self.given_step, self.fault = given_step, find_fault(owner, spec, sample)
         self.adaptation, self._moves = adaptation, timing_of(spec, sample, design)
-        self.timing = self._moves.with_first_rows() if spec.initial.is_complete else self._moves
+        self.timing = counted(spec, self._moves)
         self.path = self.timing.gather(spec.from_levels(sample.values))
 
     def checked(self) -> Dataset:

@@ -10,6 +10,7 @@ from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.filters.compiled import FilterPass, filter_kernel
 from sdemodels.filters.gaussian import GaussianFilter
 from sdemodels.kernels.driver import Kernel
+from sdemodels.likelihood.first_rows import with_first_rows
 from sdemodels.moments.equations import ode_steps
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
@@ -64,7 +65,10 @@ class Likelihood(NamedTuple):
         spec, approx = self.spec, self.approx
         if not spec.is_one_exact_state and (method := approx.filter):
             return filter_kernel(method, spec, timing.regular, bool(timing.firsts))
-        return transition_kernel(_logpdf, spec, timing.regular, approx, gradient=gradient)
+        moves = transition_kernel(_logpdf, spec, timing.regular, approx, gradient=gradient)
+        if timing.counts_first:
+            return with_first_rows(moves, spec, timing, gradient=gradient)
+        return moves
 
     def totals(
         self, points: np.ndarray, paths: np.ndarray, timing: Timing, *, gradient: bool = True

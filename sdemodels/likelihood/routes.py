@@ -10,6 +10,7 @@ import numpy as np
 from sdemodels.kernels import sym
 from sdemodels.kernels.driver import Kernel
 from sdemodels.likelihood.dataset import Dataset
+from sdemodels.likelihood.first_rows import without_first_rows
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
@@ -125,7 +126,8 @@ def _remainder(sde: SDE, approx: TransitionApprox) -> list[Expr]:
 def remainder_kernel(likelihood: Likelihood, timing: Timing) -> Kernel:
     """Give the kernel of: 1 if a series diverges, then its error, and that error's score."""
     spec, approx = likelihood.spec, likelihood.approx
-    return transition_kernel(_remainder, spec, timing.regular, approx, gradient=True)
+    kernel = transition_kernel(_remainder, spec, timing.regular, approx, gradient=True)
+    return without_first_rows(kernel, timing)
 
 
 def series_error(

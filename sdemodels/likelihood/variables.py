@@ -59,6 +59,13 @@ def timing_through(
     return Timing.of(steps, [within[name] for name in dynamics.exogenous], n, readings=readings)
 
 
+def counted(spec: ModelSpec, moves: Timing) -> Timing:
+    """Give the terms of the likelihood: these moves, and the first rows if they have a density."""
+    if not spec.initial.is_complete:
+        return moves
+    return moves.with_first_rows(is_filtered=not spec.is_one_exact_state)
+
+
 def timing_of(spec: ModelSpec, sample: Sample, design: Design | None = None) -> Timing:
     """Give the transitions of a sample. None of them joins two groups, or crosses a close."""
     n = sample.values.shape[1] - 1

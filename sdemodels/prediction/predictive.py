@@ -10,7 +10,9 @@ import numpy as np
 from sdemodels.laws.base import Law
 from sdemodels.laws.lognormal import LogNormal
 from sdemodels.laws.normal import Normal
+from sdemodels.laws.spliced import Spliced
 from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.likelihood.starting_law import StationaryLaw, declared_law
 from sdemodels.prediction.integrated import IntegratedDensity
 from sdemodels.sample import Timing
 from sdemodels.specification.dynamics import transform
@@ -52,7 +54,14 @@ class Predictive:
             law = Normal(*likelihood.moments(params, path, timing)[:, None])
         else:
             law = IntegratedDensity(likelihood, params, path, timing, nodes)
-        return cls(law, likelihood.spec.logged_columns)
+        spec, leads = likelihood.spec, timing.leads
+        if leads and spec.is_one_exact_state:
+            firsts = timing.part(np.array(leads), len(leads), len(leads))
+            if spec.initial.given:
+                law = Spliced(law, declared_law(spec, params, 0, firsts), leads)
+            else:
+                law = Spliced(law, StationaryLaw(spec, params, firsts, path[0, leads]), leads)
+        return cls(law, spec.logged_columns)
 
     @property
     def mean(self) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,8 +32,9 @@ class Timing(NamedTuple):
         The variables that observations and initial values read from their own row: a line for
         each at the transitions' beginnings, and then one for each at their ends.
     counts_first
-        Whether each group's first row has a density too. A transition of no length then leads into
-        it, from an empty row.
+        Whether each group's first row has a density too. A transition then leads into it. For a
+        filter, that has no length and comes from an empty row. Otherwise it only holds the place:
+        it stays at the first row for one step, and its density is overwritten.
     """
 
     steps: float | np.ndarray
@@ -85,8 +86,7 @@ class Timing(NamedTuple):
     def begins(self) -> np.ndarray:
         """The row at which each transition begins. One that leads into a first row begins there."""
         begins = self.ends - 1
-        if self.counts_first:
-            begins[list(self.firsts)] += 1
+        begins[self.leads] += 1
         return begins
 
     @property
@@ -100,13 +100,23 @@ class Timing(NamedTuple):
         by_row[:, self.begins], by_row[:, self.ends] = np.split(self.readings, 2)
         return by_row
 
-    def with_first_rows(self) -> Timing:
+    @property
+    def leads(self) -> list[int]:
+        """The transitions that lead into first rows."""
+        return list(self.firsts) if self.counts_first else []
+
+    def with_first_rows(self, *, is_filtered: bool = True) -> Timing:
         """Add the transition that leads into each group's first row."""
         firsts = np.array(self.firsts or [0])
         chosen = np.insert(np.arange(self.n), firsts, firsts)
-        leads, steps = firsts + np.arange(len(firsts)), self.each_step[chosen]
+        leads = firsts + np.arange(len(firsts))
+        steps: Any = self.each_step[chosen]
         readings, half = self.readings[:, chosen], len(self.readings) // 2
-        steps[leads], readings[half:, leads] = 0.0, readings[:half, leads]
+        readings[half:, leads] = readings[:half, leads]
+        if is_filtered:
+            steps[leads] = 0.0
+        elif self.regular:
+            steps = self.steps
         exogenous, n = [values[chosen] for values in self.exogenous], len(chosen)
         timing = Timing.of(steps, exogenous, n, n, tuple(leads.tolist()), readings)
         return timing._replace(counts_first=True)
@@ -116,8 +126,8 @@ class Timing(NamedTuple):
         if not self.firsts:
             return series
         path = series.take(np.concatenate([self.begins, self.ends]), axis=-1)
-        if self.counts_first:
-            path[..., list(self.firsts)] = np.nan
+        if self.counts_first and not np.ravel(self.steps)[0]:
+            path[..., self.leads] = np.nan
         return path
 
     def groups(self) -> Iterator[tuple[slice, Timing]]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from numbers import Real
 from typing import Self
 
+from sdemodels.laws.named import CONTINUOUS
 from sdemodels.specification.dynamics import State
 from sdemodels.specification.law_text import EXACT, LawText
 from sdemodels.specification.vocabulary import Vocabulary
@@ -82,6 +83,11 @@ def _entry(given: object, words: Vocabulary, state: State) -> LawText | str | No
     if isinstance(given, str) and given in (STATIONARY, UNKNOWN):
         return given
     law = words.law(given, f"initial value of {state.name}")
+    if law.name not in (EXACT, *CONTINUOUS):
+        raise ValueError(
+            f"The initial law of {state.name}, {given!r}, is one of counts, and a state is "
+            f"continuous. Use {', '.join(CONTINUOUS)}."
+        )
     if used := sorted(law.names & {*words.states}):
         raise ValueError(
             f"The initial value of {state.name}, {given!r}, uses the state {used[0]}. Write it in "

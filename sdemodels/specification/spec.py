@@ -94,7 +94,9 @@ class ModelSpec:
             state = self.states[self.uncertain[0]]
             features[UNCERTAIN_STATES] = f"here {state} is hidden, noisy or sometimes missing"
             features[LONG_RUN_START] = "this model's states start so"
-        if self.initial.is_complete or (self.initial.entries and self.uncertain):
+        # One exact state's first row has a density of its own, beside any strategy's transitions.
+        counts_first = self.initial.is_complete and not self.is_one_exact_state
+        if counts_first or (self.initial.entries and self.uncertain):
             features[DECLARED_START] = "this model declares it"
         for column in self.observation.columns:
             if column.law or column.known_sd is not None:

@@ -15,6 +15,8 @@ from sdemodels.specification.parameters import Role
 def euler_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
     """Find starts for each path, the best first. Stand-ins replace what was not observed."""
     spec, paths = profile.spec, profile.by_state(paths)
+    if timing.counts_first and spec.is_one_exact_state:
+        return _from_moves(profile, paths, timing)
     if not spec.uncertain:
         return _from_complete_paths(profile, paths, timing)
 
@@ -52,6 +54,27 @@ def euler_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> St
 def plain_params(profile: EulerProfile) -> np.ndarray:
     """Give parameters inside their bounds that owe nothing to the data."""
     return profile.spec.structure.coordinates.natural(profile.region.hold(profile.plain_point))
+
+
+def _from_moves(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
+    """Leave out the transitions that lead into first rows.
+
+    One stationary state looks the same backward, and the moves taken both ways always revert. So
+    they give a start that has a stationary law, even where the series trends.
+    """
+    moves = np.delete(np.arange(timing.n), timing.leads)
+    forward, pairs = timing.select(paths, moves)
+    starts = _from_complete_paths(profile, pairs, forward)
+    if not profile.spec.initial.stationary:
+        return starts
+    begins, ends = np.split(pairs, 2, axis=-1)
+    pairs = np.concatenate([begins, ends, ends, begins], axis=-1)
+    both_ways = timing.part(np.tile(moves, 2), 2 * len(moves), 2 * len(moves))
+    reverting = _from_complete_paths(profile, pairs, both_ways)
+    return starts._replace(
+        points=np.hstack([reverting.points, starts.points]),
+        heights=np.hstack([reverting.heights, starts.heights]),
+    )
 
 
 def _from_complete_paths(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
