@@ -4,6 +4,7 @@ from sdemodels.api.compare import compare
 from sdemodels.api.model import SDEModel
 from sdemodels.api.results import SDEResults
 from sdemodels.catalogue import (
+    AFNS,
     CEV,
     CIR,
     CKLS,
@@ -13,7 +14,9 @@ from sdemodels.catalogue import (
     BlackKarasinski,
     BrennanSchwartz,
     BrownianMotion,
+    CIRCurve,
     DoubleWell,
+    DynamicNelsonSiegel,
     Heston,
     Hyperbolic,
     Jacobi,
@@ -22,9 +25,11 @@ from sdemodels.catalogue import (
     OrnsteinUhlenbeck,
     Pearson,
     RadialOU,
+    SchwartzSmith,
     ThreeHalves,
     TwoFactorVasicek,
     Vasicek,
+    VasicekCurve,
 )
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
 from sdemodels.inference.batches import BatchResults
@@ -51,6 +56,7 @@ from sdemodels.transitions.spectral import Spectral
 __version__ = "0.1.0.dev0"
 
 __all__ = [
+    "AFNS",
     "CEV",
     "CIR",
     "CKLS",
@@ -65,9 +71,11 @@ __all__ = [
     "BootstrapComparison",
     "BrennanSchwartz",
     "BrownianMotion",
+    "CIRCurve",
     "Comparison",
     "ConvergenceWarning",
     "DoubleWell",
+    "DynamicNelsonSiegel",
     "EstimationWarning",
     "Euler",
     "ExactCIR",
@@ -88,6 +96,7 @@ __all__ = [
     "RadialOU",
     "SDEModel",
     "SDEResults",
+    "SchwartzSmith",
     "ShojiOzaki",
     "SkewNormal",
     "SpecificationTest",
@@ -97,6 +106,7 @@ __all__ = [
     "TwoFactorVasicek",
     "ValueWarning",
     "Vasicek",
+    "VasicekCurve",
     "compare",
     "restore_results",
 ]

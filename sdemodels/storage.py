@@ -90,10 +90,7 @@ def restore_results(state: State) -> SDEResultsWrapper:
             f"up to format {FORMAT}. Upgrade it."
         )
     name, declarations = state["name"], state["declarations"]
-    kind: type[SDEModel] | None = getattr(catalogue, name) if name in catalogue.__all__ else None
-    # Earlier formats lack the declarations that came later, such as Vasicek's short rate.
-    if kind is None or _declarations(kind) | declarations != _declarations(kind):
-        kind = cast(type[SDEModel], type(name, (SDEModel,), declarations))
+    kind = _class_of(name, declarations)
     adaptation = _adaptation_from_state(state.get("adaptation") or _columns_as_states(state))
     spec = adaptation.apply(kind.spec)
 
@@ -125,6 +122,17 @@ def restore_results(state: State) -> SDEResultsWrapper:
     results = SDEResults(kind._blank(), fit)
     results.use_t = state.get("use_t", False)
     return SDEResultsWrapper(results)
+
+
+def _class_of(name: str, declarations: State) -> type[SDEModel]:
+    """Find the built-in model that has these declarations, or else make a class of them."""
+    if name in catalogue.__all__:
+        built_in = getattr(catalogue, name)
+        for kind in (built_in, *map(built_in._variant, built_in._variants)):
+            # Earlier formats lack the declarations that came later, such as Vasicek's short rate.
+            if _declarations(kind) | declarations == _declarations(kind):
+                return kind
+    return cast(type[SDEModel], type(name, (SDEModel,), declarations))
 
 
 def _follow_corrected_law(fit: Fit) -> Fit:

@@ -138,6 +138,8 @@ class SDEModel(GenericLikelihoodModel):
     pricing_drift: ClassVar[str | Sequence[str] | None] = None
     fixed: Mapping[str, float] = {}
     spec: ModelSpec
+    #: Other declarations, among which an option of the constructor chooses.
+    _variants: ClassVar[Mapping[object, Mapping[str, object]]] = {}
     _start_params: ParamsLike | None = None
 
     def __init_subclass__(cls) -> None:
@@ -151,6 +153,8 @@ class SDEModel(GenericLikelihoodModel):
         if cls.drift is not None and cls.diffusion is not None:
             cls.spec = declare(cls.__name__, **{name: getattr(cls, name) for name in DECLARATIONS})
             read_fixed(cls.spec, cls.fixed, None)
+        for value in vars(cls).get("_variants", ()):  # A pickle finds them only if they exist.
+            cls._variant(value)
 
     def __init__(
         self,
@@ -718,6 +722,22 @@ class SDEModel(GenericLikelihoodModel):
                 "parameters."
             )
         return cls.spec
+
+    @classmethod
+    def _variant(cls, value: object) -> type[Self]:
+        """Give the subclass of the same name that has one of the ``_variants``."""
+        name = f"_variant_{list(cls._variants).index(value)}"
+        if name not in vars(cls):
+            home = {"__module__": cls.__module__, "__qualname__": f"{cls.__qualname__}.{name}"}
+            setattr(cls, name, type(cls.__name__, (cls,), {**cls._variants[value], **home}))
+        return getattr(cls, name)
+
+    def _choose_variant(self, option: str, value: object) -> None:
+        if value is None:
+            return
+        if value not in list(self._variants):
+            raise ValueError(f"{option} must be one of {list(self._variants)}, not {value!r}.")
+        self.__class__ = self._variant(value)
 
     @classmethod
     def _blank(cls) -> Self:

@@ -1,5 +1,12 @@
 """The catalogue. Each model is only its declarations."""
 
+from sdemodels.catalogue.curves import (
+    AFNS,
+    CIRCurve,
+    DynamicNelsonSiegel,
+    SchwartzSmith,
+    VasicekCurve,
+)
 from sdemodels.catalogue.general import (
     DoubleWell,
     Hyperbolic,
@@ -22,6 +29,7 @@ from sdemodels.catalogue.rates import (
 from sdemodels.catalogue.two_states import BivariateFeller, Heston, LogVariance, TwoFactorVasicek
 
 __all__ = [
+    "AFNS",
     "CEV",
     "CIR",
     "CKLS",
@@ -31,7 +39,9 @@ __all__ = [
     "BlackKarasinski",
     "BrennanSchwartz",
     "BrownianMotion",
+    "CIRCurve",
     "DoubleWell",
+    "DynamicNelsonSiegel",
     "Heston",
     "Hyperbolic",
     "Jacobi",
@@ -40,7 +50,9 @@ __all__ = [
     "OrnsteinUhlenbeck",
     "Pearson",
     "RadialOU",
+    "SchwartzSmith",
     "ThreeHalves",
     "TwoFactorVasicek",
     "Vasicek",
+    "VasicekCurve",
 ]

@@ -55,7 +55,7 @@ def sees_only_moments(likelihood: Likelihood) -> bool:
     Gaussian model there is nothing else to know, and the scores themselves show what is redundant.
     """
     spec = likelihood.spec
-    if not spec.hidden or spec.structure.is_gaussian:
+    if not spec.hidden or spec.structure.is_gaussian or likelihood.uses_matrices:
         return False
     hidden, method = {spec.states[i] for i in spec.hidden}, likelihood.approx.filter
     texts = [text for i in spec.observation.states for text in spec.dynamics.diffusion.rows[i]]

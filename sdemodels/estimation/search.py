@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from sdemodels.estimation.panel_search import search_panels
 from sdemodels.estimation.plan import FitPlan, Route
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.likelihood.routes import diffusion_vanishes, is_negligible
 from sdemodels.optimiser.records import Optima, Status
+from sdemodels.panels.kernel import is_panel
 from sdemodels.sample import Timing
 
 
@@ -18,6 +20,8 @@ def maximise(
 
     Each path gets the first route that proves to reach its true likelihood, or else the last.
     """
+    if is_panel(plan.spec):
+        return search_panels(plan.routes[0].climber, paths, timing, start)
     starts = euler_starts(plan.profile, paths, timing)
     if len(plan.routes) == 1:
         return _follow(plan.routes[0], starts, paths, timing, start)

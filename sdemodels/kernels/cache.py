@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numba
 from llvmlite import binding as llvm
+from llvmlite import ir
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing import Signature
 
@@ -101,11 +102,15 @@ def link_sum_blocks() -> None:
     )
 
 
+def load_module(home: Path, make: Callable[[], ir.Module], names: Sequence[str]) -> tuple[int, ...]:
+    """The addresses of functions in LLVM's code, which is made unless ``home`` has it compiled."""
+    content = _read_or_make(home / f"{machine.name()}.code", lambda: machine.object_code(make()))
+    return tuple(machine.load(content, name) for name in names)
+
+
 def _load_translated(home: Path, source: str, function: str, fast_math: Sequence[str]) -> int:
     """The address of a function that ``translation`` compiles."""
-    path = home / f"{machine.name()}.code"
-    content = _read_or_make(path, lambda: machine.object_code(translate(source, fast_math)))
-    return machine.load(content, function)
+    return load_module(home, lambda: translate(source, fast_math), [function])[0]
 
 
 @cache

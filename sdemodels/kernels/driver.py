@@ -125,6 +125,14 @@ class Kernel:
     def address(self) -> int:
         return self.callback.address
 
+    @property
+    def for_totals(self) -> "Kernel":
+        """A kernel with the same buffer and the same sums, though its rows may not be the same.
+
+        It is this one, unless a score is far cheaper in total than row by row.
+        """
+        return self
+
     def buffer(self) -> np.ndarray:
         """Working space, aligned so that no vector straddles two cache lines."""
         space = np.empty(self.lines * LINE + 8)
@@ -135,11 +143,11 @@ class Kernel:
         self, points: np.ndarray, paths: np.ndarray, inputs: np.ndarray, lag: int
     ) -> np.ndarray:
         """The sum of each output, at several points for each of several paths."""
-        n = paths.shape[-1] - lag
+        n, address = paths.shape[-1] - lag, self.for_totals.address
 
         def part(rows: tuple[int, int]) -> np.ndarray:
             sums = np.empty((*points.shape[:2], self.width))
-            _totals(self.address, points, paths, inputs, lag, n, *rows, self.buffer(), sums)
+            _totals(address, points, paths, inputs, lag, n, *rows, self.buffer(), sums)
             return sums
 
         if 0 < n <= SHARE:

@@ -12,6 +12,7 @@ from sdemodels.filters.gaussian import GaussianFilter
 from sdemodels.kernels.driver import Kernel
 from sdemodels.likelihood.first_rows import with_first_rows
 from sdemodels.moments.equations import ode_steps
+from sdemodels.panels.kernel import needs_matrices, panel_for
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
 from sdemodels.transitions.base import TransitionApprox
@@ -60,9 +61,17 @@ class Likelihood(NamedTuple):
             return max(self.approx.cost, 64)
         return max(self.approx.cost, 8 if self.resolution or len(self.spec.states) > 1 else 1)
 
+    @property
+    def uses_matrices(self) -> bool:
+        """Whether the strategy's Gaussian filter runs on matrices, and not as formulas."""
+        return isinstance(self.approx.filter, GaussianFilter) and needs_matrices(self.spec)
+
     def kernel(self, timing: Timing, *, gradient: bool) -> Kernel:
         """Give the kernel of the log density and, with ``gradient``, of its working score."""
         spec, approx = self.spec, self.approx
+        if self.uses_matrices:
+            panel = panel_for(spec, timing)
+            return panel.scores if gradient else panel.densities
         if not spec.is_one_exact_state and (method := approx.filter):
             return filter_kernel(method, spec, timing.regular, bool(timing.firsts))
         moves = transition_kernel(_logpdf, spec, timing.regular, approx, gradient=gradient)

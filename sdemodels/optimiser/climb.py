@@ -75,7 +75,9 @@ def climb(
         step[j] = 0.0
     _constrain(free, constraints, 0.0, work)
     combine(point, 1.0, point, 1.0, move)
-    evaluate(objective, path, point, totals, work.opg)
+    # Where the scores' outer product costs more than their sum, it waits until it is needed.
+    lacks_opg = objective.totals_address != 0
+    evaluate(objective, path, point, totals, work.opg[: 0 if lacks_opg else len(point)])
     if not math.isfinite(totals[0] + dot(score, score)):
         return NO_START, 0, False
 
@@ -84,6 +86,9 @@ def climb(
     is_stalled = is_crawling = is_done = False
     while True:
         if renew:
+            if lacks_opg:
+                evaluate(objective, path, point, work.trial_totals, work.opg)
+                lacks_opg = False
             copy_rows(basis, free)
             cross(work.images, basis, work.opg)
             score_share = whiten(basis, work.images)
@@ -120,6 +125,7 @@ def climb(
         copy(point, work.trial_point)
         copy(totals, work.trial_totals)
         copy_rows(work.opg, work.trial_opg)
+        lacks_opg = objective.totals_address != 0
         has_hessian, curvature = False, length * dot(move, work.change)
         if distance > FAR and iterations <= OUTER_STEPS and length == 1:
             renew = True
@@ -198,9 +204,10 @@ def _line_search(objective: Objective, path: Path, work: Workspace) -> float:
     # Near the top, a rise drowns in the rounding of the sum and in the margin from a bound.
     noise = 1e-13 * (abs(height) + transitions(path))
     noise += 10 * MARGIN * math.sqrt(dot(work.multipliers, work.multipliers))
+    products = work.trial_opg[: 0 if objective.totals_address else len(work.point)]
     while length > 1e-14:
         combine(work.trial_point, 1.0, work.point, length, work.move)
-        evaluate(objective, path, work.trial_point, work.trial_totals, work.trial_opg)
+        evaluate(objective, path, work.trial_point, work.trial_totals, products)
         rise = work.trial_totals[0] - height
         is_finite = math.isfinite(rise + dot(trial_score, trial_score))
         if is_finite and rise >= 1e-4 * length * slope - noise:

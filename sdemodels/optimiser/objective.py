@@ -26,12 +26,14 @@ class Objective(NamedTuple):
     """A kernel with its working space. Its ``arguments`` begin with room for a point.
 
     Once another thread sets the flag ``is_stopped``, its value is NaN, which soon ends any climb.
+    ``totals_address`` is that of a cheaper kernel for the sums alone, or 0 if there is none.
     """
 
     address: int
     arguments: np.ndarray
     buffer: np.ndarray
     is_stopped: np.ndarray = np.zeros(1, dtype=bool)
+    totals_address: int = 0
 
 
 def objective_of(
@@ -40,7 +42,8 @@ def objective_of(
     """Prepare a kernel of ``size`` coordinates for one call, in this thread's own working space."""
     arguments, buffer = _working_space(kernel, size)
     fill_settings(arguments, steps, resolution)
-    return Objective(kernel.address, arguments, buffer, stop_flag())
+    cheaper = 0 if kernel.for_totals is kernel else kernel.for_totals.address
+    return Objective(kernel.address, arguments, buffer, stop_flag(), cheaper)
 
 
 @per_thread
@@ -56,7 +59,7 @@ class Path(NamedTuple):
     lag: int
 
 
-OBJECTIVE = types.NamedTuple((INT, VECTOR, MATRIX, types.boolean[::1]), Objective)
+OBJECTIVE = types.NamedTuple((INT, VECTOR, MATRIX, types.boolean[::1], INT), Objective)
 #: The types of a batch of paths, with the inputs and the lag that they share.
 PATHS = array(3), array(2), INT
 
@@ -81,5 +84,8 @@ def evaluate(
         return
     n = transitions(path)
     copy(objective.arguments, point)
-    job = Job(objective.address, path.data, path.inputs, path.lag, n, 0, n, objective.buffer)
+    address = objective.address
+    if objective.totals_address and not len(products):
+        address = objective.totals_address
+    job = Job(address, path.data, path.inputs, path.lag, n, 0, n, objective.buffer)
     accumulate(job, objective.arguments, sums, products)

@@ -5,6 +5,7 @@ from inspect import getattr_static
 from typing import Any, cast
 
 from sdemodels.filters.mixture import nonlinear_states
+from sdemodels.panels.kernel import is_panel
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.exact_laws import Family
 from sdemodels.specification.features import require_handled
@@ -70,6 +71,8 @@ def strategies_for(approx: Approx, spec: ModelSpec) -> tuple[TransitionApprox, .
 def automatic_routes(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
     """Give the strategies that "auto" tries in turn. The last is kept whatever its accuracy."""
     structure = spec.structure
+    if is_panel(spec):
+        return (ExactGaussian() if spec.is_gaussian else QML(),)
     if (exact := _exact(spec)) and _handles(exact, spec):
         return (exact,)
     if any(i in structure.volatile for i in spec.uncertain):
