@@ -53,9 +53,11 @@ def sees_only_moments(likelihood: Likelihood) -> bool:
 
     That is so unless a filter finds them in the size of the observed states' surprises. For a
     Gaussian model there is nothing else to know, and the scores themselves show what is redundant.
+    So they do where observations or a given start tell of the hidden states.
     """
     spec = likelihood.spec
-    if not spec.hidden or spec.structure.is_gaussian or likelihood.uses_matrices:
+    is_told = not spec.observation.is_direct or {*spec.initial.given} & {*spec.hidden}
+    if not spec.hidden or spec.structure.is_gaussian or is_told or likelihood.uses_matrices:
         return False
     hidden, method = {spec.states[i] for i in spec.hidden}, likelihood.approx.filter
     texts = [text for i in spec.observation.states for text in spec.dynamics.diffusion.rows[i]]

@@ -65,5 +65,13 @@ class Region:
         """Put the fixed coordinates of the points right."""
         return self._base + points[..., self.estimated] @ self.free if self.fixed else points
 
+    def mirror_in(self, points: np.ndarray) -> np.ndarray:
+        """Reflect points into the region, on whose edge a filter may have no long-run law."""
+        normals, floors = self.constraints
+        for normal, floor in zip(normals[:-1], floors[:-1], strict=True):
+            shortfall = np.maximum(floor - points @ normal, 0)
+            points = points + 2 * shortfall[..., None] * normal / (normal @ normal)
+        return self.hold(points)
+
 
 region_of = lru_cache(maxsize=256)(Region)

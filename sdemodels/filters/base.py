@@ -53,7 +53,7 @@ class StateEstimates(NamedTuple):
 class Filter(Generic[Prior]):
     """A recursion over the rows. Its belief is a list of numbers that only it looks into.
 
-    The first five methods after ``sizes`` build formulas, which are compiled with their exact
+    The first six methods after ``sizes`` build formulas, which are compiled with their exact
     derivatives. The last three read the reports of a compiled pass. A filter is immutable, and its
     ``repr`` says all that it does.
     """
@@ -62,6 +62,9 @@ class Filter(Generic[Prior]):
     handles: ClassVar[frozenset[Feature]] = frozenset()
     #: Whether it learns of a hidden state from the size of a surprise, and not only from its sign.
     learns_from_surprises: ClassVar[bool] = False
+
+    #: Whether it has a ``first``. If not, a first row that counts follows a step of no length.
+    has_first: ClassVar[bool] = False
 
     def sizes(self, spec: ModelSpec) -> FilterSizes:
         """Count the numbers that the formulas below return, without building them."""
@@ -80,6 +83,10 @@ class Filter(Generic[Prior]):
 
     def start(self, symbols: FilterSymbols) -> list[Expr]:
         """Build the belief after a group's first row, from the model's initial law."""
+        raise NotImplementedError
+
+    def first(self, symbols: FilterSymbols) -> FilterUpdate:
+        """Condition the initial law on a first row that counts, in place of a step into it."""
         raise NotImplementedError
 
     def predict(self, symbols: FilterSymbols) -> Prior:

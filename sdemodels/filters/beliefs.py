@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from sdemodels.filters.entries import forecast_count
 from sdemodels.filters.first_row import unknown_count
 from sdemodels.filters.symbols import FilterSymbols
 from sdemodels.filters.unknown import Unknown
@@ -28,7 +29,9 @@ def belief_size(states: int) -> int:
 
 def has_spread(spec: ModelSpec) -> bool:
     """Say whether the beliefs about this model carry ``Unknown.spread``."""
-    return unknown_count(spec) > 0 and spec.structure.is_gaussian
+    return (
+        unknown_count(spec) > 0 and spec.structure.is_gaussian and spec.measurement_form.is_linear
+    )
 
 
 class Belief(NamedTuple):
@@ -96,10 +99,10 @@ class Estimates(NamedTuple):
 
 
 class Forecast(NamedTuple):
-    """One state's predicted mean and variance, with any measurement error.
+    """The predicted mean and variance of a state, with any error, or of a column that is none.
 
     ``below`` is the probability that its column falls below the probe, or 0 if it has no column.
-    It and the mean are NaN while the state is unknown.
+    It and the mean are NaN while it is unknown.
     """
 
     mean: Quantity
@@ -113,7 +116,7 @@ class Report(NamedTuple):
     Attributes
     ----------
     forecast
-        Arrays of shape (states, transitions).
+        Arrays with a line for each state and then each other column, along the transitions.
     before
         The uncertain states at the beginning, given the rows up to there.
     joint
@@ -127,7 +130,7 @@ class Report(NamedTuple):
     @staticmethod
     def size(spec: ModelSpec) -> int:
         count = len(spec.uncertain)
-        forecasts = len(Forecast._fields) * len(spec.states)
+        forecasts = len(Forecast._fields) * forecast_count(spec)
         return forecasts + _flat_size(spec, count) + _flat_size(spec, 2 * count)
 
     @staticmethod
@@ -141,7 +144,7 @@ class Report(NamedTuple):
     @classmethod
     def read(cls, spec: ModelSpec, reports: np.ndarray) -> Report:
         count = len(spec.uncertain)
-        cuts = np.cumsum([len(Forecast._fields) * len(spec.states), _flat_size(spec, count)])
+        cuts = np.cumsum([len(Forecast._fields) * forecast_count(spec), _flat_size(spec, count)])
         forecast, before, joint = np.split(reports, cuts)
         fields = np.split(forecast, len(Forecast._fields))
         return cls(Forecast(*fields), _estimates(before, count), _estimates(joint, 2 * count))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sdemodels.filters.base import Filter, StateEstimates
+from sdemodels.filters.base import Filter, FilterUpdate, StateEstimates
 from sdemodels.filters.symbols import FilterSymbols, layout_of
 from sdemodels.kernels.driver import Kernel
 from sdemodels.kernels.scan import Layout, Scan
@@ -24,7 +24,13 @@ if TYPE_CHECKING:
 
 @lru_cache(maxsize=256)
 def filter_kernel(
-    method: Filter, spec: ModelSpec, regular: bool, grouped: bool, *, reporting: bool = False
+    method: Filter,
+    spec: ModelSpec,
+    regular: bool,
+    grouped: bool,
+    *,
+    counts_first: bool = False,
+    reporting: bool = False,
 ) -> Scan:
     """Compile the log density with its score, or with the filter's reports."""
     require_handled(type(method).__name__, method.handles, spec.features, "Use approx='auto'.")
@@ -32,12 +38,17 @@ def filter_kernel(
     layout = layout_of(
         spec, sizes.rounds, sizes.per_round, sizes.belief, sizes.reports if reporting else 0
     )
-    is_constant = regular and layout.rounds > 0 and not layout.exogenous
-    vectorised = is_constant and not (layout.belief or layout.reports)
+    has_first = counts_first and method.has_first
+    is_constant = regular and layout.rounds > 0 and not (layout.exogenous or layout.readings)
+    vectorised = (
+        is_constant and spec.observation.is_direct and not (layout.belief or layout.reports)
+    )
 
     def step(symbols: FilterSymbols) -> list[Expr]:
-        update = method.update(symbols, method.predict(symbols))
-        return [update.log_density, *update.belief, *update.reports]
+        return _outputs(method.update(symbols, method.predict(symbols)))
+
+    def first(symbols: FilterSymbols) -> list[Expr]:
+        return _outputs(method.first(symbols))
 
     def compile_part(formula: Callable, by_block: bool = False) -> Kernel:
         key = formula.__name__, method, spec, layout, by_block
@@ -47,12 +58,17 @@ def filter_kernel(
         layout,
         compile_part(method.prepare) if layout.rounds else None,
         compile_part(method.double) if layout.rounds else None,
-        compile_part(method.start) if layout.belief else None,
+        compile_part(method.start) if layout.belief and not has_first else None,
         compile_part(step, vectorised),
         regular=regular,
         grouped=grouped,
         vectorised=vectorised,
+        first=compile_part(first) if has_first else None,
     )
+
+
+def _outputs(update: FilterUpdate) -> list[Expr]:
+    return [update.log_density, *update.belief, *update.reports]
 
 
 def _generate(
@@ -93,17 +109,29 @@ class FilterPass:
 
     def forecast(self) -> Law:
         """Give the law of each column given the rows before, of shape (columns, transitions)."""
-        return self._method.forecast(self._spec, self._reports, self._report)
+        return self._method.forecast(self._spec, self._report(self._observed), self._report)
 
     def filtered(self) -> Moments:
         """Estimate every state at every row, from the rows up to it."""
-        return self._by_row(self._method.filtered(self._spec, self._reports))
+        return self._by_row(self._method.filtered(self._spec, self._with_closes))
 
     def smoothed(self) -> Moments:
         """Estimate every state at every row, from all the rows."""
-        n = self._timing.n
-        lasts = np.isin(np.arange(1, n + 1), [*self._timing.firsts, n])
-        return self._by_row(self._method.smooth(self._spec, self._reports, lasts))
+        timing, closes = self._timing, self._closes
+        stops = [*np.setdiff1d(timing.firsts, closes), timing.n]
+        lasts = np.insert(np.isin(np.arange(1, timing.n + 1), stops), closes, False)
+        return self._by_row(self._method.smooth(self._spec, self._with_closes, lasts))
+
+    @property
+    def _closes(self) -> np.ndarray:
+        """The transitions before which the filter crosses a close."""
+        return np.array(self._timing.closes if self._spec.observation.has_closes else (), dtype=int)
+
+    @property
+    def _with_closes(self) -> np.ndarray:
+        """The reports of the transitions, and between them those of the moves across closes."""
+        own, crossings = self._reports[0], self._reports[-1]
+        return np.insert(own, self._closes, crossings[:, self._closes], axis=1)
 
     @cached_property
     def _reports(self) -> np.ndarray:
@@ -115,26 +143,38 @@ class FilterPass:
 
     def _report(self, probes: np.ndarray) -> np.ndarray:
         is_known = np.array_equal(probes, self._observed, equal_nan=True)
-        return self._reports if is_known else self._run(probes)
+        return (self._reports if is_known else self._run(probes))[0]
 
     def _run(self, probes: np.ndarray) -> np.ndarray:
+        """Give a table of the transitions' reports, and one for the closes if there are any."""
         timing = self._timing
         kernel = filter_kernel(
-            self._method, self._spec, timing.regular, bool(timing.firsts), reporting=True
+            self._method,
+            self._spec,
+            timing.regular,
+            bool(timing.firsts),
+            counts_first=timing.counts_first,
+            reporting=True,
         )
         inputs = np.vstack([timing.inputs, np.broadcast_to(probes, self._observed.shape)])
         outputs = kernel.rows(self._arguments, self._path, np.ascontiguousarray(inputs), timing.lag)
-        return outputs[1:]  # The first output is the log density.
+        # The first output is the log density.
+        return outputs[1:].reshape(1 + self._spec.observation.has_closes, -1, timing.n)
 
     def _by_row(self, estimates: StateEstimates) -> Moments:
         """Join the estimates with the states that the data give exactly, a row at a time."""
         timing, size = self._timing, len(self._spec.states)
+        observation, crossings = self._spec.observation, self._closes + np.arange(len(self._closes))
         uncertain = np.array(self._spec.uncertain, dtype=int)
         mean, cov = np.empty((timing.rows, size)), np.zeros((timing.rows, size, size))
         for rows, data, estimate in (
             (timing.begins, self._path[:, : timing.n], estimates.begins),
             (timing.ends, self._observed, estimates.ends),
         ):
-            mean[rows[:, None], self._spec.observation.states] = data.T
-            mean[np.ix_(rows, uncertain)], cov[np.ix_(rows, uncertain, uncertain)] = estimate
+            mean[rows[:, None], np.array(observation.states, dtype=int)] = data[
+                observation.direct
+            ].T
+            mean[np.ix_(rows, uncertain)], cov[np.ix_(rows, uncertain, uncertain)] = (
+                np.delete(moment, crossings, axis=0) for moment in estimate
+            )
         return Moments(mean, cov)

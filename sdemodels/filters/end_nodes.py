@@ -6,13 +6,16 @@ import math
 from typing import TYPE_CHECKING
 
 from sdemodels.filters.beliefs import Belief, Forecast
-from sdemodels.filters.kalman import Conditioned, condition
+from sdemodels.filters.entries import Entry
+from sdemodels.filters.kalman import Conditioned, condition, weigh
+from sdemodels.filters.linearisation import predict
 from sdemodels.filters.symbols import FilterSymbols
 from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import named, symmetric, upper
 from sdemodels.laws.base import hermite
-from sdemodels.laws.support import POSITIVE
-from sdemodels.moments.nodes import place_node, square_tilt
+from sdemodels.laws.support import LINE, POSITIVE
+from sdemodels.moments.nodes import kept_positive, place_node, square_tilt
+from sdemodels.specification import ModelSpec
 
 if TYPE_CHECKING:
     from sympy import Expr, Matrix
@@ -20,6 +23,13 @@ if TYPE_CHECKING:
 #: Nodes for the likelihood, which follow the row, and for the distribution function, which cannot.
 #: The tests of Heston's model against a particle filter check them.
 END_NODES, CDF_NODES = 5, 15
+#: The least variance of the end's normal score, so that its root has a slope beside exact columns.
+LEAST_VARIANCE = 1e-12
+
+
+def has_end_nodes(spec: ModelSpec) -> bool:
+    """Say whether just one state is uncertain, and no column is that state."""
+    return len(spec.hidden) == 1 and spec.uncertain == spec.hidden
 
 
 def is_square_root(symbols: FilterSymbols, state: int) -> bool:
@@ -30,13 +40,15 @@ def is_square_root(symbols: FilterSymbols, state: int) -> bool:
 
 
 def split_by_end(
-    symbols: FilterSymbols, start: Matrix, ahead: Belief, guide: Conditioned
+    symbols: FilterSymbols, start: Matrix, ahead: Belief, forecasts: list[Forecast]
 ) -> tuple[list[Conditioned], list[Forecast]]:
     """Give one part for each node of the hidden state at the step's end, and their forecasts.
 
-    The nodes sit where the ``guide``, a plain Gaussian update of ``ahead``, expects it to end.
+    The nodes sit where a plain Gaussian update of ``ahead`` expects it to end. Columns that are
+    functions of the states come first, as they may be sharper than any spacing of the nodes.
     """
     step = _Step(symbols, start, ahead)
+    guide = weigh(step.direct, ahead)
     hidden, sd = step.hidden, sym.step("sd", sym.sqrt(step.variance))
     centre = sym.step("centre", (guide.belief.mean[hidden] - step.mean) / sd)
     width = sym.step("width", sym.sqrt(guide.belief.cov[hidden, hidden]) / sd)
@@ -44,19 +56,34 @@ def split_by_end(
         root = sym.sqrt(sym.Max(1 + 2 * r * centre + r**2, 0.2))
         centre = sym.step("centre", (2 * centre + r) / (1 + root))
 
+    # Given those columns, the end's normal score is `middle` plus `reach` times another one.
+    standard = Belief(sym.zeros(1, 1), sym.eye(1))
+    measured = weigh(list(map(step.by_score, step.functions)), standard)
+    middle, reach = measured.belief.mean[0], sym.S.One
+    if step.functions:
+        reach = sym.step("reach", sym.sqrt(measured.belief.cov[0, 0] + LEAST_VARIANCE))
+        sharpness = sym.step("sharpness", 1 / width**2 - 1)
+        variance = sym.step("variance", 1 / (1 + sharpness * reach**2))
+        centre = sym.step("centre", variance * reach * (centre / width**2 - sharpness * middle))
+        width = sym.step("width", sym.sqrt(variance))
+
     parts = []
     for point, weight in zip(*hermite(END_NODES), strict=True):
         # The weight is corrected from the guide's law to the step's own.
         z = sym.step("z", centre + width * point)
-        part = step.ending_at(z)
-        factor = weight * math.exp(point**2 / 2) * width * part.factor
-        exponent = sym.step("exponent", part.exponent - z**2 / 2)
+        part = step.ending_at(sym.step("z", middle + reach * z))
+        factor = weight * math.exp(point**2 / 2) * width * part.factor * measured.factor
+        exponent = sym.step("exponent", part.exponent + measured.exponent - z**2 / 2)
         parts.append(part._replace(factor=factor, exponent=exponent))
 
-    forecasts = list(guide.forecasts)
+    forecasts = list(forecasts)
     if symbols.is_reporting:
-        for i, below in zip(step.others, step.probabilities(), strict=True):
-            forecasts[i] = forecasts[i]._replace(below=below)
+        belows = dict(zip(step.others, step.probabilities(), strict=True))
+        for entry in step.functions:
+            if not (entry.mean + entry.variance).has(*(entry.states[i] for i in step.others)):
+                belows[entry.place] = predict(step.by_score(entry), *standard[:2])[2]
+        for place, below in belows.items():
+            forecasts[place] = forecasts[place]._replace(below=below)
     return parts, forecasts
 
 
@@ -70,6 +97,8 @@ class _Step:
         self.symbols, self.start, self.ahead = symbols, start, ahead
         (self.hidden,) = symbols.spec.hidden
         self.others = list(symbols.spec.observation.by_state)
+        self.direct = [entry for entry in symbols.entries if entry.state is not None]
+        self.functions = [entry for entry in symbols.entries if entry.state is None]
         self.x = symbols.sde.starts[self.hidden]
         self.mean, self.variance = ahead.mean[self.hidden], ahead.cov[self.hidden, self.hidden]
         self.slopes = named("slope", ahead.cov[:, self.hidden] / self.variance)
@@ -79,8 +108,16 @@ class _Step:
         if is_square_root(symbols, self.hidden):
             self.tilt = square_tilt(self.variance / self.mean**2)
 
+    def by_score(self, entry: Entry) -> Entry:
+        """Write an entry as a function of the normal score at which the hidden state ends."""
+        z = sym.Dummy("z", real=True)
+        there = {entry.states[e.place]: e.value for e in self.direct}
+        there[self.x] = self._end(z).definition
+        mean, variance = entry.mean.xreplace(there), entry.variance.xreplace(there)
+        return entry._replace(mean=mean, variance=variance, states=[z], supports=[LINE])
+
     def ending_at(self, z: Expr) -> Conditioned:
-        """Condition on the row, given that the hidden state ends at the normal score ``z``."""
+        """Condition on the other states, given that the hidden one ends at the score ``z``."""
         covariance, hidden, end = self.symbols.sde.covariance, self.hidden, self._end(z)
         mean, cov = self.ahead.mean.copy(), sym.zeros(len(self.ahead.mean))
         mean[hidden] = end
@@ -96,7 +133,8 @@ class _Step:
             for j in self.others:
                 growth = growths[i] if i == j else sym.sqrt(growths[i] * growths[j])
                 cov[i, j] = self.residual[i, j] * growth
-        return condition(self.symbols, Belief(named("centre", mean), named("cov", cov)))
+        belief = Belief(named("centre", mean), named("cov", cov))
+        return condition(self.symbols, belief, self.direct)
 
     def probabilities(self) -> list[Expr]:
         """Average each observed state's distribution function over the hidden state's ends."""
@@ -111,7 +149,9 @@ class _Step:
 
     def _end(self, z: Expr) -> Expr:
         if (r := self.tilt) is not None:
-            return sym.step("end", sym.step("unit", self.mean / (1 + r**2)) * (1 + r * z) ** 2)
+            # A column can be solved for the score only if the end rises with it.
+            base = kept_positive(1 + r * z) if self.functions else 1 + r * z
+            return sym.step("end", sym.step("unit", self.mean / (1 + r**2)) * base**2)
         support = self.symbols.spec.dynamics.supports[self.hidden]
         return place_node(z, self.mean, self.variance, support)
 

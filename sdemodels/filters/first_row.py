@@ -1,16 +1,26 @@
 """The belief after a group's first row.
 
 What that row sees of the state is taken from it alone, as it is without noise, so a series may
-start far from equilibrium. The rest has its initial law, given that part.
+start far from equilibrium. The rest has its initial law, given that part. What the model
+declares of a state is weighed against the row instead.
 """
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from sdemodels.filters.entries import Entry
+from sdemodels.filters.linearisation import Line, linearise
 from sdemodels.filters.symbols import FilterSymbols, layout_of
-from sdemodels.filters.unknown import choose, replace_entry, sight
+from sdemodels.filters.unknown import (
+    Sight,
+    choose,
+    replace_entry,
+    sight,
+    unit_slopes,
+    without_entry,
+)
 from sdemodels.kernels import sym
 from sdemodels.kernels.cache import recall
 from sdemodels.kernels.matrices import TINY, cholesky, named, symmetric, upper
@@ -34,30 +44,70 @@ class Outset(NamedTuple):
     start: Start
     given: Matrix
 
-    def replacing(
-        self, i: int, value: Expr, variance: Expr, has: Expr, scale: Expr
-    ) -> tuple[Outset, Matrix]:
-        """Give state i this mean and variance where it ``has`` them, and say how the rest follow.
+    @property
+    def cov(self) -> Matrix:
+        return self.start.cov + self.given
 
-        A wandering direction explains it if one can, else the stationary law, and else a direction
-        without noise. ``scale`` is its long-run variance, beside which rounding is judged.
+    def explaining(self, has: Expr, scales: Matrix, slopes: Matrix) -> Sight:
+        """Say whether the ``Start`` can explain an entry with these slopes, and how.
+
+        A wandering direction does if one can, else the stationary law, and else a direction
+        without noise. ``scales`` are the states' variances, beside which rounding is judged.
         """
-        mean, cov, wandering, quiet = self.start
-        by_wandering = sight(wandering, i, has)
-        is_left = sym.And(has, sym.Not(by_wandering.is_seen))
-        is_random = sym.false if cov[i, i] == 0 else cov[i, i] > 1e-12 * scale + TINY
-        by_quiet = sight(quiet, i, sym.And(is_left, sym.Not(is_random)))
-        gain = by_wandering.gain + by_quiet.gain
-        if cov[i, i] != 0:
-            gain = choose(sym.And(is_left, is_random), cov[:, i] / cov[i, i], gain)
+        return self._explanations(has, scales, slopes)[0]
+
+    def replacing(
+        self, i: int, value: Expr, variance: Expr, has: Expr, scales: Matrix
+    ) -> tuple[Outset, Matrix]:
+        """Give state i this mean and variance where it ``has`` them, and say how others follow."""
+        mean = self.start.mean
+        line = Line(mean, unit_slopes(len(mean), i), value - mean[i], variance)
+        (_, gain, _), wandering, quiet = self._explanations(has, scales, line.slopes)
         gain[i] = sym.step("seen", sym.where(has, 1, 0))
-        start = Start(
-            named("mean", mean + gain * (value - mean[i])),
-            replace_entry(cov, i, gain, 0),
-            by_wandering.left,
-            named("quiet", by_quiet.left - gain * by_quiet.left[i, :]),
+        return self._moved(line, gain, gain, wandering, quiet), gain
+
+    def seeing(self, entry: Entry, scales: Matrix) -> Outset:
+        """Take in an entry: alone if the ``Start`` can explain it, and else weighed."""
+        flat = partial(self.explaining, entry.has, scales)
+        line = linearise(entry, self.start.mean, self.cov, flat)
+        (is_flat, gain, _), wandering, quiet = self._explanations(entry.has, scales, line.slopes)
+        cross = named("cross", self.given * line.slopes.T)
+        total = sym.step("total", (line.slopes * cross)[0] + line.variance)
+        if cross.is_zero_matrix:
+            return self._moved(line, gain, gain, wandering, quiet)
+        weighs = sym.And(entry.has, sym.Not(is_flat), total > TINY)
+        return self._moved(line, gain, choose(weighs, cross / total, gain), wandering, quiet)
+
+    def _explanations(
+        self, has: Expr, scales: Matrix, slopes: Matrix
+    ) -> tuple[Sight, Matrix, Matrix]:
+        """Give what ``explaining`` does, and the wandering and quiet directions that are left."""
+        _, cov, wandering, quiet = self.start
+        by_wandering, cross = sight(wandering, slopes, has), named("cross", cov * slopes.T)
+        is_left, variance = (
+            sym.And(has, sym.Not(by_wandering.is_seen)),
+            sym.step("variance", (slopes * cross)[0]),
         )
-        return Outset(start, replace_entry(self.given, i, gain, variance)), gain
+        scale = sum(slope**2 * size for slope, size in zip(slopes, scales, strict=True))
+        is_random = sym.false if variance == 0 else variance > 1e-12 * scale + TINY
+        by_quiet = sight(quiet, slopes, sym.And(is_left, sym.Not(is_random)))
+        gain = by_wandering.gain + by_quiet.gain
+        if variance != 0:
+            gain = choose(sym.And(is_left, is_random), cross / variance, gain)
+        is_flat = sym.Or(by_wandering.is_seen, sym.And(is_left, is_random), by_quiet.is_seen)
+        return Sight(is_flat, gain, by_wandering.left), by_wandering.left, by_quiet.left
+
+    def _moved(
+        self, line: Line, flat: Matrix, gain: Matrix, wandering: Matrix, quiet: Matrix
+    ) -> Outset:
+        """Move the mean by ``gain`` times the error. ``flat`` is that gain if the prior is flat."""
+        start = Start(
+            named("mean", line.mean + gain * line.error),
+            replace_entry(self.start.cov, line.slopes, flat, 0),
+            wandering,
+            without_entry(quiet, line.slopes, flat),
+        )
+        return Outset(start, replace_entry(self.given, line.slopes, gain, line.variance))
 
 
 def before_first_row(sde: SDE, initial: InitialLaw, row: Row, variables: dict[str, Expr]) -> Outset:
@@ -66,6 +116,8 @@ def before_first_row(sde: SDE, initial: InitialLaw, row: Row, variables: dict[st
     ``variables`` are the symbols of the first row's ``t`` and covariates.
     """
     size = len(sde.starts)
+    if initial.is_complete:  # The law of the first row may owe nothing to that row.
+        row = row._replace(values={})
     if len(initial.given) + len(initial.unknown) == size:
         start = Start(sym.zeros(size, 1), sym.zeros(size), sym.eye(size), sym.zeros(size, 0))
     else:
@@ -73,14 +125,15 @@ def before_first_row(sde: SDE, initial: InitialLaw, row: Row, variables: dict[st
     outset, scales = Outset(start, sym.zeros(size)), start.cov.diagonal()
     for i, law in initial.given.items():
         mean, variance = (sde.read(text, variables) for text in (law.mean, law.variance))
-        outset, _ = outset.replacing(i, mean, variance, sym.true, scales[i])
+        outset, _ = outset.replacing(i, mean, variance, sym.true, scales)
     unknown = []
     for i in initial.unknown:
-        outset, gain = outset.replacing(i, outset.start.mean[i], 0, sym.true, scales[i])
+        outset, gain = outset.replacing(i, outset.start.mean[i], 0, sym.true, scales)
         unknown.append(gain)
     (mean, cov, wandering, quiet), given = outset
     if initial.is_complete:
         cov, given = sym.zeros(size), given + cov
+        wandering = quiet = sym.zeros(size, 0)
     elif initial.stationary:
         root = cholesky(cov, initial.stationary)
         cov, given = (
@@ -92,11 +145,15 @@ def before_first_row(sde: SDE, initial: InitialLaw, row: Row, variables: dict[st
 
 def after_first_row(symbols: FilterSymbols) -> tuple[Matrix, Matrix, Matrix]:
     """Build the mean, the covariance, and the directions that may still be unknown."""
-    row = symbols.row
-    outset = before_first_row(symbols.sde, symbols.spec.initial, row, {})
-    scales = outset.start.cov.diagonal()
-    for i, value in row.values.items():
-        outset, _ = outset.replacing(i, value, symbols.errors[i], row.has(i), scales[i])
+    initial = symbols.spec.initial
+    outset = before_first_row(symbols.sde, initial, symbols.row, symbols.variables)
+    scales, declared = outset.cov.diagonal(), (*initial.given, *initial.stationary)
+    for entry in symbols.entries:
+        if entry.state is None or entry.state in declared:
+            outset = outset.seeing(entry, scales)
+            continue
+        noise = linearise(entry, outset.start.mean, outset.cov).variance
+        outset, _ = outset.replacing(entry.state, entry.value, noise, entry.has, scales)
     (mean, cov, wandering, quiet), given = outset
     return mean, cov + given, _nonzero(wandering.row_join(quiet))
 

@@ -6,16 +6,21 @@ The same update serves hidden states, missing entries and measurement noise.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from sdemodels.filters.beliefs import Belief, Forecast
+from sdemodels.filters.entries import Entry
+from sdemodels.filters.linearisation import Line, linearise, predict
 from sdemodels.filters.symbols import FilterSymbols
-from sdemodels.filters.unknown import depends_on, replace_entry, sight
+from sdemodels.filters.unknown import Sight, Unknown, depends_on, replace_entry, sight, unit_slopes
 from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import TINY, named, symmetric, upper
 from sdemodels.laws.matched import matching
 from sdemodels.moments.affine import AffineStep
 from sdemodels.moments.equations import Propagated, integrate
+from sdemodels.moments.nodes import clip_to_supports
 
 if TYPE_CHECKING:
     from sympy import Expr, Matrix
@@ -32,15 +37,8 @@ class Conditioned(NamedTuple):
 
 def clip_to_interior(symbols: FilterSymbols, belief: Belief) -> Matrix:
     """Keep the mean within the support, of which a linear update knows nothing."""
-    mean = belief.mean.copy()
-    for i in symbols.spec.uncertain if not belief.cov.is_zero_matrix else ():
-        low, high = symbols.spec.dynamics.supports[i]
-        margin = sym.sqrt(abs(belief.cov[i, i]) + TINY) / 20
-        if math.isfinite(low):
-            mean[i] = sym.Max(mean[i], low + margin)
-        if math.isfinite(high):
-            mean[i] = sym.Min(mean[i], high - margin)
-    return named("inside", mean)
+    chosen = [] if belief.cov.is_zero_matrix else symbols.spec.uncertain
+    return clip_to_supports(belief.mean, belief.cov, symbols.spec.dynamics.supports, chosen)
 
 
 def propagate(symbols: FilterSymbols, belief: Belief, nodes: int) -> Belief:
@@ -76,54 +74,113 @@ def _propagate_affine(symbols: FilterSymbols, belief: Belief, inside: Matrix) ->
     return Propagated(mean, symmetric(upper(cov), len(mean)), step.flow)
 
 
-def condition(symbols: FilterSymbols, prior: Belief) -> Conditioned:
-    """Condition a normal belief on the entries of the row, one at a time."""
-    (mean, cov, unknown), row = prior, symbols.row
-    forecasts = []
-    for i in range(len(symbols.spec.states)):
-        variance, below = cov[i, i] + symbols.errors.get(i, 0), sym.S.Zero
-        if i in symbols.probes:
-            law = matching(mean[i], variance, symbols.spec.measured_support(i))
-            below = law.cdf(symbols.probes[i])
-        forecasts.append(Forecast(mean[i], variance, below))
+def condition(
+    symbols: FilterSymbols, prior: Belief, entries: Sequence[Entry] | None = None
+) -> Conditioned:
+    """Forecast the row from a normal belief, and condition on it, or on only these ``entries``."""
+    entries, (mean, cov, _) = symbols.entries if entries is None else entries, prior
+    forecasts = [Forecast(mean[i], cov[i, i], sym.S.Zero) for i in range(len(symbols.spec.states))]
+    for entry in entries:
+        if (i := entry.state) is None:
+            forecasts.append(Forecast(*predict(entry, mean, cov)))
+            continue
+        variance, below = cov[i, i] + entry.variance, sym.S.Zero
+        if entry.probe is not None:
+            below = matching(mean[i], variance, symbols.spec.measured_support(i)).cdf(entry.probe)
+        forecasts[i] = Forecast(mean[i], variance, below)
+    return weigh(entries, prior)._replace(forecasts=forecasts)
 
+
+def weigh(entries: Sequence[Entry], prior: Belief) -> Conditioned:
+    """Condition a normal belief on some entries, one at a time. It gives no forecasts."""
+    (mean, cov, unknown), gaps = prior, _gaps(entries, prior.cov)
     factor, exponent = 1, 0
-    for position, i in enumerate(row.observation.by_state):
-        error, counts = sym.step("error", row.values[i] - mean[i]), row.has(i)
-        if unknown:
-            seen = sight(unknown.directions, i, row.has(i))
-            mean = mean + seen.gain * error
-            cov = replace_entry(cov, i, seen.gain, symbols.errors[i])
-            unknown, growth = unknown.after(seen, i, row.has(i), row.ranges[i])
-            factor, counts = factor * growth, sym.And(counts, sym.Not(seen.is_seen))
+    for position, entry in enumerate(entries):
+        line = linearise(entry, mean, cov, partial(_flat_direction, entry, gaps, unknown))
+        mean, slopes, error, noise = line
+        weighs = entry.has
 
-        total = sym.step("total", cov[i, i] + symbols.errors[i])
+        gap = sight(gaps, slopes, sym.And(entry.has, entry.is_fresh))
+        if gap.is_seen is not sym.false:
+            mean, cov = mean + gap.gain * error, replace_entry(cov, slopes, gap.gain, noise)
+            gaps, weighs = gap.left, sym.And(weighs, sym.Not(gap.is_seen))
+            unknown = unknown.without(slopes, gap.gain) if unknown else None
+        if unknown:
+            seen = sight(unknown.directions, slopes, weighs)
+            mean, cov = mean + seen.gain * error, replace_entry(cov, slopes, seen.gain, noise)
+            unknown, growth = unknown.after(seen, slopes, weighs, entry.scale)
+            factor, weighs = factor * growth, sym.And(weighs, sym.Not(seen.is_seen))
+
+        cross = named("cross", cov * slopes.T)
+        total = sym.step("total", (slopes * cross)[0] + noise)
         if position:  # A singular covariance has no density.
-            is_regular = total > 1e-12 * forecasts[i].variance
+            is_regular = total > 1e-12 * _size_of(line, prior.cov)
             total = sym.step("total", sym.where(is_regular, total, sym.nan))
         root = sym.step("root", 1 / sym.sqrt(total))
-        precision = sym.step("precision", sym.where(counts, root**2, 0))
+        precision = sym.step("precision", sym.where(weighs, root**2, 0))
+        counts = sym.And(weighs, sym.Not(entry.is_fresh))
         factor *= sym.where(counts, root / math.sqrt(2 * math.pi), 1)
-        exponent -= error**2 * precision / 2
+        exponent -= error**2 * sym.where(entry.is_fresh, 0, precision) / 2
 
-        gain = named("gain", cov[:, i] * precision)
-        mean = named("mean", mean + gain * error)
-        # A large variance would swamp a subtraction, so its own row is scaled instead.
-        share_left = sym.step("left", sym.where(counts, symbols.errors[i] * precision, 1))
-        own, cov = cov[:, i] * share_left, cov - gain * cov[i, :]
-        cov[:, i], cov[i, :] = own, own.T
+        gain = named("gain", cross * precision)
+        mean, before, cov = named("mean", mean + gain * error), cov, cov - gain * cross.T
+        if len(entry.seen) == 1:
+            # A large variance would swamp a subtraction, so its own row is scaled instead.
+            (i,), share_left = entry.seen, sym.step("left", sym.where(weighs, noise * precision, 1))
+            cov[:, i], cov[i, :] = before[:, i] * share_left, before[i, :] * share_left
         cov = symmetric(upper(cov), len(mean))
     factor, exponent = sym.step("factor", factor), sym.step("exponent", exponent)
-    return Conditioned(factor, exponent, Belief(mean, cov, unknown), forecasts)
+    return Conditioned(factor, exponent, Belief(mean, cov, unknown), [])
 
 
-def hide_unknown(after: Conditioned, prior: Belief) -> Conditioned:
-    """Withhold the forecasts of the states that were unknown before the row."""
-    if not prior.unknown:
-        return after
-    forecasts = []
-    for i, (mean, variance, below) in enumerate(after.forecasts):
-        is_unknown = depends_on(prior.unknown.directions, i)
-        mean, below = (sym.where(is_unknown, sym.nan, value) for value in (mean, below))
-        forecasts.append(Forecast(mean, variance, below))
+def _size_of(line: Line, cov: Matrix) -> Expr:
+    """Build the variance beside which what is left of an entry's own may be mere rounding."""
+    return line.variance + sum(slope**2 * cov[i, i] for i, slope in enumerate(line.slopes))
+
+
+def _gaps(entries: Sequence[Entry], cov: Matrix) -> Matrix:
+    """Give the directions in which the move across a close may have gone.
+
+    They are the states that the columns measure. Where a column is a function of several, each
+    takes a share by its variance.
+    """
+    sizes = {}
+    for entry in (entry for entry in entries if entry.is_fresh is not sym.false):
+        if entry.state is not None:
+            sizes[entry.state] = sym.where(entry.is_fresh, 1, 0)
+        sizes = {i: sym.sqrt(abs(cov[i, i]) + TINY / 1e20) for i in entry.seen} | sizes
+    gaps = sym.zeros(cov.rows, len(sizes))
+    for k, (i, size) in enumerate(sorted(sizes.items())):
+        gaps[i, k] = sym.step("gap", size)
+    return gaps
+
+
+def _flat_direction(entry: Entry, gaps: Matrix, unknown: Unknown | None, slopes: Matrix) -> Sight:
+    """Say whether a close or an unknown direction gives an entry a flat prior, and along what."""
+    gap = sight(gaps, slopes, sym.And(entry.has, entry.is_fresh))
+    if not unknown:
+        return gap
+    seen = sight(unknown.directions, slopes, sym.And(entry.has, sym.Not(gap.is_seen)))
+    return Sight(sym.Or(gap.is_seen, seen.is_seen), gap.gain + seen.gain, seen.left)
+
+
+def is_unknown(entry: Entry, belief: Belief) -> Expr:
+    """Build the condition that an unknown direction of the belief moves an entry."""
+    if not belief.unknown:
+        return sym.false
+    slopes = linearise(entry._replace(has=sym.true), belief.mean, belief.cov * 0).slopes
+    return depends_on(belief.unknown.directions, slopes)
+
+
+def hide_unknown(symbols: FilterSymbols, after: Conditioned, prior: Belief) -> Conditioned:
+    """Withhold the forecasts of what was unknown before the row."""
+    conditions = {e.place: sym.Or(e.is_fresh, is_unknown(e, prior)) for e in symbols.entries}
+    if unknown := prior.unknown:
+        for i in symbols.spec.hidden:
+            conditions[i] = depends_on(unknown.directions, unit_slopes(len(prior.mean), i))
+    forecasts = list(after.forecasts)
+    for place, is_withheld in conditions.items():
+        mean, variance, below = forecasts[place]
+        mean, below = (sym.where(is_withheld, sym.nan, value) for value in (mean, below))
+        forecasts[place] = Forecast(mean, variance, below)
     return after._replace(forecasts=forecasts)

@@ -9,18 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sdemodels.filters import kalman
-from sdemodels.filters.base import FilterUpdate, Reporter, StateEstimates
+from sdemodels.filters.base import FilterUpdate, StateEstimates
 from sdemodels.filters.beliefs import Belief, Forecast, Report, belief_size
-from sdemodels.filters.end_nodes import is_square_root, split_by_end
+from sdemodels.filters.end_nodes import has_end_nodes, is_square_root, split_by_end
 from sdemodels.filters.gaussian import MomentFilter
 from sdemodels.filters.kalman import Conditioned
 from sdemodels.filters.smoother import smooth
 from sdemodels.filters.symbols import FilterSymbols
-from sdemodels.filters.unknown import choose, depends_on
+from sdemodels.filters.unknown import choose
 from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import named, symmetric, upper
-from sdemodels.laws.base import Law
-from sdemodels.laws.inverted import InvertedCdf
 from sdemodels.moments.nodes import gamma_node, over_nodes, place_node
 from sdemodels.specification import ModelSpec
 
@@ -59,34 +57,25 @@ class MixtureFilter(MomentFilter[Mixture]):
         )
 
     def update(self, symbols: FilterSymbols, prior: Mixture) -> FilterUpdate:
-        ahead, row = prior.propagate(prior.belief), symbols.row
+        ahead = prior.propagate(prior.belief)
         after = without_nodes = kalman.condition(symbols, ahead)
         if prior.states:
-            # An exact sight of a state after a gap is sharper than the spacing of the nodes, and
-            # nodes cannot cover an unknown direction.
-            gappy = [] if row.observation.is_noisy else row.observation.with_gaps
-            too_sharp = [row.has(i) for i in prior.states if i in gappy]
-            if unknown := ahead.unknown:
-                too_sharp += [row.has(i) & depends_on(unknown.directions, i) for i in row.values]
-            after = _select(sym.Or(*too_sharp), without_nodes, self._mix(symbols, prior))
-        return self._finish(symbols, kalman.hide_unknown(after, ahead))
-
-    def forecast(self, spec: ModelSpec, reports: np.ndarray, reporter: Reporter) -> Law:
-        guide = super().forecast(spec, reports, reporter)
-        return InvertedCdf(_MixtureCdf(spec, reporter), guide)
+            mixed = self._mix(symbols, prior, without_nodes.forecasts)
+            after = _select(_defeats_nodes(symbols, prior.states, ahead), without_nodes, mixed)
+        return self._finish(symbols, kalman.hide_unknown(symbols, after, ahead), prior.belief)
 
     def smooth(self, spec: ModelSpec, reports: np.ndarray, lasts: np.ndarray) -> StateEstimates:
         positive = [i for i in spec.uncertain if spec.dynamics.supports[i].low == 0]
         return smooth(spec, Report.read(spec, reports), lasts, in_logarithms=positive)
 
-    def _mix(self, symbols: FilterSymbols, prior: Mixture) -> Conditioned:
+    def _mix(self, symbols: FilterSymbols, prior: Mixture, guides: list[Forecast]) -> Conditioned:
         spec, belief = symbols.spec, prior.belief
         # Sums are taken about the last mean, which keeps the digits of a small variance.
         centre = belief.mean
         if symbols.is_reporting:
             centre = centre.col_join(centre[spec.uncertain, :])
+        middles = [*belief.mean, *(guide.mean for guide in guides[len(spec.states) :])]
         count = 1 + belief_size(len(centre))
-        is_one_hidden_state = len(spec.hidden) == 1 and spec.uncertain == spec.hidden
 
         def place(i: int, z: Expr, mean: Expr, variance: Expr) -> Expr:
             if is_square_root(symbols, i):
@@ -97,33 +86,40 @@ class MixtureFilter(MomentFilter[Mixture]):
             ahead = prior.propagate(Belief(point, rest))
             parts = [kalman.condition(symbols, ahead)]
             forecasts = parts[0].forecasts
-            if is_one_hidden_state:
-                parts, forecasts = split_by_end(symbols, point, ahead, guide=parts[0])
+            if has_end_nodes(spec):
+                parts, forecasts = split_by_end(symbols, point, ahead, forecasts)
             top, *after = _add_parts(parts, weight, centre, top, sums[:count])
-            terms = _forecast_terms(forecasts, centre)
+            terms = _forecast_terms(forecasts, middles)
             return [
                 top,
                 *after,
                 *(a + weight * b for a, b in zip(sums[count:], terms, strict=True)),
             ]
 
-        starts = [-1e300] + [0] * (count + len(Forecast._fields) * len(spec.states))
+        starts = [-1e300] + [0] * (count + len(Forecast._fields) * len(middles))
         inside = kalman.clip_to_interior(symbols, belief)
         top, *sums = over_nodes(add, inside, belief.cov, prior.states, place, self.nodes, starts)
         total, after = _matched_belief(sums[:count], centre)
-        return Conditioned(total, top, after, _matched_forecasts(sums[count:], centre))
+        return Conditioned(total, top, after, _matched_forecasts(sums[count:], middles))
 
 
-@dataclass(frozen=True)
-class _MixtureCdf:
-    """The predictive distribution function of every entry, which takes a pass of the filter."""
+def _defeats_nodes(symbols: FilterSymbols, states: list[int], ahead: Belief) -> Expr:
+    """Build the condition that a row is too sharp for nodes on these states.
 
-    spec: ModelSpec
-    reporter: Reporter
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        forecast = Report.read(self.spec, self.reporter(values)).forecast
-        return forecast.below[self.spec.observation.states]
+    A sight of a state after a gap may be sharper than the spacing of the nodes. Nor can nodes cover
+    an unknown direction, or the end of a step that has no length.
+    """
+    spec, conditions = symbols.spec, []
+    exact_with_gaps = [] if spec.observation.is_noisy else spec.observation.with_gaps
+    for entry in symbols.entries:
+        conditions.append(sym.And(entry.has, kalman.is_unknown(entry, ahead)))
+        if entry.state in states and entry.state in exact_with_gaps:
+            conditions.append(entry.has)
+        elif entry.state is None and {*entry.seen} & {*states}:
+            conditions.append(sym.And(entry.has, sym.Not(entry.had)))
+    if has_end_nodes(spec) and spec.observation.is_noisy:
+        conditions.append(sym.alias(symbols.sde.dt) <= 0)
+    return sym.Or(*conditions)
 
 
 def _add_parts(
@@ -156,7 +152,7 @@ def _matched_belief(sums: Sequence[Expr], centre: Matrix) -> tuple[Expr, Belief]
     return total, Belief(centre + gap, symmetric(upper(cov), size))
 
 
-def _forecast_terms(forecasts: Sequence[Forecast], centre: Matrix) -> list[Expr]:
+def _forecast_terms(forecasts: Sequence[Forecast], centre: Sequence[Expr]) -> list[Expr]:
     """List what averages over the nodes: moments about the centre, and probabilities."""
     terms = []
     for (mean, variance, below), middle in zip(forecasts, centre, strict=False):
@@ -164,7 +160,7 @@ def _forecast_terms(forecasts: Sequence[Forecast], centre: Matrix) -> list[Expr]
     return terms
 
 
-def _matched_forecasts(averages: Sequence[Expr], centre: Matrix) -> list[Forecast]:
+def _matched_forecasts(averages: Sequence[Expr], centre: Sequence[Expr]) -> list[Forecast]:
     """Turn the averages of ``_forecast_terms`` into the mixture's forecasts."""
     shifts, squares, belows = averages[0::3], averages[1::3], averages[2::3]
     return [

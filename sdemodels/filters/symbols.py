@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+from sdemodels.filters.entries import Entry, forecast_places
 from sdemodels.kernels import sym
 from sdemodels.kernels.scan import Layout, Segments
 from sdemodels.specification import ModelSpec
@@ -20,7 +22,8 @@ def layout_of(
 ) -> Layout:
     """Give the sizes of a scan over this model's data."""
     columns, exogenous = len(spec.observation.columns), len(spec.dynamics.exogenous)
-    return Layout(len(spec.parameters), rounds, per_round, belief, columns, exogenous, reports)
+    sizes = len(spec.parameters), rounds, per_round, belief, columns, exogenous, reports
+    return Layout(*sizes, len(spec.row_variables), int(spec.observation.has_closes))
 
 
 class FilterSymbols:
@@ -35,11 +38,9 @@ class FilterSymbols:
     belief
         The belief after the row before. A state that every row gives exactly is ``sde.starts``.
     row
-        This row of the data.
-    probes
-        By state, where the predictive distribution function of its column is to be reported.
-    errors
-        By state, the variance of its column's measurement error.
+        This row's entries for the states that are measured directly.
+    variables
+        This row's own ``t``, covariates and so on, by name.
     is_reporting
         Whether this step must report what forecasts and smoothing need.
     """
@@ -55,20 +56,46 @@ class FilterSymbols:
             parameters=sde.working,
             dt=[sde.dt],
             resolution=[sym.RESOLUTION],
-            previous=[sde.starts[i] for i in observation.states],
+            previous=[
+                symbol if column.state is None else sde.starts[column.state]
+                for column, symbol in zip(observation.columns, fresh.previous, strict=True)
+            ],
             exogenous=sde.exogenous,
         )
 
         def by_state(symbols: list[Expr]) -> dict[int, Expr]:
-            return dict(zip(observation.states, symbols, strict=False))
+            return {
+                i: symbols[j] for i, j in zip(observation.states, observation.direct, strict=True)
+            }
 
         self.prepared, self.rounds, self.belief = fresh.prepared, fresh.rounds, fresh.belief
-        self.probes = by_state(fresh.probes)
+        self.variables = dict(zip(spec.row_variables, fresh.readings, strict=True))
         columns = fresh.observed, fresh.present, fresh.earliest, fresh.ranges
         values, present, earliest, ranges = map(by_state, columns)
         self.row = Row(observation, values, present, earliest, ranges, *fresh.span)
-        variances = [sde.read(spec.measurements[j].variance) for j in observation.direct]
-        self.errors = by_state(variances)
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """This row's entries: those that are states, in the states' order, and then the others."""
+        spec, parts, entries = self.spec, self.segments, []
+        for j, place in enumerate(forecast_places(spec)):
+            column, (mean, variance) = spec.observation.columns[j], spec.measurements[j]
+            entry = Entry(
+                value=parts.observed[j],
+                mean=self.sde.read(mean or "", self.variables),
+                variance=self.sde.read(variance, self.variables),
+                states=self.sde.starts,
+                supports=spec.dynamics.supports,
+                state=column.state,
+                place=place,
+                has=parts.present[j] > 0 if column.has_gaps else sym.true,
+                had=parts.was_present[j] > 0 if column.has_gaps else sym.true,
+                is_fresh=parts.fresh[j] > 0 if parts.fresh else sym.false,
+                scale=parts.ranges[j],
+                probe=parts.probes[j] if parts.probes else None,
+            )
+            entries.append(entry)
+        return sorted(entries, key=lambda entry: entry.place)
 
     @property
     def params(self) -> list[Expr]:

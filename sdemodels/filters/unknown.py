@@ -54,53 +54,74 @@ class Unknown(NamedTuple):
         spread = named("spread", flow * self.spread) * flow.T
         return Unknown(directions, symmetric(upper(spread), flow.rows))
 
-    def after(self, seen: Sight, state: int, is_present: Expr, scale: Expr) -> tuple[Unknown, Expr]:
+    def after(self, seen: Sight, slopes: Matrix, weighs: Expr, scale: Expr) -> tuple[Unknown, Expr]:
         """Take in an entry, and give the factor by which it multiplies the root of det X'X.
 
         ``scale`` is the size of its column, so that the columns' units do not matter.
         """
         if (spread := self.spread) is None:
             return Unknown(seen.left, None), sym.S.One
-        counts = sym.And(is_present, sym.Not(seen.is_seen))
-        total = sym.step("total", spread[state, state] + scale**2)
-        gain = named("gain", spread[:, state] * sym.step("share", sym.where(counts, 1 / total, 0)))
-        spread = symmetric(upper(spread - gain * spread[state, :]), spread.rows)
-        spread = replace_entry(spread, state, seen.gain[: spread.rows, :], scale**2)
+        counts, slopes = sym.And(weighs, sym.Not(seen.is_seen)), slopes[:, : spread.rows]
+        cross = named("cross", spread * slopes.T)
+        total = sym.step("total", (slopes * cross)[0] + scale**2)
+        gain = named("gain", cross * sym.step("share", sym.where(counts, 1 / total, 0)))
+        spread = symmetric(upper(spread - gain * cross.T), spread.rows)
+        spread = replace_entry(spread, slopes, seen.gain[: spread.rows, :], scale**2)
         return Unknown(seen.left, spread), sym.where(counts, sym.sqrt(total) / scale, 1)
 
+    def without(self, slopes: Matrix, gain: Matrix) -> Unknown:
+        """Take in an entry that a move along ``gain`` explains, and that says nothing of them."""
+        directions, spread = without_entry(self.directions, slopes, gain), self.spread
+        if spread is not None:
+            spread = replace_entry(spread, slopes[:, : spread.rows], gain[: spread.rows, :], 0)
+        return Unknown(directions, spread)
 
-def depends_on(directions: Matrix, state: int) -> Expr:
-    """Build the condition that some direction moves this state."""
-    entries = directions[state, :]
-    if any(entry.is_number and entry != 0 for entry in entries):
-        return sym.true
-    return sym.step("reach", sum(entry**2 for entry in entries)) > TINY
+
+def unit_slopes(size: int, state: int) -> Matrix:
+    """Give the slopes of an entry that is one of the states."""
+    return sym.eye(size)[state, :]
 
 
-def sight(directions: Matrix, state: int, is_present: Expr) -> Sight:
-    """Rotate the directions until only one moves the state, and use that one up."""
-    is_seen, turned = sym.And(is_present, depends_on(directions, state)), directions.copy()
+def depends_on(directions: Matrix, slopes: Matrix) -> Expr:
+    """Build the condition that some direction moves an entry with these slopes by the states."""
+    return _is_moved(_effects(directions, slopes))
+
+
+def sight(directions: Matrix, slopes: Matrix, is_present: Expr) -> Sight:
+    """Rotate the directions until only one moves the entry, and use that one up."""
+    effects = _effects(directions, slopes)
+    is_seen, turned = sym.And(is_present, _is_moved(effects)), directions.col_join(effects)
     if is_seen is sym.false:
         return Sight(is_seen, sym.zeros(directions.rows, 1), directions)
-    lead, *others = (k for k in range(turned.cols) if turned[state, k] != 0)
+    lead, *others = (k for k in range(turned.cols) if effects[k] != 0)
+    involved = [i for i, slope in enumerate(slopes) if slope != 0]
     for k in others:
         first, second = turned[:, lead], turned[:, k]
-        square = sym.step("square", first[state] ** 2 + second[state] ** 2)
-        cos = sym.step("cos", sym.where(square > 0, first[state] / sym.sqrt(square), 1))
-        sin = sym.step("sin", sym.where(square > 0, second[state] / sym.sqrt(square), 0))
+        square = sym.step("square", first[-1] ** 2 + second[-1] ** 2)
+        cos = sym.step("cos", sym.where(square > 0, first[-1] / sym.sqrt(square), 1))
+        sin = sym.step("sin", sym.where(square > 0, second[-1] / sym.sqrt(square), 0))
         for i, (a, b) in enumerate(zip(first, second, strict=True)):
             turned[i, lead], turned[i, k] = _sum([cos * a, sin * b]), _sum([cos * b, -sin * a])
-        turned[state, k] = 0
-    gain = (turned[:, lead] / turned[state, lead]).applyfunc(lambda g: sym.where(is_seen, g, 0))
+        if len(involved) == 1 and slopes[involved[0]].is_number:
+            turned[involved[0], k] = 0
+    gain = turned[:-1, lead] / turned[-1, lead]
+    if list(slopes) == list(unit_slopes(len(slopes), involved[0])):
+        gain[involved[0]] = 1
+    gain = gain.applyfunc(lambda g: sym.where(is_seen, g, 0))
     turned[:, lead] = sym.zeros(turned.rows, 1)
-    return Sight(is_seen, named("gain", gain), choose(is_seen, turned, directions))
+    return Sight(is_seen, named("gain", gain), choose(is_seen, turned[:-1, :], directions))
 
 
-def replace_entry(cov: Matrix, state: int, gain: Matrix, variance: Expr) -> Matrix:
-    """Give the covariance of x + gain (y - x[state]), for an independent y with this variance."""
-    keep = sym.eye(cov.rows)
-    keep[:, state] -= gain
+def replace_entry(cov: Matrix, slopes: Matrix, gain: Matrix, variance: Expr) -> Matrix:
+    """Give the covariance of x + gain (y - slopes x), for an independent y with this variance."""
+    keep = sym.eye(cov.rows) - gain * slopes
     return symmetric(upper(named("kept", keep * cov) * keep.T + gain * variance * gain.T), cov.rows)
+
+
+def without_entry(directions: Matrix, slopes: Matrix, gain: Matrix) -> Matrix:
+    """Give the directions in which x - gain slopes x moves, as x does in these."""
+    moves = gain * _effects(directions, slopes)
+    return sym.Matrix(*moves.shape, lambda i, k: _sum([directions[i, k], -moves[i, k]]))
 
 
 def choose(condition: Expr, chosen: Matrix, otherwise: Matrix) -> Matrix:
@@ -108,6 +129,18 @@ def choose(condition: Expr, chosen: Matrix, otherwise: Matrix) -> Matrix:
     pairs = zip(chosen, otherwise, strict=True)
     entries = [sym.step("chosen", sym.where(condition, a, b)) for a, b in pairs]
     return sym.Matrix(*chosen.shape, entries)
+
+
+def _effects(directions: Matrix, slopes: Matrix) -> Matrix:
+    """Build the row of how far each direction moves an entry."""
+    products = (slopes.T.multiply_elementwise(directions[:, k]) for k in range(directions.cols))
+    return sym.Matrix(1, directions.cols, list(map(_sum, products)))
+
+
+def _is_moved(effects: Matrix) -> Expr:
+    if any(effect.is_number and effect != 0 for effect in effects):
+        return sym.true
+    return sym.step("reach", sum(effect**2 for effect in effects)) > TINY
 
 
 def _sum(terms: Sequence[Expr]) -> Expr:

@@ -1,6 +1,6 @@
 """Kernels that carry a belief from row to row, as filters do.
 
-Rows cannot run side by side, so the derivatives do instead. Four generated *dual* kernels read
+Rows cannot run side by side, so the derivatives do instead. Generated *dual* kernels read
 values from their ``params`` and one lane for each direction from their ``data``, and write their
 outputs followed by those outputs' lanes. Their size does not grow with the number of parameters.
 
@@ -8,7 +8,12 @@ outputs followed by those outputs' lanes. Their size does not grow with the numb
 small. They are for a part of the step, and its last output says how often ``double`` must then turn
 them into those of a part twice as long. Both may be absent.
 ``start`` gives the belief from a first row. ``step`` gives a row's log density, the next belief,
-and any reports. The driver here joins them into one ordinary kernel.
+and any reports. ``first`` does the same for a first row that counts, and may be absent. The driver
+here joins them into one ordinary kernel.
+
+A group's first transition has a mark of 1. One that follows a market's close has a negative mark,
+which is minus the time that the close lasts. The driver runs ``step`` across that close too, and
+keeps only its belief and its reports, which follow the transition's own.
 
 If there is no belief and all rows share their coefficients, rows can run side by side after all.
 ``step`` is then an ordinary kernel, with slopes by the coefficients, and the chain rule follows.
@@ -63,9 +68,14 @@ class Segments(NamedTuple, Generic[T]):
     previous: T
     observed: T
     present: T
+    #: For each column: whether the row before had it, and whether none has since a close.
+    was_present: T
+    fresh: T
     #: For each round, 1 if it is the current one and else 0.
     rounds: T
     exogenous: T
+    #: The variables of this row that the observations and the initial law read.
+    readings: T
     #: For each column, a value at which to report its predictive distribution function.
     probes: T
 
@@ -80,6 +90,9 @@ class Layout(NamedTuple):
     columns: int
     exogenous: int
     reports: int
+    readings: int = 0
+    #: 1 if the belief is carried over closes.
+    closes: int = 0
 
     @property
     def sizes(self) -> Segments[int]:
@@ -96,8 +109,11 @@ class Layout(NamedTuple):
             previous=self.columns,
             observed=self.columns,
             present=self.columns,
+            was_present=self.columns,
+            fresh=self.columns * self.closes,
             rounds=self.rounds,
             exogenous=self.exogenous,
+            readings=self.readings,
             probes=self.columns if self.reports else 0,
         )
 
@@ -118,7 +134,8 @@ def _integers(*names: str) -> list[tuple[str, type]]:
 
 #: What the driver must know of one scan. It lies in the buffer, after the outputs.
 HEADER = np.dtype(
-    _integers("prepare", "double", "start", "step", "lanes", "irregular", "grouped", "vectorised")
+    _integers("prepare", "double", "start", "first", "step")
+    + _integers("lanes", "irregular", "grouped", "vectorised")
     + _integers("values_at", "slopes_at", "results_at")
     + _integers(*Layout._fields)
     + _integers(*(f"{name}_at" for name in Segments._fields))
@@ -161,6 +178,26 @@ def _load_row(
         values[header.previous_at + c] = data[c * length + previous]
         values[header.observed_at + c] = observed if present else 0.0
         values[header.present_at + c] = 1.0 if present else 0.0
+        values[header.was_present_at + c] = 0.0 if math.isnan(data[c * length + previous]) else 1.0
+
+
+@internal
+def _load_inputs(values: Pointer, inputs: Pointer, count: int, n: int) -> None:
+    """Copy one transition's value from each of ``count`` lines of ``n``."""
+    compact()
+    for j in range(count):
+        values[j] = inputs[j * n]
+
+
+@internal
+def _advance(header: Any, space: Pointer, kernel: int) -> None:
+    """Run ``step`` or ``first`` on the row that is loaded, and keep its belief."""
+    compact()
+    values, slopes = shift(space, header.values_at), shift(space, header.slopes_at)
+    call(kernel, values, slopes, slopes, 0, header.lanes, 0, shift(space, header.results_at))
+    _keep(header, space, 1, header.belief, 1 + header.belief + header.reports, header.belief_at)
+    for c in range(header.columns * header.closes):
+        values[header.fresh_at + c] *= 1.0 - values[header.present_at + c]
 
 
 @internal
@@ -199,6 +236,16 @@ def _prepare(header: Any, space: Pointer) -> None:
 
 
 @internal
+def _set_step(header: Any, space: Pointer, dt: float) -> None:
+    """Prepare the coefficients, which change with the step and with anything exogenous."""
+    values = shift(space, header.values_at)
+    if dt != values[header.dt_at] or header.exogenous:
+        values[header.dt_at] = dt
+        if header.rounds:
+            _prepare(header, space)
+
+
+@internal
 def _chain_rule(header: Any, out: Pointer, results: Pointer, slopes: Pointer, count: int) -> None:
     """Turn a block's slopes by the prepared coefficients into its scores."""
     for i in range(count):
@@ -225,7 +272,9 @@ def _scan(
     settings = shift(params, p + SETTINGS)
     exogenous = shift(inputs, header.irregular * n)
     firsts = shift(exogenous, header.exogenous * n)
-    probes = shift(firsts, header.grouped * n)
+    begin_readings = shift(firsts, header.grouped * n)
+    end_readings = shift(begin_readings, header.readings * n)
+    probes, readings = shift(end_readings, header.readings * n), shift(values, header.readings_at)
     outputs, stop = 1 + belief + reports, start + BLOCK if start + BLOCK < n else n
 
     if start == 0:
@@ -233,7 +282,7 @@ def _scan(
             values[j] = params[j]
             for lane in range(lanes):
                 slopes[j * lanes + lane] = 1.0 if j == lane else 0.0
-        if belief:
+        if belief or header.first:
             _survey(header, values, data, n + lag)
             span = 0.0 if header.irregular else n * settings[STEP]
             for i in range(header.irregular * n):
@@ -242,29 +291,36 @@ def _scan(
         values[header.dt_at], values[header.resolution_at] = math.nan, settings[RESOLUTION]
 
     for i in range(start, stop):
-        for j in range(header.exogenous):
-            values[header.exogenous_at + j] = exogenous[j * n + i]
-        for c in range(header.columns if reports else 0):
-            values[header.probes_at + c] = probes[c * n + i]
+        _load_inputs(shift(values, header.exogenous_at), shift(exogenous, i), header.exogenous, n)
+        if reports:
+            _load_inputs(shift(values, header.probes_at), shift(probes, i), header.columns, n)
+        mark = 1.0 if i == 0 else (firsts[i] if header.grouped else 0.0)
+        if mark != 0:
+            _load_inputs(readings, shift(begin_readings, i), header.readings, n)
+            for c in range(header.columns * header.closes):
+                values[header.fresh_at + c] = 1.0 if mark < 0 else 0.0
+        if mark < 0 and header.closes:
+            _set_step(header, space, -mark)
+            _load_row(header, values, data, n + lag, i - 1 + lag, i)
+            _advance(header, space, header.step)
+            for j in range(reports):
+                out[(1 + reports + j) * LINE + i - start] = results[(1 + belief + j) * LINE]
 
-        # The coefficients change with the step, and with anything exogenous.
-        dt = inputs[i] if header.irregular else settings[STEP]
-        if dt != values[header.dt_at] or header.exogenous:
-            values[header.dt_at] = dt
-            if header.rounds:
-                _prepare(header, space)
+        is_first = mark > 0 and header.first != 0
+        if not is_first:
+            _set_step(header, space, inputs[i] if header.irregular else settings[STEP])
         if header.vectorised:
             call(header.step, values, data, inputs, lag, n, start, results)
             _chain_rule(header, out, results, slopes, stop - start)
             return
 
-        if belief and (i == 0 or (header.grouped and firsts[i] > 0)):
+        if belief and mark > 0 and not is_first:
             _load_row(header, values, data, n + lag, i, i)
             call(header.start, values, slopes, slopes, 0, lanes, 0, results)
             _keep(header, space, 0, belief, belief, header.belief_at)
         _load_row(header, values, data, n + lag, i, i + lag)
-        call(header.step, values, slopes, slopes, 0, lanes, 0, results)
-        _keep(header, space, 1, belief, outputs, header.belief_at)
+        _load_inputs(readings, shift(end_readings, i), header.readings, n)
+        _advance(header, space, header.first if is_first else header.step)
         out[i - start] = results[0]
         for j in range(reports if reports else p):
             source = (1 + belief + j) * LINE if reports else outputs * LINE + j
@@ -290,11 +346,12 @@ class Scan(Kernel):
         regular: bool,
         grouped: bool,
         vectorised: bool,
+        first: Kernel | None = None,
     ) -> "Scan":
         """Join the kernels. ``step`` takes a block of rows if it is ``vectorised``.
 
         The inputs are any irregular steps, the exogenous values, a mark on first rows if
-        ``grouped``, and the probes if there are reports.
+        ``grouped``, the readings at both ends, and the probes if there are reports.
         """
         values_at = _HEADER_LENGTH
         slopes_at = _aligned(values_at + sum(layout.sizes))
@@ -308,13 +365,13 @@ class Scan(Kernel):
             "slopes_at": slopes_at,
             "results_at": results_at,
         }
-        parts = {"prepare": prepare, "double": double, "start": start, "step": step}
+        parts = {"prepare": prepare, "double": double, "start": start, "first": first, "step": step}
         fields |= {name: part.address if part else 0 for name, part in parts.items()}
         offsets = accumulate(layout.sizes, initial=0)
         fields |= {f"{name}_at": next(offsets) for name in Segments._fields}
         header = np.array(tuple(fields[name] for name in HEADER.names or ()), HEADER)
 
-        width = 1 + (layout.reports or layout.parameters)
+        width = 1 + (layout.reports * (1 + layout.closes) or layout.parameters)
         lines = width + results_at // LINE + 2 + max(2 * p.lines for p in parts.values() if p)
         return cls(compile_callback(_scan, SIGNATURE), width, lines, header.tobytes())
 

@@ -14,6 +14,7 @@ from sdemodels.specification.covariates import with_covariates
 from sdemodels.specification.initial import InitialLaw
 from sdemodels.specification.law_text import EXACT
 from sdemodels.specification.observation import Quote
+from sdemodels.specification.possible_starts import require_possible_start
 
 
 class Adaptation(NamedTuple):
@@ -29,6 +30,8 @@ class Adaptation(NamedTuple):
         Each parameter that follows a formula, with the names of that formula's columns.
     time_unit, covariates_at
         As in ``Dynamics``.
+    has_closes
+        Whether the rows are bars of a market that closes.
     """
 
     choices: tuple[Choice, ...]
@@ -37,6 +40,7 @@ class Adaptation(NamedTuple):
     predictors: tuple[tuple[str, tuple[str, ...]], ...] = ()
     time_unit: float = 1.0
     covariates_at: str = "start"
+    has_closes: bool = False
 
     def apply(self, declared: ModelSpec) -> ModelSpec:
         """Give the adapted model."""
@@ -45,6 +49,8 @@ class Adaptation(NamedTuple):
     def for_sample(self, declared: ModelSpec, sample: Sample) -> "Adaptation":
         """Give the same columns, with the gaps and the calendar of this sample."""
         adaptation = self
+        if self.has_closes != bool(sample.closes):
+            adaptation = adaptation._replace(has_closes=bool(sample.closes))
         if declared.dynamics.depends_on_time:
             adaptation = adaptation._replace(time_unit=time_unit(sample))
         gaps = [False]  # A single column's empty rows are gone, unless the model needs them.
@@ -59,10 +65,14 @@ class Adaptation(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _adapted(declared: ModelSpec, adaptation: Adaptation) -> ModelSpec:
-    choices, quote, initial, predictors, time_unit, covariates_at = adaptation
+    choices, quote, initial, predictors, time_unit, covariates_at, has_closes = adaptation
     spec = declared if initial is None else replace(declared, initial=initial)
     spec = with_covariates(spec, predictors).on_clock(time_unit, covariates_at)
-    return observed_as(spec, choices, quote)
+    spec = observed_as(spec, choices, quote)
+    require_possible_start(spec)
+    if has_closes and spec.uncertain:
+        return replace(spec, observation=replace(spec.observation, has_closes=True))
+    return spec
 
 
 def require_possible(owner: str, spec: ModelSpec, sample: Sample) -> None:
@@ -78,13 +88,6 @@ def require_possible(owner: str, spec: ModelSpec, sample: Sample) -> None:
         _require_first_density(spec, sample)
     if spec.observation.has_prices:
         _require_years(sample)
-    if sample.closes and spec.uncertain:
-        raise ValueError(
-            f"The data are bars of a market that closes, and {owner}'s "
-            f"{spec.states[spec.uncertain[0]]} is hidden, noisy or sometimes missing, which the "
-            "filter cannot carry over a close. Fit one row a day, or give "
-            f"dt=1/{1 / sample.step:.0f} to count each move across a close as one more bar."
-        )
 
 
 def time_unit(sample: Sample) -> float:

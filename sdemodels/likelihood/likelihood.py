@@ -73,7 +73,8 @@ class Likelihood(NamedTuple):
             panel = panel_for(spec, timing)
             return panel.scores if gradient else panel.densities
         if not spec.is_one_exact_state and (method := approx.filter):
-            return filter_kernel(method, spec, timing.regular, bool(timing.firsts))
+            layout = timing.regular, bool(timing.firsts)
+            return filter_kernel(method, spec, *layout, counts_first=timing.counts_first)
         moves = transition_kernel(_logpdf, spec, timing.regular, approx, gradient=gradient)
         if timing.counts_first:
             return with_first_rows(moves, spec, timing, gradient=gradient)

@@ -74,4 +74,7 @@ def timing_of(spec: ModelSpec, sample: Sample, design: Design | None = None) -> 
         return timing
     kept = np.delete(np.arange(n), np.subtract(sample.breaks, 1))
     firsts = tuple(row - group for group, row in enumerate([0, *sample.breaks]))
-    return timing.part(kept, len(kept), len(kept), firsts)
+    openings = np.array(sample.openings, dtype=int)
+    closes = openings - 1 - np.searchsorted(sample.breaks, openings)
+    within = timing.part(kept, len(kept), len(kept), firsts)
+    return within.with_closes(closes, timing.each_step[openings - 1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -56,6 +57,20 @@ def over_nodes(
     return fold([], 1, starts)
 
 
+def clip_to_supports(
+    mean: Matrix, cov: Matrix, supports: Sequence[Interval], chosen: Sequence[int]
+) -> Matrix:
+    """Keep the ``chosen`` means within their supports, of which a linear update knows nothing."""
+    mean = mean.copy()
+    for i in chosen:
+        (low, high), margin = supports[i], sym.sqrt(abs(cov[i, i]) + TINY) / 20
+        if math.isfinite(low):
+            mean[i] = sym.Max(mean[i], low + margin)
+        if math.isfinite(high):
+            mean[i] = sym.Min(mean[i], high - margin)
+    return named("inside", mean)
+
+
 def place_node(z: Expr, mean: Expr, variance: Expr, support: Interval) -> Expr:
     """Build the Gauss-Hermite node ``z`` of a law with these moments, inside the support.
 
@@ -81,9 +96,13 @@ def gamma_node(z: Expr, mean: Expr, variance: Expr) -> Expr:
     for _ in range(2):  # This solves the variance of the cube for that of the normal.
         u = sym.step("u", relative * (1 + 3 * u) ** 2 / (9 + 36 * u + 15 * u**2))
     base = sym.step("base", 1 + sym.step("sd", sym.sqrt(u + TINY)) * z)
-    # The farthest nodes of a wide law are folded back smoothly from zero.
-    base = sym.step("base", sym.where(base > 0.1, base, 0.01 / (0.2 - base)))
+    base = sym.step("base", kept_positive(base))
     return sym.step("node", sym.step("unit", mean / (1 + 3 * u)) * base**3)
+
+
+def kept_positive(base: Expr) -> Expr:
+    """Fold the farthest nodes of a wide law, whose middle is 1, back smoothly from zero."""
+    return sym.where(base > 0.1, base, 0.01 / (0.2 - base))
 
 
 def square_tilt(relative: Expr) -> Expr:

@@ -75,6 +75,8 @@ class Sample:
     maturities, known_sd : ndarray or None
         Each entry's years to run and the standard deviation of its error, shaped as ``values``,
         where they differ from row to row.
+    group_openings : tuple of int
+        With groups, those of the breaks that follow a close.
     """
 
     values: np.ndarray
@@ -91,6 +93,7 @@ class Sample:
     horizon: Horizon | None = None
     maturities: np.ndarray | None = None
     known_sd: np.ndarray | None = None
+    group_openings: tuple[int, ...] = ()
 
     def __repr__(self) -> str:
         columns, rows = self.values.shape
@@ -119,6 +122,11 @@ class Sample:
     def has_groups(self) -> bool:
         """Whether the rows are those of several paths."""
         return len(self.breaks) > self.closes
+
+    @property
+    def openings(self) -> tuple[int, ...]:
+        """The rows that follow a market's close."""
+        return self.group_openings if self.has_groups else self.breaks
 
     @property
     def is_on_elapsed_time(self) -> bool:
@@ -232,6 +240,7 @@ class Sample:
             "breaks": list(self.breaks),
             "trailing": self.trailing,
             "closes": self.closes,
+            "group_openings": list(self.group_openings),
         } | {
             name: None if (array := getattr(self, name)) is None else array_to_state(array)
             for name in _OPTIONAL_ARRAYS
@@ -255,5 +264,6 @@ class Sample:
             tuple(state["breaks"]),
             state["trailing"],
             state.get("closes", 0),
+            group_openings=tuple(state.get("group_openings", ())),
             **arrays,
         )

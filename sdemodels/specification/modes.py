@@ -72,7 +72,7 @@ def find_modes(sde: SDE, observation: Observation, declared: tuple[int, ...] = (
         basis, inverse, reached = _align(span, observed_first)
         slope = (inverse * slope * basis).applyfunc(sp.cancel)
 
-    sensitive = _sensitive_states(sde, observation)
+    sensitive = sensitive_states(sde, observation)
     curved = [i for i in sensitive if i not in reached or slope[i, i].has(sde.starts[i])]
     drivers = _drivers(slope)
     loops = {tuple(j for j in drivers[i] if i in drivers[j]) for i in reached}
@@ -96,7 +96,22 @@ def find_modes(sde: SDE, observation: Observation, declared: tuple[int, ...] = (
     return Modes(basis, inverse, stationary, wandering, quiet, curved)
 
 
-def _sensitive_states(sde: SDE, observation: Observation) -> list[int]:
+def never_reverting(sde: SDE) -> set[int]:
+    """Find the states with a linear drift that fail to revert at all values within the bounds."""
+    slope, restless = sde.drifts.jacobian(sde.starts), set[int]()
+    drivers = _drivers(slope)
+    for loop in {tuple(j for j in own if i in drivers[j]) for i, own in enumerate(drivers)}:
+        if slope[loop, loop].has(*sde.starts):
+            continue
+        # Decay needs these two signs, which random values meet far more often than decay itself.
+        pulls = -_trial_slopes(sde, slope[loop, loop])
+        rounding = 1e-13 * np.linalg.norm(pulls, axis=2).prod(axis=1)
+        if not ((pulls.trace(axis1=1, axis2=2) > 0) & (np.linalg.det(pulls) > rounding)).any():
+            restless.update(loop)
+    return restless
+
+
+def sensitive_states(sde: SDE, observation: Observation) -> list[int]:
     """List the hidden states that a diffusion or a curve depends on, and any that drive them."""
     hidden = [i for i in range(len(sde.starts)) if i not in observation.by_state]
     direct = [
@@ -168,6 +183,14 @@ def _exact(matrix: sp.Matrix) -> DomainMatrix:
 
 def _is_stable(sde: SDE, slope: sp.Matrix) -> bool:
     """Say whether every eigenvalue has a negative real part, at trial values within the bounds."""
+    slopes = _trial_slopes(sde, slope)
+    # Rounding may leave a negative real part where the true one is zero.
+    rounding = 1e-13 * abs(slopes.diagonal(0, 1, 2)).max(axis=1, keepdims=True)
+    return len(slopes) > 0 and bool((np.linalg.eigvals(slopes).real < -rounding).all())
+
+
+def _trial_slopes(sde: SDE, slope: sp.Matrix) -> np.ndarray:
+    """Compute a matrix at the trial values within the bounds at which it is finite."""
     bounds = dict(zip(sde.starts, sde.dynamics.supports, strict=True))
     bounds |= {sde.parameters[p.symbol]: p.bounds for p in sde.declared.entries}
     symbols, rng = sorted(slope.free_symbols, key=str), np.random.default_rng(0)
@@ -177,10 +200,7 @@ def _is_stable(sde: SDE, slope: sp.Matrix) -> bool:
     with np.errstate(all="ignore"):
         entries = [np.broadcast_to(entry, TRIALS) for entry in function(*values)]
     slopes = np.array(entries, dtype=float).T.reshape(TRIALS, *slope.shape)
-    slopes = slopes[np.isfinite(slopes).all(axis=(1, 2))]
-    # Rounding may leave a negative real part where the true one is zero.
-    rounding = 1e-13 * abs(slopes.diagonal(0, 1, 2)).max(axis=1, keepdims=True)
-    return len(slopes) > 0 and bool((np.linalg.eigvals(slopes).real < -rounding).all())
+    return slopes[np.isfinite(slopes).all(axis=(1, 2))]
 
 
 def _trial_values(bounds: Interval, rng: np.random.Generator) -> np.ndarray:

@@ -69,11 +69,14 @@ class Observation:
         The model's ``observations`` by name, until they are matched with the data's columns.
     quote
         How the columns are quoted, if they are yields.
+    has_closes
+        Whether the market closes between some rows, and there are uncertain states to carry over.
     """
 
     columns: tuple[Column, ...]
     declared: tuple[tuple[str, LawText], ...] = ()
     quote: Quote | None = None
+    has_closes: bool = False
 
     @classmethod
     def exact(cls, states: int) -> Self:

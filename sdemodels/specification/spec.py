@@ -11,6 +11,7 @@ import numpy as np
 from sdemodels.laws.support import LINE, POSITIVE, Interval
 from sdemodels.specification.dynamics import Dynamics, transform
 from sdemodels.specification.features import (
+    CLOSES,
     DECLARED_START,
     LONG_RUN_START,
     MEASUREMENTS,
@@ -94,6 +95,8 @@ class ModelSpec:
             state = self.states[self.uncertain[0]]
             features[UNCERTAIN_STATES] = f"here {state} is hidden, noisy or sometimes missing"
             features[LONG_RUN_START] = "this model's states start so"
+        if self.observation.has_closes:
+            features[CLOSES] = "the data are bars of a market that closes"
         # One exact state's first row has a density of its own, beside any strategy's transitions.
         counts_first = self.initial.is_complete and not self.is_one_exact_state
         if counts_first or (self.initial.entries and self.uncertain):

@@ -10,7 +10,7 @@ from sdemodels.moments.affine import gaussian_transition
 from sdemodels.moments.equations import ode_steps
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.exact_laws import Family
-from sdemodels.specification.features import MEASURED_DIFFUSIONS, PRICES
+from sdemodels.specification.features import PRICES
 from sdemodels.transitions.base import TransitionApprox, require_family
 from sdemodels.transitions.normal import NormalApprox
 
@@ -29,7 +29,7 @@ class ExactGaussian(NormalApprox):
     """
 
     name = "exact"
-    handles = MEASURED_DIFFUSIONS | {PRICES}
+    handles = GaussianFilter.handles | {PRICES}
     is_exact = True
     may_be_multimodal = False
 
@@ -37,6 +37,11 @@ class ExactGaussian(NormalApprox):
         if not equation.structure.is_gaussian:
             form = "a linear drift, a constant diffusion and no boundary"
             require_family(self, equation, Family.GAUSSIAN, form)
+        elif not (equation.is_gaussian or equation.is_one_exact_state):
+            raise ValueError(
+                "Kalman's filter is exact only if the start is normal, and the columns are linear "
+                "in the states, with normal errors whose size is free of them. Use approx='auto'."
+            )
 
     def resolutions(self, equation: ModelSpec) -> tuple[int, ...]:
         return ode_steps(equation)

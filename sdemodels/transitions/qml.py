@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sdemodels.filters.gaussian import GaussianFilter
 from sdemodels.moments.equations import conditional_moments, ode_steps
 from sdemodels.options import require_between
-from sdemodels.specification.features import MEASURED_DIFFUSIONS, PRICES
+from sdemodels.specification.features import PRICES
 from sdemodels.transitions.normal import NormalApprox
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class QML(NormalApprox):
 
     nodes: int = 7
     name = "qml"
-    handles = MEASURED_DIFFUSIONS | {PRICES}
+    handles = GaussianFilter.handles | {PRICES}
     may_be_multimodal = False
 
     def __post_init__(self) -> None:

@@ -4,6 +4,7 @@ from dataclasses import fields
 from inspect import getattr_static
 from typing import Any, cast
 
+from sdemodels.filters.end_nodes import has_end_nodes
 from sdemodels.filters.mixture import nonlinear_states
 from sdemodels.panels.kernel import is_panel
 from sdemodels.specification import ModelSpec
@@ -73,12 +74,13 @@ def automatic_routes(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
     structure = spec.structure
     if is_panel(spec):
         return (ExactGaussian() if spec.is_gaussian else QML(),)
-    if (exact := _exact(spec)) and _handles(exact, spec):
+    if (exact := _exact(spec)) and suits(exact, spec):
         return (exact,)
     if any(i in structure.volatile for i in spec.uncertain):
         # A belief that is narrow beside its update needs few nodes. Noise can make it wide.
         count = len(nonlinear_states(spec))
-        if count == 1 and spec.observation.is_noisy:
+        is_anchored = has_end_nodes(spec) and spec.observation.direct
+        if count == 1 and spec.observation.is_noisy and not is_anchored:
             return (QuadratureFilter(15),)
         return (QuadratureFilter(7 if count <= 3 else 3),)
     return (*(approx for approx in (AitSahalia(), Spectral()) if suits(approx, spec)), QML())

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from sdemodels import GBM, Heston, Vasicek
+from sdemodels import GBM
 from sdemodels.sample import read_sample
 
 NEW_YORK = "America/New_York"
@@ -127,9 +127,6 @@ def test_batches_and_groups_leave_out_the_closes():
 
 def test_what_cannot_run_on_trading_time_is_refused():
     series = prices(STOCKS)
-    for make in (lambda: Heston(series), lambda: Vasicek(series, noise=True)):
-        with pytest.raises(ValueError, match=r"cannot carry over a close.*dt=1/3276"):
-            make()
     with pytest.raises(ValueError, match=r"trading time.*elapsed time.*Give dt="):
         GBM(series).fit().apply(series[:13])
     with pytest.raises(ValueError, match=r"13 bars a day.*6 bars a day.*Give dt="):

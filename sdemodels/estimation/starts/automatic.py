@@ -6,6 +6,7 @@ import numpy as np
 
 from sdemodels.estimation.region import region_of
 from sdemodels.estimation.starts.grid_search import GridSearch
+from sdemodels.estimation.starts.measured import needs_search, searched_starts, with_plain_sizes
 from sdemodels.estimation.starts.profile import EulerProfile, Starts, profile_for
 from sdemodels.estimation.starts.proxies import completions
 from sdemodels.sample import Timing
@@ -13,10 +14,24 @@ from sdemodels.specification.parameters import Role
 
 
 def euler_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
-    """Find starts for each path, the best first. Stand-ins replace what was not observed."""
+    """Find starts for each path, the best first."""
+    spec, starts = profile.spec, None
+    if spec.fully_observed is spec:
+        return _from_complete_paths(profile, paths, timing)
+    if spec.observation.direct:
+        starts = with_plain_sizes(profile, _from_states(profile, paths, timing), paths, timing)
+    if starts is None or needs_search(spec):
+        return searched_starts(profile, paths, timing, starts)
+    return starts
+
+
+def _from_states(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
+    """Find starts from the columns that are states. Stand-ins replace what was not observed."""
     spec, paths = profile.spec, profile.by_state(paths)
     if timing.counts_first and spec.is_one_exact_state:
         return _from_moves(profile, paths, timing)
+    if timing.counts_first:
+        timing, paths = timing.select(paths, np.delete(np.arange(timing.n), timing.leads))
     if not spec.uncertain:
         return _from_complete_paths(profile, paths, timing)
 
@@ -37,11 +52,7 @@ def euler_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> St
     for complete, noise_variances in completions(spec, params, paths, timing):
         starts = _from_complete_paths(noisy, complete, timing)
         starts.points[..., noises] = noise_variances[:, None]
-        # On the edge of the region a filter may have no long-run law, so points are mirrored in.
-        for normal, floor in zip(spec.structure.normals, spec.structure.floors, strict=True):
-            shortfall = np.maximum(floor - starts.points @ normal, 0)
-            starts.points[:] += 2 * shortfall[..., None] * normal / (normal @ normal)
-        found.append(starts._replace(points=profile.region.hold(starts.points)))
+        found.append(starts._replace(points=profile.region.mirror_in(starts.points)))
     # Stand-ins say nothing of how rough the path itself is.
     return Starts(
         np.hstack([starts.points for starts in found]),

@@ -153,7 +153,7 @@ class EulerProfile:
         if spec.fully_observed is spec:
             return paths
         states = np.full((len(paths), len(spec.states), paths.shape[-1]), np.nan)
-        states[:, spec.observation.states] = paths
+        states[:, spec.observation.states] = paths[:, spec.observation.direct]
         return states
 
     def bounds(self, j: int) -> Interval:

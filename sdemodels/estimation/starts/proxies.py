@@ -8,6 +8,7 @@ from scipy.ndimage import uniform_filter1d
 
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
+from sdemodels.specification.parameters import Role
 from sdemodels.specification.text import parse
 
 _POWERS = np.logspace(-20, 20, 401)
@@ -55,14 +56,14 @@ GUESSES = (Guess(False, 1, 0.05), Guess(True, 1, 0.3), Guess(False, 4, 0.05))
 def completions(
     spec: ModelSpec, params: np.ndarray, paths: np.ndarray, timing: Timing
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Give a few versions of the paths with nothing missing, each with variances for any noise."""
+    """Give a few versions of the paths with nothing missing, each with a variance for each noise."""
     observation, volatile, filled = spec.observation, spec.structure.volatile, paths.copy()
     for i in observation.with_gaps:
         for series in filled[:, i]:
             (seen,) = np.nonzero(~np.isnan(series))
             series[:] = np.interp(np.arange(len(series)), seen, series[seen])
     noisy = [i for i, column in observation.by_state.items() if column.is_noisy]
-    changes = filled[:, noisy, timing.lag :] - filled[:, noisy, : timing.n]
+    changes = _changes_by_noise(spec, filled, timing)
     for i in noisy:  # Noise may have carried values outside the support.
         low, high = spec.dynamics.supports[i]
         margin = filled[:, i].std(axis=-1, keepdims=True) / 4
@@ -81,7 +82,18 @@ def completions(
             complete[:, i, timing.lag :] = np.hstack([series[:, 1:], series[:, -1:]])
             known.append(i)
             waiting.remove(i)
-        yield complete, changes.var(axis=-1) * guess.noise_share
+        yield complete, changes * guess.noise_share
+
+
+def _changes_by_noise(spec: ModelSpec, paths: np.ndarray, timing: Timing) -> np.ndarray:
+    """Give for each noise the least variance of the changes of a state that it blurs, or 1."""
+    variances = (paths[..., timing.lag :] - paths[..., : timing.n]).var(axis=-1)
+    noises = spec.parameters.with_role(Role.NOISE)
+    least = np.ones((len(paths), len(noises)))
+    for k, j in enumerate(noises):
+        if blurred := [i for i, column in spec.observation.by_state.items() if column.noise == j]:
+            least[:, k] = variances[:, blurred].min(axis=1)
+    return least
 
 
 def _effects(spec: ModelSpec, hidden: int, known: list[int]) -> list[tuple[int, bool]]:
@@ -106,7 +118,7 @@ def _stand_in(
     level = paths[:, affected, : timing.n]
     change = paths[:, affected, timing.lag :] - level
     # Each further hidden state is smoother, so that no two stand-ins are the same.
-    width = window(timing.n) * (guess.windows + len(known) - len(spec.observation.columns))
+    width = window(timing.n) * (guess.windows + len(known) - len(spec.observation.direct))
 
     def smooth(values: np.ndarray) -> np.ndarray:
         return uniform_filter1d(values, min(width, timing.n), axis=-1, mode="reflect")

@@ -1,0 +1,126 @@
+"""Starts for models that Euler's likelihood cannot start: those with observations or a given start.
+
+Points are scattered about the parameters' rough sizes, and the Gaussian filter climbs a little from
+the likeliest of them.
+"""
+
+import numpy as np
+
+from sdemodels.estimation.restarts import NO_RESTARTS, Climber
+from sdemodels.estimation.starts.profile import EulerProfile, Starts
+from sdemodels.estimation.starts.sizes import parameter_sizes
+from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.optimiser.records import Constraints, Settings
+from sdemodels.sample import Timing
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.parameters import Role
+from sdemodels.specification.text import parse
+from sdemodels.transitions.qml import QML
+
+#: The points that are scattered, the bands of each state's pace that give a climb each, and the
+#: most maxima that are kept.
+SCATTERED, BANDS, KEPT = 192, 4, 3
+#: A point's sizes are off by factors of up to e to this power.
+SCATTER = 2.0
+#: Two climbs that end this near in height found one maximum, and one this far below is dropped.
+SAME, HOPELESS = 0.01, 10.0
+ROUGH = Settings(maxiter=60, tolerance=1e-3)
+
+
+def outside_dynamics(spec: ModelSpec) -> list[int]:
+    """List the parameters, other than noises, that stand only in observations or initial values."""
+    used = spec.initial.names.union(*(law.names for law in spec.observation.laws))
+    if not used:
+        return []
+    texts = [*spec.dynamics.drift.texts, *(t for row in spec.dynamics.diffusion.rows for t in row)]
+    used -= frozenset().union(*(parse(text).names for text in texts))
+    entries = enumerate(spec.parameters.entries)
+    return [j for j, entry in entries if entry.symbol in used and entry.role is not Role.NOISE]
+
+
+def needs_search(spec: ModelSpec) -> bool:
+    """Say whether the model says more of its states than stand-ins for them can follow."""
+    is_started = bool(spec.uncertain and outside_dynamics(spec)) or {*spec.initial.given} & {
+        *spec.hidden
+    }
+    return bool(is_started) or not spec.observation.is_direct
+
+
+def with_plain_sizes(
+    profile: EulerProfile, starts: Starts, paths: np.ndarray, timing: Timing
+) -> Starts:
+    """Give the parameters that Euler's likelihood does not have their rough sizes."""
+    if others := outside_dynamics(profile.spec):
+        for points, path in zip(starts.points, paths, strict=True):
+            points[:, others] = _scattered(profile, path, timing, 1)[0, others]
+    return starts
+
+
+def searched_starts(
+    profile: EulerProfile, paths: np.ndarray, timing: Timing, guesses: Starts | None
+) -> Starts:
+    """Find each path's few best maxima of the Gaussian filter, from any ``guesses`` too."""
+    spec = profile.spec
+    likelihood = Likelihood(spec, QML(), 0 if spec.structure.is_affine else 2)
+    climber = Climber(likelihood, profile, ROUGH)
+    points = np.full((len(paths), KEPT, len(spec.parameters)), np.nan)
+    heights = np.full(points.shape[:2], np.nan)
+    for row, path in enumerate(paths):
+        tried = _likeliest(climber, path, timing)
+        if guesses is not None:
+            tried = np.vstack([tried, guesses.points[row]])
+        copies = path[None].repeat(len(tried), axis=0)
+        found = climber.climb(_as_starts(tried[:, None].copy()), NO_RESTARTS, copies, timing)
+        llf = np.nan_to_num(found.llf, nan=-np.inf)
+        order = np.argsort(-llf)[: np.count_nonzero(llf > llf.max() - HOPELESS)]
+        kept = order[-np.diff(llf[order], prepend=np.inf) > SAME][:KEPT]
+        points[row, 0] = tried[0]  # If no climb could begin, this one shows the user why.
+        points[row, : len(kept)], heights[row, : len(kept)] = found.points[kept], llf[kept]
+    return _as_starts(points)._replace(heights=heights)
+
+
+def _likeliest(climber: Climber, path: np.ndarray, timing: Timing) -> np.ndarray:
+    """Give the likeliest scattered point in each band of each state's pace."""
+    spec = climber.profile.spec
+    points = _scattered(climber.profile, path, timing, SCATTERED)
+    heights = np.nan_to_num(climber.totals(points[None], path[None], timing)[0, :, 0], nan=-np.inf)
+    bands = (BANDS * _shares(spec, SCATTERED)[:, : len(spec.states)]).astype(int)
+    groups = [np.flatnonzero(of == band) for of in bands.T for band in range(BANDS)]
+    return points[np.unique([group[heights[group].argmax()] for group in groups])]
+
+
+def _shares(spec: ModelSpec, count: int) -> np.ndarray:
+    """Give fixed numbers in (0, 1): the states' paces, the parameters' sizes, and their signs."""
+    shares = np.random.default_rng(0).random((count, len(spec.states) + 2 * len(spec.parameters)))
+    shares[0] = 0.5
+    return shares
+
+
+def _scattered(profile: EulerProfile, path: np.ndarray, timing: Timing, count: int) -> np.ndarray:
+    """Give working points ever farther from the parameters' rough sizes."""
+    spec, region = profile.spec, profile.region
+    cuts = np.cumsum([len(spec.states), len(spec.parameters)])
+    paces, offsets, signs = np.split(_shares(spec, count), cuts, axis=1)
+    reach = np.linspace(0, SCATTER, count)[:, None]
+    sizes = parameter_sizes(spec, region, path, timing, paces) * np.exp(reach * (2 * offsets - 1))
+    params = np.where(signs < 0.5, -sizes, sizes)
+    for j, entry in enumerate(spec.parameters.entries):
+        (low, high), size = entry.bounds, sizes[:, j]
+        if entry.role is Role.EFFECT:
+            params[:, j] = 0.0
+        elif entry.bounds.is_finite:
+            is_small = (low < params[:, j]) & (params[:, j] < high) & (size < (high - low) / 4)
+            params[:, j] = np.where(
+                is_small, params[:, j], low + (high - low) * (0.1 + 0.8 * offsets[:, j])
+            )
+        elif not entry.bounds.is_line:
+            params[:, j] = entry.bounds.boundaries[0] + entry.bounds.side * size
+    params[:, spec.parameters.logged] = np.log(params[:, spec.parameters.logged])
+    params[:, list(region.fixed)] = list(region.fixed.values())
+    return region.mirror_in(spec.structure.coordinates.working(params))
+
+
+def _as_starts(points: np.ndarray) -> Starts:
+    count, _, size = points.shape
+    limits = Constraints(np.zeros((count, size)), np.zeros(count))
+    return Starts(points, np.zeros(points.shape[:2]), np.zeros(count, dtype=bool), limits)
