@@ -56,7 +56,7 @@ GUESSES = (Guess(False, 1, 0.05), Guess(True, 1, 0.3), Guess(False, 4, 0.05))
 def completions(
     spec: ModelSpec, params: np.ndarray, paths: np.ndarray, timing: Timing
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Give a few versions of the paths with nothing missing, each with a variance for each noise."""
+    """Give a few versions of the paths with nothing missing, and variances for the noises."""
     observation, volatile, filled = spec.observation, spec.structure.volatile, paths.copy()
     for i in observation.with_gaps:
         for series in filled[:, i]:

@@ -1,0 +1,96 @@
+"""Columns that are curved in the states, or whose error depends on them."""
+
+from math import inf
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from sdemodels import Heston, Vasicek
+from tests.oracles_observations import held_at, heston_vix_particles, on_a_grid
+from tests.oracles_several_states import heston_path, numerical_scores
+
+PARAMS, DT = [1.0, 2.0, 0.5], 0.25
+DECAY, SD = np.exp(-DT), 0.5 / np.sqrt(2)
+RNG = np.random.default_rng(0)
+SHOCKS, ERRORS = RNG.standard_normal((2, 200))
+X = 2 + SD * np.sqrt(1 - DECAY**2) * np.convolve(SHOCKS, DECAY ** np.arange(200))[:200]
+GRID = np.linspace(0.1, 4, 1500)
+
+
+def true_rows(data, law):
+    transition = stats.norm.pdf(GRID, 2 + DECAY * (GRID[:, None] - 2), SD * np.sqrt(1 - DECAY**2))
+    return on_a_grid(GRID, stats.norm.pdf(GRID, 2, SD), transition, data, law)
+
+
+class Exponentiated(Vasicek):
+    observations = {"y": "exp(3 * x)"}
+
+
+def test_an_exact_curve_is_a_change_of_variables():
+    x = X.copy()
+    x[0], x[50] = 6.0, -1.0  # Newton's method must find these from afar.
+    curved, plain = Exponentiated(np.exp(3 * x), dt=DT), Vasicek(x, dt=DT)
+    assert_allclose(curved.loglikeobs(PARAMS), plain.loglikeobs(PARAMS) - np.log(3) - 3 * x[1:])
+    assert_allclose(curved.score(PARAMS), plain.score(PARAMS))
+    results = held_at(curved, PARAMS)
+    assert_allclose(results.pit, held_at(plain, PARAMS).pit, atol=1e-9)
+    assert_allclose(results.states.smoothed["x"], x)
+    assert results.approx.name == "qml"
+    with pytest.raises(ValueError, match="exact only if"):
+        Exponentiated(np.exp(3 * x), dt=DT, approx="exact")
+
+
+class Assay(Vasicek):
+    parameters = Vasicek.parameters | {"s": (0, inf)}
+    initial = "stationary"
+    observations = {"y": "LogNormal(log(x), s)"}
+
+
+class Proportional(Assay):
+    observations = {"y": "Normal(x, s * x)"}
+
+
+@pytest.mark.parametrize(
+    ("model", "law"),
+    [
+        (Assay, lambda x: stats.lognorm(0.1, scale=x)),
+        (Proportional, lambda x: stats.norm(x, 0.1 * x)),
+    ],
+)
+def test_noisy_columns_are_near_the_true_likelihood(model, law):
+    data = law(X).ppf(stats.norm.cdf(ERRORS))
+    densities, pit = true_rows(data, law)
+    results = held_at(model(data, dt=DT), [*PARAMS, 0.1])
+    print(results.llf, densities.sum(), abs(results.pit - pit).max())
+    assert results.llf == pytest.approx(densities.sum(), abs=0.01 * len(data))
+    assert_allclose(results.pit, pit, atol=0.03)
+
+
+class HestonVix(Heston):
+    parameters = Heston.parameters | {"a": (-inf, inf), "b": (0, inf), "s": (0, inf)}
+    observations = {"vix": "Normal(100 * sqrt(a + b * variance), s)"}
+
+
+HESTON = [4.0, 0.04, 0.4, -0.7, 2.0, 0.0]
+
+
+def with_vix(n, s, seed=0):
+    price, variance = heston_path(HESTON, n, seed).T
+    vix = np.random.default_rng(seed).normal(100 * np.sqrt(0.005 + 0.9 * variance), s)
+    return pd.DataFrame({"price": price, "vix": vix})
+
+
+@pytest.mark.parametrize("s", [0.0, 0.3, 1.0])
+def test_heston_with_the_vix_matches_a_particle_filter(s):
+    data, params = with_vix(100, s), np.array([*HESTON, 0.005, 0.9, s])
+    model = HestonVix(data, dt=1 / 252)
+    expected = heston_vix_particles(params, *data.to_numpy().T, particles=10_000 if s else 1)
+    print(model.loglike(params), expected.sum(), abs(model.loglikeobs(params) - expected).max())
+    assert model.loglike(params) == pytest.approx(expected.sum(), abs=0.4)
+    if s:
+        assert_allclose(
+            model.score_obs(params), numerical_scores(model, params), rtol=1e-3, atol=1e-4
+        )
