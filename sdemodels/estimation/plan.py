@@ -21,6 +21,7 @@ from sdemodels.estimation.verification import (
     refine,
     unwind_phases,
 )
+from sdemodels.filters.closes import counted_ends
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import Candidates
 from sdemodels.optimiser.records import Optima, Settings
@@ -132,7 +133,9 @@ class FitPlan:
         """Give the log-likelihoods of the data as given, and not of its logarithms."""
         if not any(self.spec.logged_columns):
             return optima.llf
-        return optima.llf + np.sum(self.spec.log_jacobian(paths[..., timing.lag :]), axis=-1)
+        return optima.llf + np.sum(
+            self.spec.log_jacobian(counted_ends(self.spec, paths, timing)), axis=-1
+        )
 
 
 @lru_cache(maxsize=256)

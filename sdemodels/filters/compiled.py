@@ -109,29 +109,17 @@ class FilterPass:
 
     def forecast(self) -> Law:
         """Give the law of each column given the rows before, of shape (columns, transitions)."""
-        return self._method.forecast(self._spec, self._report(self._observed), self._report)
+        return self._method.forecast(self._spec, self._reports, self._report)
 
     def filtered(self) -> Moments:
         """Estimate every state at every row, from the rows up to it."""
-        return self._by_row(self._method.filtered(self._spec, self._with_closes))
+        return self._by_row(self._method.filtered(self._spec, self._reports))
 
     def smoothed(self) -> Moments:
         """Estimate every state at every row, from all the rows."""
-        timing, closes = self._timing, self._closes
-        stops = [*np.setdiff1d(timing.firsts, closes), timing.n]
-        lasts = np.insert(np.isin(np.arange(1, timing.n + 1), stops), closes, False)
-        return self._by_row(self._method.smooth(self._spec, self._with_closes, lasts))
-
-    @property
-    def _closes(self) -> np.ndarray:
-        """The transitions before which the filter crosses a close."""
-        return np.array(self._timing.closes if self._spec.observation.has_closes else (), dtype=int)
-
-    @property
-    def _with_closes(self) -> np.ndarray:
-        """The reports of the transitions, and between them those of the moves across closes."""
-        own, crossings = self._reports[0], self._reports[-1]
-        return np.insert(own, self._closes, crossings[:, self._closes], axis=1)
+        n = self._timing.n
+        lasts = np.isin(np.arange(1, n + 1), [*self._timing.firsts, n])
+        return self._by_row(self._method.smooth(self._spec, self._reports, lasts))
 
     @cached_property
     def _reports(self) -> np.ndarray:
@@ -143,10 +131,9 @@ class FilterPass:
 
     def _report(self, probes: np.ndarray) -> np.ndarray:
         is_known = np.array_equal(probes, self._observed, equal_nan=True)
-        return (self._reports if is_known else self._run(probes))[0]
+        return self._reports if is_known else self._run(probes)
 
     def _run(self, probes: np.ndarray) -> np.ndarray:
-        """Give a table of the transitions' reports, and one for the closes if there are any."""
         timing = self._timing
         kernel = filter_kernel(
             self._method,
@@ -158,13 +145,12 @@ class FilterPass:
         )
         inputs = np.vstack([timing.inputs, np.broadcast_to(probes, self._observed.shape)])
         outputs = kernel.rows(self._arguments, self._path, np.ascontiguousarray(inputs), timing.lag)
-        # The first output is the log density.
-        return outputs[1:].reshape(1 + self._spec.observation.has_closes, -1, timing.n)
+        return outputs[1:]  # The first output is the log density.
 
     def _by_row(self, estimates: StateEstimates) -> Moments:
         """Join the estimates with the states that the data give exactly, a row at a time."""
         timing, size = self._timing, len(self._spec.states)
-        observation, crossings = self._spec.observation, self._closes + np.arange(len(self._closes))
+        observation = self._spec.observation
         uncertain = np.array(self._spec.uncertain, dtype=int)
         mean, cov = np.empty((timing.rows, size)), np.zeros((timing.rows, size, size))
         for rows, data, estimate in (
@@ -174,7 +160,5 @@ class FilterPass:
             mean[rows[:, None], np.array(observation.states, dtype=int)] = data[
                 observation.direct
             ].T
-            mean[np.ix_(rows, uncertain)], cov[np.ix_(rows, uncertain, uncertain)] = (
-                np.delete(moment, crossings, axis=0) for moment in estimate
-            )
+            mean[np.ix_(rows, uncertain)], cov[np.ix_(rows, uncertain, uncertain)] = estimate
         return Moments(mean, cov)

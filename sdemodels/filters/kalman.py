@@ -11,12 +11,13 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from sdemodels.filters.beliefs import Belief, Forecast
+from sdemodels.filters.closes import gap_directions
 from sdemodels.filters.entries import Entry
 from sdemodels.filters.linearisation import Line, linearise, predict
 from sdemodels.filters.symbols import FilterSymbols
 from sdemodels.filters.unknown import Sight, Unknown, depends_on, replace_entry, sight, unit_slopes
 from sdemodels.kernels import sym
-from sdemodels.kernels.matrices import TINY, named, symmetric, upper
+from sdemodels.kernels.matrices import named, symmetric, upper
 from sdemodels.laws.matched import matching
 from sdemodels.moments.affine import AffineStep
 from sdemodels.moments.equations import Propagated, integrate
@@ -93,7 +94,7 @@ def condition(
 
 def weigh(entries: Sequence[Entry], prior: Belief) -> Conditioned:
     """Condition a normal belief on some entries, one at a time. It gives no forecasts."""
-    (mean, cov, unknown), gaps = prior, _gaps(entries, prior.cov)
+    (mean, cov, unknown), gaps = prior, gap_directions(entries, prior.cov)
     factor, exponent = 1, 0
     for position, entry in enumerate(entries):
         line = linearise(entry, mean, cov, partial(_flat_direction, entry, gaps, unknown))
@@ -136,23 +137,6 @@ def weigh(entries: Sequence[Entry], prior: Belief) -> Conditioned:
 def _size_of(line: Line, cov: Matrix) -> Expr:
     """Build the variance beside which what is left of an entry's own may be mere rounding."""
     return line.variance + sum(slope**2 * cov[i, i] for i, slope in enumerate(line.slopes))
-
-
-def _gaps(entries: Sequence[Entry], cov: Matrix) -> Matrix:
-    """Give the directions in which the move across a close may have gone.
-
-    They are the states that the columns measure. Where a column is a function of several, each
-    takes a share by its variance.
-    """
-    sizes = {}
-    for entry in (entry for entry in entries if entry.is_fresh is not sym.false):
-        if entry.state is not None:
-            sizes[entry.state] = sym.where(entry.is_fresh, 1, 0)
-        sizes = {i: sym.sqrt(abs(cov[i, i]) + TINY / 1e20) for i in entry.seen} | sizes
-    gaps = sym.zeros(cov.rows, len(sizes))
-    for k, (i, size) in enumerate(sorted(sizes.items())):
-        gaps[i, k] = sym.step("gap", size)
-    return gaps
 
 
 def _flat_direction(entry: Entry, gaps: Matrix, unknown: Unknown | None, slopes: Matrix) -> Sight:

@@ -11,10 +11,6 @@ them into those of a part twice as long. Both may be absent.
 and any reports. ``first`` does the same for a first row that counts, and may be absent. The driver
 here joins them into one ordinary kernel.
 
-A group's first transition has a mark of 1. One that follows a market's close has a negative mark,
-which is minus the time that the close lasts. The driver runs ``step`` across that close too, and
-keeps only its belief and its reports, which follow the transition's own.
-
 If there is no belief and all rows share their coefficients, rows can run side by side after all.
 ``step`` is then an ordinary kernel, with slopes by the coefficients, and the chain rule follows.
 """
@@ -91,7 +87,7 @@ class Layout(NamedTuple):
     exogenous: int
     reports: int
     readings: int = 0
-    #: 1 if the belief is carried over closes.
+    #: 1 if the last of the readings marks the rows that follow a market's close.
     closes: int = 0
 
     @property
@@ -190,14 +186,13 @@ def _load_inputs(values: Pointer, inputs: Pointer, count: int, n: int) -> None:
 
 
 @internal
-def _advance(header: Any, space: Pointer, kernel: int) -> None:
-    """Run ``step`` or ``first`` on the row that is loaded, and keep its belief."""
+def _mark_fresh(header: Any, values: Pointer, begins: bool) -> None:
+    """Mark the columns that have had no entry since the market last closed."""
     compact()
-    values, slopes = shift(space, header.values_at), shift(space, header.slopes_at)
-    call(kernel, values, slopes, slopes, 0, header.lanes, 0, shift(space, header.results_at))
-    _keep(header, space, 1, header.belief, 1 + header.belief + header.reports, header.belief_at)
-    for c in range(header.columns * header.closes):
-        values[header.fresh_at + c] *= 1.0 - values[header.present_at + c]
+    opens = values[header.readings_at + header.readings - 1]
+    for c in range(header.columns):
+        waits = 0.0 if begins or values[header.was_present_at + c] else values[header.fresh_at + c]
+        values[header.fresh_at + c] = 1.0 if opens else waits
 
 
 @internal
@@ -233,16 +228,6 @@ def _prepare(header: Any, space: Pointer) -> None:
             slopes[header.prepared_at * lanes + j] = slopes[header.doubled_at * lanes + j]
         passes_left = int(results[size * LINE]) if kernel == header.prepare else passes_left - 1
         kernel, outputs = header.double, size
-
-
-@internal
-def _set_step(header: Any, space: Pointer, dt: float) -> None:
-    """Prepare the coefficients, which change with the step and with anything exogenous."""
-    values = shift(space, header.values_at)
-    if dt != values[header.dt_at] or header.exogenous:
-        values[header.dt_at] = dt
-        if header.rounds:
-            _prepare(header, space)
 
 
 @internal
@@ -294,33 +279,33 @@ def _scan(
         _load_inputs(shift(values, header.exogenous_at), shift(exogenous, i), header.exogenous, n)
         if reports:
             _load_inputs(shift(values, header.probes_at), shift(probes, i), header.columns, n)
-        mark = 1.0 if i == 0 else (firsts[i] if header.grouped else 0.0)
-        if mark != 0:
-            _load_inputs(readings, shift(begin_readings, i), header.readings, n)
-            for c in range(header.columns * header.closes):
-                values[header.fresh_at + c] = 1.0 if mark < 0 else 0.0
-        if mark < 0 and header.closes:
-            _set_step(header, space, -mark)
-            _load_row(header, values, data, n + lag, i - 1 + lag, i)
-            _advance(header, space, header.step)
-            for j in range(reports):
-                out[(1 + reports + j) * LINE + i - start] = results[(1 + belief + j) * LINE]
+        begins = i == 0 or (header.grouped != 0 and firsts[i] > 0)
+        is_first = begins and header.first != 0
 
-        is_first = mark > 0 and header.first != 0
-        if not is_first:
-            _set_step(header, space, inputs[i] if header.irregular else settings[STEP])
+        # The coefficients change with the step, and with anything exogenous.
+        dt = inputs[i] if header.irregular else settings[STEP]
+        if not is_first and (dt != values[header.dt_at] or header.exogenous):
+            values[header.dt_at] = dt
+            if header.rounds:
+                _prepare(header, space)
         if header.vectorised:
             call(header.step, values, data, inputs, lag, n, start, results)
             _chain_rule(header, out, results, slopes, stop - start)
             return
 
-        if belief and mark > 0 and not is_first:
+        if belief and begins and not is_first:
+            _load_inputs(readings, shift(begin_readings, i), header.readings, n)
             _load_row(header, values, data, n + lag, i, i)
             call(header.start, values, slopes, slopes, 0, lanes, 0, results)
             _keep(header, space, 0, belief, belief, header.belief_at)
         _load_row(header, values, data, n + lag, i, i + lag)
         _load_inputs(readings, shift(end_readings, i), header.readings, n)
-        _advance(header, space, header.first if is_first else header.step)
+        if header.closes:
+            _mark_fresh(header, values, begins)
+        call(
+            header.first if is_first else header.step, values, slopes, slopes, 0, lanes, 0, results
+        )
+        _keep(header, space, 1, belief, outputs, header.belief_at)
         out[i - start] = results[0]
         for j in range(reports if reports else p):
             source = (1 + belief + j) * LINE if reports else outputs * LINE + j
@@ -371,7 +356,7 @@ class Scan(Kernel):
         fields |= {f"{name}_at": next(offsets) for name in Segments._fields}
         header = np.array(tuple(fields[name] for name in HEADER.names or ()), HEADER)
 
-        width = 1 + (layout.reports * (1 + layout.closes) or layout.parameters)
+        width = 1 + (layout.reports or layout.parameters)
         lines = width + results_at // LINE + 2 + max(2 * p.lines for p in parts.values() if p)
         return cls(compile_callback(_scan, SIGNATURE), width, lines, header.tobytes())
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdemodels.panels.kernel import needs_matrices
 from sdemodels.sample import Sample
 from sdemodels.sample.dates import is_dated
 from sdemodels.specification import ModelSpec
@@ -49,8 +50,8 @@ class Adaptation(NamedTuple):
     def for_sample(self, declared: ModelSpec, sample: Sample) -> "Adaptation":
         """Give the same columns, with the gaps and the calendar of this sample."""
         adaptation = self
-        if self.has_closes != bool(sample.closes):
-            adaptation = adaptation._replace(has_closes=bool(sample.closes))
+        if self.has_closes != bool(sample.openings):
+            adaptation = adaptation._replace(has_closes=not self.has_closes)
         if declared.dynamics.depends_on_time:
             adaptation = adaptation._replace(time_unit=time_unit(sample))
         gaps = [False]  # A single column's empty rows are gone, unless the model needs them.
@@ -86,6 +87,12 @@ def require_possible(owner: str, spec: ModelSpec, sample: Sample) -> None:
             )
     if spec.initial.is_complete:
         _require_first_density(spec, sample)
+    if spec.observation.has_closes and needs_matrices(spec):
+        raise ValueError(
+            f"The data are bars of a market that closes, and {owner} has too many columns or "
+            "states for the filter that carries states over a close. Fit one row a day, or give "
+            f"dt=1/{1 / sample.step:.0f} to count each move across a close as one more bar."
+        )
     if spec.observation.has_prices:
         _require_years(sample)
 
@@ -97,7 +104,7 @@ def time_unit(sample: Sample) -> float:
     years = np.diff(sample.times)
     steps = np.broadcast_to(sample.steps, years.shape)
     is_counted = steps > 0
-    is_counted[[row - 1 for row in sample.breaks]] = False
+    is_counted[[row - 1 for row in (*sample.breaks, *sample.crossed)]] = False
     unit = float(f"{(years[is_counted] / steps[is_counted]).mean():.4g}")
     # Years of 250 trading days, or of 360 days, are near enough.
     return 1.0 if 0.9 < unit < 1.1 else unit

@@ -94,6 +94,7 @@ def dataset_for(
     """Lay a sample out for a model whose columns are already matched."""
     adaptation = adaptation.for_sample(declared, sample)
     spec = adaptation.apply(declared)
+    sample = sample.at_closes(goes_on=spec.observation.has_closes)
     require_possible(owner, spec, sample)
     return Dataset(owner, spec, adaptation, sample, design, sample.step if step_is_given else None)
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from sdemodels.filters.closes import counted_ends
 from sdemodels.likelihood.adaptation import Adaptation
 from sdemodels.likelihood.data_checks import find_fault
 from sdemodels.likelihood.variables import (
@@ -90,8 +91,9 @@ class Dataset:
     def nobs(self) -> int:
         """The number of rows that have a density."""
         if not self.spec.observation.has_gaps:
-            return self.timing.n
-        return int(np.count_nonzero(~np.isnan(self.path[:, self.timing.lag :]).all(axis=0)))
+            return self.timing.n - len(self.sample.crossed)
+        has_entries = ~np.isnan(self.path[:, self.timing.lag :]).all(axis=0)
+        return int(np.count_nonzero(has_entries & ~np.isin(self.timing.ends, self.sample.crossed)))
 
     @property
     def is_labelled(self) -> bool:
@@ -123,7 +125,7 @@ class Dataset:
     @property
     def log_jacobian(self) -> np.ndarray | float:
         """For each transition, what turns the path's log density into that of the data."""
-        return self.spec.log_jacobian(self.path[:, self.timing.lag :])
+        return self.spec.log_jacobian(counted_ends(self.spec, self.path, self.timing))
 
     @cached_property
     def total_log_jacobian(self) -> float:

@@ -57,7 +57,7 @@ def extended(
         )
     if times is not None:
         new = new.set_axis(_later_times(sample, times, len(new)))
-    has_own_times = sample.closes or sample.stamps is not None
+    has_own_times = sample.openings or sample.stamps is not None
     if has_own_times and dt is not None and np.any(np.asarray(dt) != old.given_step):
         raise ValueError(
             "The sample's own times give its steps. Leave out dt, and index the new rows by their "
@@ -203,8 +203,10 @@ def _dataset(
 
 def _changes_trading_time(old: Sample, new: Sample) -> bool:
     """Say whether an hour of an open market has another length in the new sample."""
-    if not (old.closes and new.closes):
-        return bool(old.closes or new.closes) and (old.is_on_elapsed_time or new.is_on_elapsed_time)
+    if not (old.openings and new.openings):
+        return bool(old.openings or new.openings) and (
+            old.is_on_elapsed_time or new.is_on_elapsed_time
+        )
     before, after = (
         one.step / np.quantile(np.diff(np.unique(one.times)), 0.25) for one in (old, new)
     )

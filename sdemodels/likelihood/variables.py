@@ -9,7 +9,7 @@ from sdemodels.sample import Sample, Timing
 from sdemodels.sample.design import Design
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.dynamics import STEP_BEGINS, slope_name
-from sdemodels.specification.observation import known_sd_name, maturity_name
+from sdemodels.specification.observation import OPENS, known_sd_name, maturity_name
 
 #: By name, a value for each row: ``t``, the covariates, and any maturities and known errors.
 Variables: TypeAlias = dict[str, np.ndarray]
@@ -20,6 +20,8 @@ def variables_of(spec: ModelSpec, sample: Sample, design: Design | None) -> Vari
     variables = dict(zip(spec.covariates, design.values, strict=True)) if design else {}
     if spec.dynamics.depends_on_time or "t" in spec.row_variables:
         variables["t"] = sample.times
+    if spec.observation.has_closes:
+        variables[OPENS] = np.isin(np.arange(sample.values.shape[1]), sample.crossed) * 1.0
     if sample.maturities is not None:
         variables |= {maturity_name(j): values for j, values in enumerate(sample.maturities)}
     if sample.known_sd is not None:
@@ -32,7 +34,7 @@ def carried_on(sample: Sample, steps: np.ndarray) -> Variables:
 
     A contract runs down until it expires, and an error stays as it last was.
     """
-    variables = {}
+    variables = {OPENS: np.zeros(len(steps))}
     for j, values in enumerate(() if sample.maturities is None else sample.maturities):
         left = values[-1] - np.cumsum(steps)
         variables[maturity_name(j)] = np.where(left < -1e-9, np.nan, np.maximum(left, 0))
@@ -74,7 +76,4 @@ def timing_of(spec: ModelSpec, sample: Sample, design: Design | None = None) -> 
         return timing
     kept = np.delete(np.arange(n), np.subtract(sample.breaks, 1))
     firsts = tuple(row - group for group, row in enumerate([0, *sample.breaks]))
-    openings = np.array(sample.openings, dtype=int)
-    closes = openings - 1 - np.searchsorted(sample.breaks, openings)
-    within = timing.part(kept, len(kept), len(kept), firsts)
-    return within.with_closes(closes, timing.each_step[openings - 1])
+    return timing.part(kept, len(kept), len(kept), firsts)

@@ -92,9 +92,7 @@ def read_groups(
         np.concatenate(positions),
         tuple(breaks[1:]),
         closes=closes,
-        group_openings=tuple(
-            at + row for at, part in zip(firsts, parts, strict=True) for row in part.breaks
-        ),
+        joins=tuple(firsts[1:]),
     )
 
 

@@ -1,7 +1,7 @@
 """Observations in time order, with their clock."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -64,10 +64,14 @@ class Sample:
     breaks : tuple of int
         The rows that begin a later group, or follow a market's close. The step into such a row is
         no part of the likelihood.
+    crossed : tuple of int
+        The rows that follow a close, if a filter goes on across it. They are then no breaks.
     trailing : int
         The empty rows after the last value.
     closes : int
         How many of the breaks are closes. Paths and forecasts cross one in a regular step.
+    joins : tuple of int
+        The other breaks, which begin a later group.
     stamps : ndarray or None
         Each row's time as the user counts it, if numbers, years or time spans set the clock.
     horizon : Horizon or None
@@ -75,8 +79,6 @@ class Sample:
     maturities, known_sd : ndarray or None
         Each entry's years to run and the standard deviation of its error, shaped as ``values``,
         where they differ from row to row.
-    group_openings : tuple of int
-        With groups, those of the breaks that follow a close.
     """
 
     values: np.ndarray
@@ -93,7 +95,8 @@ class Sample:
     horizon: Horizon | None = None
     maturities: np.ndarray | None = None
     known_sd: np.ndarray | None = None
-    group_openings: tuple[int, ...] = ()
+    crossed: tuple[int, ...] = ()
+    joins: tuple[int, ...] = ()
 
     def __repr__(self) -> str:
         columns, rows = self.values.shape
@@ -126,7 +129,15 @@ class Sample:
     @property
     def openings(self) -> tuple[int, ...]:
         """The rows that follow a market's close."""
-        return self.group_openings if self.has_groups else self.breaks
+        return tuple(sorted({*self.breaks} - {*self.joins})) if self.closes else self.crossed
+
+    def at_closes(self, *, goes_on: bool) -> Self:
+        """Give the sample for a filter that goes on across closes, or for one that does not."""
+        if not (rows := self.openings):
+            return self
+        if goes_on:
+            return replace(self, breaks=self.joins, closes=0, crossed=rows)
+        return replace(self, breaks=tuple(sorted(self.joins + rows)), closes=len(rows), crossed=())
 
     @property
     def is_on_elapsed_time(self) -> bool:
@@ -239,8 +250,9 @@ class Sample:
             "positions": None if self.positions is None else array_to_state(self.positions),
             "breaks": list(self.breaks),
             "trailing": self.trailing,
+            "crossed": list(self.crossed),
             "closes": self.closes,
-            "group_openings": list(self.group_openings),
+            "joins": list(self.joins),
         } | {
             name: None if (array := getattr(self, name)) is None else array_to_state(array)
             for name in _OPTIONAL_ARRAYS
@@ -253,6 +265,8 @@ class Sample:
         arrays: dict[str, Any] = {
             name: array_from_state(state[name]) for name in _OPTIONAL_ARRAYS if state.get(name)
         }
+        # Formats before the third did not say which breaks are closes.
+        has_groups = len(state["breaks"]) > state.get("closes", 0)
         return cls(
             array_from_state(state["values"]),
             steps if isinstance(steps, float) else array_from_state(steps),
@@ -264,6 +278,7 @@ class Sample:
             tuple(state["breaks"]),
             state["trailing"],
             state.get("closes", 0),
-            group_openings=tuple(state.get("group_openings", ())),
+            joins=tuple(state.get("joins", state["breaks"] if has_groups else ())),
             **arrays,
+            crossed=tuple(state.get("crossed", ())),
         )

@@ -35,9 +35,6 @@ class Timing(NamedTuple):
         Whether each group's first row has a density too. A transition then leads into it. For a
         filter, that has no length and comes from an empty row. Otherwise it only holds the place:
         it stays at the first row for one step, and its density is overwritten.
-    closes
-        Those of the ``firsts`` that follow a market's close, and do not begin a group. The mark
-        on such a transition is minus the length of the move across that close.
     """
 
     steps: float | np.ndarray
@@ -48,7 +45,6 @@ class Timing(NamedTuple):
     inputs: np.ndarray
     readings: np.ndarray
     counts_first: bool = False
-    closes: tuple[int, ...] = ()
 
     @classmethod
     def of(
@@ -108,19 +104,6 @@ class Timing(NamedTuple):
     def leads(self) -> list[int]:
         """The transitions that lead into first rows."""
         return list(self.firsts) if self.counts_first else []
-
-    @property
-    def marks(self) -> np.ndarray:
-        """The line of the inputs that marks the ``firsts``, if there are any."""
-        return self.inputs[len(self.exogenous) + (not self.regular)]
-
-    def with_closes(self, closes: np.ndarray, lengths: np.ndarray) -> Timing:
-        """Say that closes of these lengths come before some of the ``firsts``."""
-        if not len(closes):
-            return self
-        timing = self._replace(inputs=self.inputs.copy(), closes=tuple(closes.tolist()))
-        timing.marks[closes] = -lengths
-        return timing
 
     def with_first_rows(self, *, is_filtered: bool = True) -> Timing:
         """Add the transition that leads into each group's first row."""

@@ -10,6 +10,8 @@ from sdemodels.specification.law_text import EXACT, LawText
 MAX_COLUMNS = 200
 #: Stands for a column's maturity or known error where each row has its own.
 BY_ROW = "by row"
+#: The variable that is 1 at a row that follows a market's close, and else 0.
+OPENS = "_opens"
 #: The name under which a single text, which serves every column, is declared.
 EVERY_COLUMN = ""
 #: The laws whose error is normal, on the column's own scale or on that of its logarithm.

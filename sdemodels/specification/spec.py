@@ -30,6 +30,7 @@ from sdemodels.specification.measurements import (
 from sdemodels.specification.observation import (
     BY_ROW,
     GAUSSIAN_LAWS,
+    OPENS,
     Observation,
     known_sd_name,
     maturity_name,
@@ -128,7 +129,7 @@ class ModelSpec:
 
     @cached_property
     def row_variables(self) -> tuple[str, ...]:
-        """What the observations and the initial law read from their own row."""
+        """What the observations and the initial law read from their own row, and last ``OPENS``."""
         used = self.initial.names.union(*(law.names for law in self.observation.laws))
         if self.observation.has_prices and self.pricing.log_spot:
             used |= parse(self.pricing.log_spot).names
@@ -137,6 +138,7 @@ class ModelSpec:
             *(name for name in ("t", *self.covariates) if name in used),
             *(maturity_name(j) for j, column in columns if column.maturity == BY_ROW),
             *(known_sd_name(j) for j, column in columns if column.known_sd == BY_ROW),
+            *([OPENS] if self.observation.has_closes else []),
         )
 
     @property

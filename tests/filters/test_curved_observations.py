@@ -53,20 +53,22 @@ class Proportional(Assay):
     observations = {"y": "Normal(x, s * x)"}
 
 
-@pytest.mark.parametrize(
-    ("model", "law"),
-    [
-        (Assay, lambda x: stats.lognorm(0.1, scale=x)),
-        (Proportional, lambda x: stats.norm(x, 0.1 * x)),
-    ],
-)
-def test_noisy_columns_are_near_the_true_likelihood(model, law):
-    data = law(X).ppf(stats.norm.cdf(ERRORS))
-    densities, pit = true_rows(data, law)
-    results = held_at(model(data, dt=DT), [*PARAMS, 0.1])
-    print(results.llf, densities.sum(), abs(results.pit - pit).max())
-    assert results.llf == pytest.approx(densities.sum(), abs=0.01 * len(data))
+def test_a_noisy_curve_is_near_the_true_likelihood():
+    data = X * np.exp(0.1 * ERRORS)
+    densities, pit = true_rows(data, lambda x: stats.lognorm(0.1, scale=x))
+    results = held_at(Assay(data, dt=DT, approx="qml"), [*PARAMS, 0.1])
+    assert results.llf == pytest.approx(densities.sum(), abs=0.1)
     assert_allclose(results.pit, pit, atol=0.03)
+
+
+def test_an_error_that_depends_on_the_state_has_its_expected_variance():
+    data, mean, variance, densities = X * (1 + 0.1 * ERRORS), 2.0, SD**2, []
+    for value in data:
+        total = variance + 0.01 * (mean**2 + variance)
+        densities.append(stats.norm.logpdf(value, mean, np.sqrt(total)))
+        mean, variance = mean + variance / total * (value - mean), variance - variance**2 / total
+        mean, variance = 2 + DECAY * (mean - 2), SD**2 + DECAY**2 * (variance - SD**2)
+    assert_allclose(Proportional(data, dt=DT, approx="qml").loglikeobs([*PARAMS, 0.1]), densities)
 
 
 class HestonVix(Heston):
@@ -88,7 +90,6 @@ def test_heston_with_the_vix_matches_a_particle_filter(s):
     data, params = with_vix(100, s), np.array([*HESTON, 0.005, 0.9, s])
     model = HestonVix(data, dt=1 / 252)
     expected = heston_vix_particles(params, *data.to_numpy().T, particles=10_000 if s else 1)
-    print(model.loglike(params), expected.sum(), abs(model.loglikeobs(params) - expected).max())
     assert model.loglike(params) == pytest.approx(expected.sum(), abs=0.4)
     if s:
         assert_allclose(

@@ -11,7 +11,7 @@ from scipy import linalg, stats
 
 from sdemodels import Heston, SDEModel, TwoFactorVasicek
 from tests.oracles_observations import Dense, held_at
-from tests.oracles_several_states import linear_path, numerical_scores
+from tests.oracles_several_states import heston_path, linear_path, numerical_scores
 
 PARAMS = [2.0, 0.5, 5.0, 1.0, 0.7]
 SYSTEM = np.array([0, 2.5]), np.array([[-2, 2], [0, -0.5]]), np.diag([1, 0.7])
@@ -50,14 +50,15 @@ class Mixed(TwoFactorVasicek):
     observations = {"u": "r + b * m", "v": "w * m + t", "q": "2 * r - m"}
 
 
-def test_columns_with_gaps_known_errors_and_covariates_have_a_flat_prior_at_the_first_row():
+@pytest.mark.parametrize("approx", ["exact", "filter"])
+def test_columns_with_gaps_known_errors_and_covariates_start_from_a_flat_prior(approx):
     w, sd, times = 1 + ERRORS[:, 1] ** 2, 0.1 + abs(ERRORS[::-1]) / 5, np.arange(20) / 4
     loadings = np.array([[[1, 0.4], [0, own], [2, -1]] for own in w])
     offsets = np.outer(times, [0, 1, 0])
     data = offsets + np.vecdot(loadings, PATH[:, None]) + sd * ERRORS
     data[[3, 7], 0] = data[[3, 19], 1] = np.nan
     known = np.where(np.isnan(data), np.nan, sd)
-    model, params = Mixed(data, dt=0.25, exog={"w": w}, noise=known), [*PARAMS, 0.4]
+    model, params = Mixed(data, dt=0.25, exog={"w": w}, noise=known, approx=approx), [*PARAMS, 0.4]
     dense = Dense.of(SYSTEM, STEPS, [0, 0], np.eye(2), data, loadings, offsets, sd)
     flat = [dense.effect(0, direction) for direction in np.eye(2)]
     assert model.loglike(params) == pytest.approx(dense.loglike(flat, dense.rows == 0))
@@ -181,6 +182,24 @@ def test_hidden_states_carry_over_a_close_and_its_move_does_not_count():
         params
     ) == model.loglike(params)
 
+    assert held_at(model, params).nobs == 16
+
+    # A sample may end with an opening bar.
+    short = Dense.of(SYSTEM, STEPS[:15], [5, 5], LONG_RUN, data[:16], [[1, 0]], sd=0.3)
+    ending = TwoFactorVasicek(pd.Series(data, bars(4))[:16], noise=True)
+    assert_smoothed(ending, params, short, [effect[:32] for effect in flat])
+
     twice = pd.Series(np.tile(data, 2), bars(4).append(bars(4)))
     pooled = TwoFactorVasicek(twice, groups=np.repeat([0, 1], 20), noise=True)
     assert pooled.loglike(params) == pytest.approx(2 * model.loglike(params))
+
+
+def test_a_gap_at_each_opening_changes_nothing_of_a_hidden_volatility():
+    params = [4.0, 0.04, 0.4, -0.7, 2.0, 0.0]
+    prices = pd.Series(heston_path(params, 40, 0, dt=1 / (252 * 5))[:, 0], bars(8))
+    gaps = np.repeat(np.exp(ERRORS[:8, 0]), 5)
+    plain, gapped = (held_at(Heston(series), params) for series in (prices, prices * gaps))
+    assert gapped.llf == pytest.approx(plain.llf - np.log(gaps).sum() * 4 / 5)
+    assert_allclose(gapped.states.smoothed["variance"], plain.states.smoothed["variance"])
+    assert gapped.pit.count() == gapped.nobs == 32
+    assert np.isfinite(gapped.forecast(2)).all()

@@ -9,6 +9,7 @@ from sdemodels.estimation.starts.grid_search import GridSearch
 from sdemodels.estimation.starts.measured import needs_search, searched_starts, with_plain_sizes
 from sdemodels.estimation.starts.profile import EulerProfile, Starts, profile_for
 from sdemodels.estimation.starts.proxies import completions
+from sdemodels.filters.closes import crosses_a_close
 from sdemodels.sample import Timing
 from sdemodels.specification.parameters import Role
 
@@ -30,8 +31,9 @@ def _from_states(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> St
     spec, paths = profile.spec, profile.by_state(paths)
     if timing.counts_first and spec.is_one_exact_state:
         return _from_moves(profile, paths, timing)
-    if timing.counts_first:
-        timing, paths = timing.select(paths, np.delete(np.arange(timing.n), timing.leads))
+    if timing.counts_first or spec.observation.has_closes:
+        left_out = [*timing.leads, *np.flatnonzero(crosses_a_close(spec, timing))]
+        timing, paths = timing.select(paths, np.delete(np.arange(timing.n), left_out))
     if not spec.uncertain:
         return _from_complete_paths(profile, paths, timing)
 

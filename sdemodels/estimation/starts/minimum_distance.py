@@ -53,7 +53,7 @@ class MinimumDistance:
     def shapes(self) -> np.ndarray:
         """Give places to begin, in order of how well their loadings span the components."""
         kinds = [self.spec.structure.coordinates[j].kind for j in self._free]
-        is_volatility = np.array([kind is Kind.LOG for kind in kinds])
+        is_volatility = np.array([kind is Kind.LOG for kind in kinds], dtype=bool)
         plain = np.where(is_volatility, np.log(self._volatility / 2), 0.0)
         # At a plain point, many parameters have no effect.
         generic = plain + np.linspace(0.1, 0.3, len(plain)) * ~is_volatility

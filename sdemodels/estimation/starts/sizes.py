@@ -47,7 +47,7 @@ def parameter_sizes(
     whole span.
     """
     steps = timing.each_step[timing.each_step > 0]
-    span = steps.sum() / max(len(timing.firsts) - len(timing.closes), 1)
+    span = steps.sum() / max(len(timing.firsts), 1)
     shortest = np.quantile(steps, 0.1)
     known = _sizes_of_data(spec, path, timing) | {"": math.e}
     known |= {f"time {i}": shortest * (span / shortest) ** pace for i, pace in enumerate(paces.T)}
