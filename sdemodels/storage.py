@@ -189,12 +189,13 @@ def _columns_as_states(state: State) -> State:
 def _facts_to_state(facts: SampleFacts) -> State:
     names = facts.names if len(facts.names) > 1 else facts.names[0]
     clock = {"period": facts.period, "clock": facts.clock, "step": facts.step, "span": facts.span}
-    return clock | {"ynames": names, "labelled": facts.is_labelled}
+    return clock | {"ynames": names, "labelled": facts.is_labelled, "first_row": facts.first_row}
 
 
 def _facts_from_state(state: State, adaptation: Adaptation) -> SampleFacts:
     names = [state["ynames"]] if isinstance(state["ynames"], str) else state["ynames"]
     clock = {key: state[key] for key in ("period", "clock", "step", "span")}
+    clock["first_row"] = state.get("first_row", "the first row")
     return SampleFacts(**clock, names=names, is_labelled=state["labelled"], adaptation=adaptation)
 
 

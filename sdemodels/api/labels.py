@@ -66,11 +66,11 @@ class Labels(PandasData):
 
     def attach_rows(self, result: np.ndarray) -> Table:
         """Give each transition the label of its end."""
-        assert self._sample is not None
-        assert self._sample.index is not None
-        index, breaks = self._sample.index, self._sample.breaks
+        assert isinstance(self._source, Dataset)
+        index, timing = self._source.sample.index, self._source.timing
+        assert index is not None
         if len(result) < len(index):
-            index = index.delete([0, *breaks]) if breaks else index[1:]
+            index = index[timing.ends] if timing.firsts else index[1:]
         if result.ndim == 1:
             return pd.Series(result, index=index)
         return pd.DataFrame(result, index=index, columns=self.ynames)

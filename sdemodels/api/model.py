@@ -20,7 +20,7 @@ from sdemodels.estimation.record import Fit
 from sdemodels.exceptions import unsupported
 from sdemodels.inference import batch_samples
 from sdemodels.inference.batches import Batch, BatchResults
-from sdemodels.inference.monte_carlo import MonteCarlo, monte_carlo
+from sdemodels.inference.monte_carlo import MonteCarlo, layout_for, monte_carlo
 from sdemodels.inference.refits import Experiment, Refit
 from sdemodels.likelihood.binding import Formulas, Rows, bind
 from sdemodels.likelihood.data_checks import check_enough
@@ -29,9 +29,10 @@ from sdemodels.likelihood.densities import transition_logpdf
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.matching import ColumnOptions
 from sdemodels.likelihood.routes import Candidates, Method, likelihood_at, moments_at
+from sdemodels.likelihood.variables import counted
 from sdemodels.options import read_alpha, read_count
 from sdemodels.prediction.predictive import Predictive
-from sdemodels.sample import Sample, read_step
+from sdemodels.sample import Sample, Timing, read_step
 from sdemodels.sample.design import read_formulas
 from sdemodels.sample.frames import as_frame
 from sdemodels.simulation import paths
@@ -379,6 +380,9 @@ class SDEModel(GenericLikelihoodModel):
         dt: ArrayLike | None = None,
         *,
         noise: bool = False,
+        exog: Exog = None,
+        covariates_at: str = "start",
+        initial: Initial = None,
         approx: Approx | None = None,
         fixed: FixedLike = None,
         cov_type: str = "robust",
@@ -397,6 +401,8 @@ class SDEModel(GenericLikelihoodModel):
             The step, as in the constructor.
         noise : bool, default False
             Whether each series has Gaussian measurement error.
+        exog, covariates_at, initial : optional
+            As in the constructor. They serve every series.
         approx, fixed, cov_type, cov_kwds, maxiter : optional
             As in ``fit``.
         n_jobs : int, optional
@@ -412,15 +418,23 @@ class SDEModel(GenericLikelihoodModel):
         table = pd.DataFrame(as_frame(frame))
         rows = batch_samples.bare_rows(table)
         steps = None if dt is None else read_step(dt, len(table) - 1)
-        sources = [
-            name for name, _ in cls._declared().observation.declared
-        ] or cls._declared().states
-        model = cls(rows, steps, observed=sources[:1] if sources[0] else None, noise=noise)
-        batch = model._batch(len(table), approx, fixed, cov_type, cov_kwds, maxiter)
-        return batch_samples.fit_columns(batch, table, steps, RunOptions(None, n_jobs, progress))
+        run = RunOptions(None, n_jobs, progress)
+
+        def batch_for(series: pd.Series) -> tuple[Batch, Dataset]:
+            model = cls._blank()
+            own, columns = Rows(series.rename(None), steps), ColumnOptions(noise=noise)
+            model._read(own, exog, columns, initial, covariates_at, "auto")
+            batch = model._batch(len(table), approx, fixed, cov_type, cov_kwds, maxiter)
+            return batch, model._unchecked_data
+
+        if cls._declared().is_bare and initial is None and exog is None:
+            model = cls(rows, steps, observed=cls._declared().states[:1], noise=noise)
+            batch = model._batch(len(table), approx, fixed, cov_type, cov_kwds, maxiter)
+            return batch_samples.fit_columns(batch, table, steps, run)
+        return batch_samples.fit_bound_columns(batch_for, table, run)
 
     def loglike(self, params: ParamsLike) -> float:
-        """Compute the log-likelihood, given the first observation.
+        """Compute the log-likelihood, given the first row unless ``initial`` is complete.
 
         Parameters
         ----------
@@ -603,8 +617,9 @@ class SDEModel(GenericLikelihoodModel):
         nsimulations : int
             The number of rows, of which the first is ``x0``.
         x0 : array_like or dict, optional
-            The first row, or one for each repetition. By default it is the first observation, with
-            hidden states drawn from the filter; without data, it is where the drift is zero.
+            The first row, or one for each repetition. By default it is drawn from a complete
+            ``initial``. Else it is the first observation, with hidden states drawn from the filter;
+            without data, a state that ``initial`` leaves open is where its drift is zero.
         repetitions : int, optional
             The number of paths. Without it there is one, and no axis for them.
         scheme : {"auto", "equation", "exact", "milstein", "euler"}, default "auto"
@@ -616,7 +631,7 @@ class SDEModel(GenericLikelihoodModel):
             Standard normals of shape ``((nsimulations - 1) * substeps[, sources][, repetitions])``,
             to couple runs.
         exog : DataFrame or dict, optional
-            The covariates of any rows beyond the sample's.
+            The covariates of any rows beyond the sample's, or without data those of every row.
         states : bool, default False
             Whether to give the states without error. Otherwise the paths are as they would be
             measured: where columns are not states, they are those of the columns.
@@ -641,7 +656,7 @@ class SDEModel(GenericLikelihoodModel):
         values, rows = self._valid(params), read_count("nsimulations", nsimulations)
         timing = paths.timing_for(self.spec, self._clock, rows, exog)
         options = paths.PathOptions(repetitions, scheme, substeps, shocks, states)
-        origin, run = self._origin(values, x0), RunOptions(rng, n_jobs, progress)
+        origin, run = self._origin(values, x0, timing), RunOptions(rng, n_jobs, progress)
         return paths.simulate(self.spec, values, timing, origin, options, run, self._method)
 
     def monte_carlo(
@@ -657,6 +672,7 @@ class SDEModel(GenericLikelihoodModel):
         alpha: float = 0.05,
         scheme: str = "auto",
         substeps: int | None = None,
+        exog: Exog = None,
         rng: Seed = None,
         n_jobs: int | None = None,
         progress: bool = True,
@@ -668,7 +684,7 @@ class SDEModel(GenericLikelihoodModel):
         params : array_like or dict
             The true parameters.
         nobs : int
-            The transitions in each path.
+            The transitions in each path, and its first row if ``initial`` makes that count.
         x0 : array_like or dict, optional
             The first row, as in ``simulate``.
         reps : int, default 500
@@ -681,7 +697,7 @@ class SDEModel(GenericLikelihoodModel):
             The covariance behind the intervals whose coverage is reported.
         alpha : float, default 0.05
             Those intervals should cover with probability 1 - alpha.
-        scheme, substeps, rng, n_jobs, progress : optional
+        scheme, substeps, exog, rng, n_jobs, progress : optional
             As in ``simulate``.
 
         Returns
@@ -693,20 +709,20 @@ class SDEModel(GenericLikelihoodModel):
         truth = dict(zip(self.spec.names, values, strict=True))
         held = read_fixed(self.spec, {name: truth[name] for name in self.fixed}, fixed)
         nobs = read_count("nobs", nobs, least=len(values) - len(held) + 1)
-        has_groups = isinstance(clock, Dataset) and clock.sample.has_groups
-        groups = len(self.sample.breaks) + 1 if has_groups else 1
-        timing = paths.timing_for(self.spec, clock, nobs + groups)
-        missing = clock.missing if isinstance(clock, Dataset) and timing is clock.timing else None
+        timing, missing = layout_for(self.spec, clock, nobs, exog)
 
         approx, labels = self.approx if approx is None else approx, None
         is_list = isinstance(approx, list | tuple)
         choices = cast(Sequence[Approx], approx if is_list else [approx])
         covariance = CovarianceType.read(cov_type, None, nobs)
-        refits = [Refit(self._plan(choice, held), timing, covariance) for choice in choices]
+        terms = counted(self.spec, timing)
+        refits = [Refit(self._plan(choice, held), terms, covariance) for choice in choices]
         if is_list:
             labels = [choice if isinstance(choice, str) else choice.name for choice in choices]
         simulator = Simulator.choose(self.spec, values, scheme, substeps, method=self._method)
-        experiment = Experiment(simulator, self._origin(values, x0), timing, refits, missing)
+        experiment = Experiment(
+            simulator, self._origin(values, x0, timing), timing, refits, missing
+        )
         run = RunOptions(rng, n_jobs, progress)
         return monte_carlo(experiment, labels, reps, read_alpha(alpha), run)
 
@@ -841,12 +857,12 @@ class SDEModel(GenericLikelihoodModel):
             return np.full(shape, outside)
         return function(likelihood_at(self._method, data, values), values, data.path, data.timing)
 
-    def _origin(self, params: np.ndarray, x0: ParamsLike | None) -> Origin:
+    def _origin(self, params: np.ndarray, x0: ParamsLike | None, timing: Timing) -> Origin:
         if x0 is not None:
             return Origin.given(self.spec, x0)
         if self._has_data:
             return Origin.in_data(self._data, self._method, params)
-        return Origin.at_rest(self.spec, params)
+        return Origin.without_data(self.spec, params, timing)
 
 
 def _column(data: pd.DataFrame, option: str, given: ArrayLike | None) -> ArrayLike | None:

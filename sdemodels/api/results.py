@@ -28,6 +28,7 @@ from sdemodels.inference.intervals import ratio_intervals
 from sdemodels.inference.specification import SpecificationTest, specification_test
 from sdemodels.likelihood import new_data
 from sdemodels.likelihood.dataset import Dataset, Exog, as_data
+from sdemodels.likelihood.new_rows import Given
 from sdemodels.options import read_alpha, read_column, read_count, read_method
 from sdemodels.prediction import ranges
 from sdemodels.prediction.forecasts import ForecastOptions, one_step
@@ -71,7 +72,7 @@ class SDEResults(GenericLikelihoodModelResults):
     llf, aic, bic : float
         The log-likelihood, and criteria that count the free parameters.
     nobs : int
-        The number of transitions.
+        The number of rows that have a density. A first row has one only if ``initial`` gives it.
     model : SDEModel
         The model, with the route and the resolution that the fit used.
     approx : TransitionApprox
@@ -322,7 +323,7 @@ class SDEResults(GenericLikelihoodModelResults):
         Parameters
         ----------
         start, end : int or date, optional
-            The first and the last row, by default the sample's second and last.
+            The first and the last row, by default those that the likelihood has.
         dynamic : bool, int or date, default False
             The row from which observations are no longer used. True means ``start``, and a number
             counts from there.
@@ -442,8 +443,8 @@ class SDEResults(GenericLikelihoodModelResults):
         repetitions : int, optional
             The number of paths, by default one.
         anchor : {"start", "end"}, default "start"
-            "start" begins with the first observation, on the sample's own clock. "end" begins one
-            step after the last.
+            "start" begins with the first observation, or with a draw from a complete ``initial``,
+            on the sample's own clock. "end" begins one step after the last.
         exog : DataFrame or dict, optional
             The covariates of any rows beyond the sample's.
         x0 : array_like or dict, optional
@@ -473,6 +474,8 @@ class SDEResults(GenericLikelihoodModelResults):
         *,
         dt: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        maturities: ArrayLike | None = None,
+        noise: ArrayLike | None = None,
         refit: bool = False,
     ) -> SDEResultsWrapper:
         """Give results on other data.
@@ -487,6 +490,8 @@ class SDEResults(GenericLikelihoodModelResults):
             Their step, by default the one that the model was given.
         times : array_like, optional
             The time of each row, if the index does not give it.
+        maturities, noise : array_like, optional
+            The rows' maturities and known errors, where the fit had those as tables by row.
         refit : bool, default False
             Whether to estimate again. Otherwise these estimates and standard errors are kept.
 
@@ -495,7 +500,8 @@ class SDEResults(GenericLikelihoodModelResults):
         SDEResults
             The results for those data alone.
         """
-        data = new_data.replaced(self.model._declared(), self._fit.data, endog, exog, dt, times)
+        given = Given(endog, exog, dt, times, maturities, noise)
+        data = new_data.replaced(self.model._declared(), self._fit.data, given)
         return self._moved_to(data, refit)
 
     def append(
@@ -505,6 +511,8 @@ class SDEResults(GenericLikelihoodModelResults):
         *,
         dt: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        maturities: ArrayLike | None = None,
+        noise: ArrayLike | None = None,
         refit: bool = False,
     ) -> SDEResultsWrapper:
         """Give results on the sample followed by new rows.
@@ -519,6 +527,8 @@ class SDEResults(GenericLikelihoodModelResults):
             The step to each new row, by default the sample's own.
         times : array_like, optional
             The time of each row, if the index does not give it.
+        maturities, noise : array_like, optional
+            The rows' maturities and known errors, where the fit had those as tables by row.
         refit : bool, default False
             Whether to estimate again. Otherwise these estimates and standard errors are kept.
 
@@ -527,7 +537,8 @@ class SDEResults(GenericLikelihoodModelResults):
         SDEResults
             The results for the longer sample.
         """
-        data = new_data.extended(self.model._declared(), self._fit.data, endog, exog, dt, times)
+        given = Given(endog, exog, dt, times, maturities, noise)
+        data = new_data.extended(self.model._declared(), self._fit.data, given)
         return self._moved_to(data, refit)
 
     def bootstrap(
@@ -747,9 +758,7 @@ class SDEResults(GenericLikelihoodModelResults):
             What ``adfuller`` returns.
         """
         data = self._fit.data
-        series = data.path[read_column(variable, data.names)]
-        if data.timing.firsts or np.isnan(series).any():
-            raise ValueError("The unit-root test needs one complete series. Fit that series alone.")
+        series = residual_tests.unbroken_series(data, read_column(variable, data.names))
         return residual_tests.dickey_fuller(series, maxlag, options)
 
     def plot_diagnostics(

@@ -1,7 +1,7 @@
 """Cuts the samples of a batch: rolling windows of one series, or the columns of a table."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from sdemodels.inference.batches import Batch, BatchResults, Job
 from sdemodels.likelihood.data_checks import check_length, outside
 from sdemodels.likelihood.dataset import Dataset
-from sdemodels.likelihood.variables import timing_of
+from sdemodels.likelihood.variables import counted, timing_of
 from sdemodels.sample import Timing, read_sample
 from sdemodels.simulation.replicates import RunOptions
 
@@ -21,6 +21,11 @@ def require_window(data: Dataset, window: int) -> None:
     if data.sample.has_groups or window > data.rows:
         cause = "has groups" if data.sample.has_groups else f"has only {data.rows} observations"
         raise ValueError(f"A window of {window} needs one series as long, and this one {cause}.")
+    if data.spec.initial.given:
+        raise ValueError(
+            "initial says where the states are at the sample's first row, and no later window "
+            "starts there. Give initial='stationary', or initial={} for the default start."
+        )
 
 
 def fit_windows(
@@ -40,7 +45,7 @@ def fit_windows(
     if sample.closes:
         jobs = _jobs_without_closes(data, ends, window)
     else:
-        jobs = _window_jobs(sample.values, data.timing, window, stride, batch.block_size(window))
+        jobs = _window_jobs(data, window, stride, batch.block_size(window))
     return batch.run(jobs, index, refused, options)
 
 
@@ -53,13 +58,13 @@ def _jobs_without_closes(data: Dataset, ends: np.ndarray, window: int) -> Iterat
         yield Job(np.array([place]), own[None], timing)
 
 
-def _window_jobs(
-    values: np.ndarray, timing: Timing, window: int, stride: int, block: int
-) -> Iterator[Job]:
+def _window_jobs(data: Dataset, window: int, stride: int, block: int) -> Iterator[Job]:
     """Put together runs of windows whose steps are all the same. Any other has its own timing."""
+    values, timing = data.sample.values, data.moves
+    has_variables = len(timing.exogenous) + len(timing.readings) > 0
     starts, steps = np.arange(0, values.shape[1] - window + 1, stride), timing.each_step
     changes = np.concatenate([[0], np.cumsum(steps[1:] != steps[:-1])])
-    is_even = (changes[starts] == changes[starts + window - 2]) & (not timing.exogenous)
+    is_even = (changes[starts] == changes[starts + window - 2]) & (not has_variables)
     labels = np.where(is_even, changes[starts], -1 - np.arange(len(starts)))
     for run in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(labels)) + 1):
         for places in np.split(run, range(block, len(run), block)):
@@ -67,7 +72,7 @@ def _window_jobs(
             own = timing.part(slice(first, first + window - 1), window - 1, 1)
             if is_even[places[0]]:
                 own = Timing.of(float(steps[first]), [], window - 1)
-            yield Job(places, values[:, first:last], own, window, stride)
+            yield Job(places, values[:, first:last], counted(data.spec, own), window, stride)
 
 
 def bare_rows(frame: pd.DataFrame) -> pd.Series:
@@ -108,4 +113,24 @@ def fit_columns(
             part = slice(k, k + block)
             values = timing.gather(sample.values[part, None])
             jobs.append(Job(np.array(places[part]), values, timing))
+    return batch.run(jobs, frame.columns, refused, options)
+
+
+def fit_bound_columns(
+    bind: Callable[[pd.Series], tuple[Batch, Dataset]], frame: pd.DataFrame, options: RunOptions
+) -> BatchResults:
+    """Fit each column as its own model reads it, with whatever empty rows that needs."""
+    jobs, refused, batch, errors = [], {}, None, []
+    for place in range(frame.shape[1]):
+        try:
+            batch, data = bind(frame.iloc[:, place])
+            check_length(data.checked().rows, 1, len(batch.plan.region.estimated))
+        except (ValueError, TypeError) as error:
+            refused[place] = str(error)
+            errors.append(error)
+            continue
+        values = data.timing.gather(data.sample.values[None])
+        jobs.append(Job(np.array([place]), values, data.timing, plan=batch.plan))
+    if batch is None:  # A fault of every column is that of the model or the options.
+        raise errors[0]
     return batch.run(jobs, frame.columns, refused, options)

@@ -108,7 +108,8 @@ class BatchResults:
 class Job(NamedTuple):
     """Samples that share a timing: shape (samples, columns, rows), and their places in the table.
 
-    With ``window``, there is one long sample, whose windows start every ``stride`` rows.
+    With ``window``, there is one long sample, whose windows start every ``stride`` rows. A job has
+    its own ``plan`` if its data may change the model, as by an empty row that it must keep.
     """
 
     places: np.ndarray
@@ -116,6 +117,7 @@ class Job(NamedTuple):
     timing: Timing
     window: int = 0
     stride: int = 1
+    plan: FitPlan | None = None
 
 
 class Batch(NamedTuple):
@@ -157,9 +159,10 @@ class Batch(NamedTuple):
 
     def _fit(self, job: Job) -> tuple[np.ndarray, ...]:
         """Give the job's places, and for each its estimates, errors, llf, reason and notes."""
-        plan, timing, data = self.plan, job.timing, job.data
+        plan, timing, data = job.plan or self.plan, job.timing, job.data
         if job.window:
             data = sliding_window_view(data, job.window, axis=1)[:, :: job.stride].swapaxes(0, 1)
+            data = timing.gather(data)
         with np.errstate(all="ignore"):
             paths = np.ascontiguousarray(plan.spec.from_levels(data))
             optima = maximise(plan, paths, timing)

@@ -174,10 +174,20 @@ def require_same_sample(ours: Fit, other: Fit) -> None:
         difference = f"they have {a.values.shape[1]} and {b.values.shape[1]} rows"
         if len(a.values) != len(b.values):
             difference = f"they have {len(a.values)} and {len(b.values)} columns"
+        elif bool(ours.spec.initial.given) != bool(other.spec.initial.given):
+            difference += ", as an empty first row is kept where `initial` holds"
     elif (unequal := ~np.isclose(a.values, b.values, 1e-12, 0, equal_nan=True)).any():
         difference = f"their values differ at {a.place(int(unequal.any(axis=0).argmax()))}"
-    elif a.breaks != b.breaks or not np.allclose(a.steps, b.steps, rtol=1e-9, atol=0):
+    elif (a.joins, a.openings) != (b.joins, b.openings) or not np.allclose(
+        a.steps, b.steps, rtol=1e-9, atol=0
+    ):
         difference = f"their clocks differ ({a.clock}; {b.clock})"
+    elif ours.data.nobs != other.data.nobs:
+        raise ValueError(
+            f"These likelihoods are not of the same rows: {ours.name} counts {ours.data.nobs}, and "
+            f"{other.name} {other.data.nobs}. A first row counts only if `initial` gives every "
+            "state a value or a law. Give both models such a start, or neither."
+        )
     elif (mine := unknown_count(ours.spec)) != (theirs := unknown_count(other.spec)):
         raise ValueError(
             f"These likelihoods are not comparable: {ours.name} starts with {mine} unknown "

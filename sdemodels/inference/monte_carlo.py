@@ -9,6 +9,9 @@ from scipy import special
 
 from sdemodels.estimation.starts.cycles import nearest_turn
 from sdemodels.inference.refits import Experiment, Refits, report_lost
+from sdemodels.likelihood.dataset import Dataset, Exog
+from sdemodels.sample import Timing
+from sdemodels.simulation.paths import timing_for
 from sdemodels.simulation.replicates import RunOptions
 from sdemodels.specification import ModelSpec
 
@@ -38,6 +41,20 @@ class MonteCarlo:
 
     def _repr_html_(self) -> str:
         return self.table.to_html()
+
+
+def layout_for(
+    spec: ModelSpec, clock: Dataset | float | np.ndarray, nobs: int, exog: Exog
+) -> tuple[Timing, np.ndarray | None]:
+    """Give the moves of a path with ``nobs`` terms in its likelihood, and any entries it lacks."""
+    rows = nobs if spec.initial.is_complete else nobs + 1
+    if not isinstance(clock, Dataset):
+        return timing_for(spec, clock, rows, exog), None
+    if not spec.initial.is_complete:
+        rows += len(clock.sample.joins)
+    if nobs == clock.nobs and (clock.sample.has_groups or not clock.sample.closes):
+        rows = clock.rows
+    return timing_for(spec, clock, rows, exog), clock.missing if rows == clock.rows else None
 
 
 def monte_carlo(

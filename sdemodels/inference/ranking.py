@@ -21,6 +21,7 @@ from sdemodels.prediction.forecasts import one_step
 from sdemodels.reporting import diagnostics, figures, plots
 from sdemodels.reporting.page import page
 from sdemodels.reporting.report import Report, number
+from sdemodels.reporting.statements import count_label
 from sdemodels.simulation.replicates import RunOptions
 from sdemodels.transitions.base import describe
 
@@ -135,7 +136,7 @@ class Comparison:
         first = next(iter(fits.values()))
         sample, nobs = first.facts, first.estimate.nobs
         facts = [
-            ("Dep. Variable:", ", ".join(sample.names), "No. Transitions:", str(nobs)),
+            ("Dep. Variable:", ", ".join(sample.names), count_label(first.spec), str(nobs)),
             ("Sample:", sample.period, "Replicates:", str(self._reps)),
             ("Clock:", sample.clock),
             ("Conclusion:", self.conclusion),

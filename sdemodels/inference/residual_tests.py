@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
 
+from sdemodels.likelihood.dataset import Dataset
 from sdemodels.options import read_count
 
 #: Rows that are added to the factorisation at a time.
@@ -40,6 +41,23 @@ def portmanteau(z: np.ndarray, lags: np.ndarray, ljung: bool, fitted: int) -> np
     weights = (n + 2) / (n - np.arange(1, most + 1)) if ljung else 1
     statistics = n * np.cumsum(weights * (covariances[1:] / covariances[0]) ** 2)[lags - 1]
     return np.array([statistics, stats.chi2.sf(statistics, lags - fitted)])
+
+
+def unbroken_series(data: Dataset, column: int) -> np.ndarray:
+    """Give a column on the equation's own scale, if it is one series without holes."""
+    sample = data.sample
+    if sample.has_groups:
+        raise ValueError("The unit-root test needs one complete series. Fit one group alone.")
+    if sample.openings:
+        raise ValueError(
+            "The unit-root test needs one complete series, and the moves across a market's close "
+            "are no part of this one. Fit one row a day, or give dt= to count them as bars."
+        )
+    series = data.spec.from_levels(sample.values)[column]
+    first, last = np.flatnonzero(~np.isnan(series))[[0, -1]]
+    if np.isnan(series := series[first : last + 1]).any():
+        raise ValueError("The unit-root test needs one complete series. Fit that series alone.")
+    return series
 
 
 def dickey_fuller(x: np.ndarray, maxlag: int | None, given: Mapping[str, object]) -> tuple:

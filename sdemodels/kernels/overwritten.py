@@ -17,7 +17,7 @@ def _overwrite(params: Any, data: Any, inputs: Any, lag: int, n: int, start: int
     count, width, lines = min(BLOCK, n - start), int(out[WIDTH]), int(out[INPUTS])
     marks, marked = shift(inputs, int(out[MARKS]) * n + start), 0
     for i in range(count):
-        marked += marks[i] != 0
+        marked += marks[i] > 0
     if marked == 0:
         return
 
@@ -25,7 +25,7 @@ def _overwrite(params: Any, data: Any, inputs: Any, lag: int, n: int, start: int
     values = shift(out, int(out[SPACE]) * LINE)
     gathered, results, k = shift(values, LINE), shift(values, (1 + lines) * LINE), 0
     for i in range(count):
-        if marks[i] != 0:
+        if marks[i] > 0:
             values[k] = data[lag + start + i]
             for j in range(lines):
                 gathered[j * marked + k] = inputs[j * n + start + i]
@@ -34,7 +34,7 @@ def _overwrite(params: Any, data: Any, inputs: Any, lag: int, n: int, start: int
     if special != 0:
         call(special, params, values, gathered, 0, marked, 0, results)
     for i in range(count):
-        if marks[i] != 0:
+        if marks[i] > 0:
             for j in range(width):
                 out[j * LINE + i] = results[j * LINE + k] if special != 0 else 0.0
             k += 1
@@ -48,7 +48,7 @@ class Overwritten(Kernel):
 
     @classmethod
     def join(cls, usual: Kernel, special: Kernel | None, inputs: int, marks: int) -> "Overwritten":
-        """Give the ``special`` outputs, or zeros, where the input line ``marks`` is not zero.
+        """Give the ``special`` outputs, or zeros, where the input line ``marks`` is positive.
 
         That kernel sees each row's end and all its lines of ``inputs``.
         """

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -42,6 +43,7 @@ class SampleFacts(NamedTuple):
     names: list[str]
     is_labelled: bool
     adaptation: Adaptation
+    first_row: str
 
 
 class Dataset:
@@ -55,6 +57,8 @@ class Dataset:
         How the declared model became ``spec``.
     path, timing
         The data on the equation's own scale, and its transitions, as likelihoods take them.
+    moves
+        Those transitions, without any that lead into first rows.
     given_step
         The regular step, if the user gave one.
     fault
@@ -73,8 +77,8 @@ class Dataset:
     ) -> None:
         self.owner, self.spec, self.sample, self.design = owner, spec, sample, design
         self.given_step, self.fault = given_step, find_fault(owner, spec, sample)
-        self.adaptation, self._moves = adaptation, timing_of(spec, sample, design)
-        self.timing = counted(spec, self._moves)
+        self.adaptation, self.moves = adaptation, timing_of(spec, sample, design)
+        self.timing = counted(spec, self.moves)
         self.path = self.timing.gather(spec.from_levels(sample.values))
 
     def checked(self) -> Dataset:
@@ -108,9 +112,9 @@ class Dataset:
     def facts(self) -> SampleFacts:
         sample = self.sample
         period = f"{sample.place(0)} to {sample.place(self.rows - 1)}"
-        span = float(np.mean(sample.steps)) * self._moves.n
+        span = float(np.mean(sample.steps)) * self.moves.n
         clock = period, sample.clock, sample.step, span
-        return SampleFacts(*clock, self.names, self.is_labelled, self.adaptation)
+        return SampleFacts(*clock, self.names, self.is_labelled, self.adaptation, sample.first_row)
 
     @property
     def missing(self) -> np.ndarray | None:
@@ -155,10 +159,9 @@ class Dataset:
 
     def from_start(self, rows: int, exog: Exog = None) -> Timing:
         """Give the moves between so many rows from the first, on the sample's clock and beyond."""
-        own, sample = self._moves, self.sample
-        if sample.closes and not sample.has_groups:
-            variables = variables_of(self.spec, sample, self.design)
-            own = timing_through(self.spec, sample.steps, variables, self.rows - 1)
+        own, sample = self.moves, self.sample
+        if sample.closes:  # A path goes on across a close.
+            own = timing_of(self.spec, replace(sample, breaks=sample.joins, closes=0), self.design)
         if rows == own.rows:
             return own
         if own.firsts:

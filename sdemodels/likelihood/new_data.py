@@ -1,31 +1,28 @@
 """The same model on other data, or on its sample with more rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from sdemodels.likelihood.binding import dataset_for
-from sdemodels.likelihood.dataset import Dataset, Exog
+from sdemodels.likelihood.dataset import Dataset
+from sdemodels.likelihood.new_rows import Beside, Given, after_empty_rows
 from sdemodels.sample import Sample, read_sample
 from sdemodels.sample.dates import is_dated
-from sdemodels.sample.frames import as_frame
+from sdemodels.sample.empty_rows import Anchors, EmptyRows
 from sdemodels.sample.reading import read_path
 from sdemodels.sample.stamps import are_years, as_labels, as_numbers, holds_times, read_times
 from sdemodels.specification import ModelSpec
 
 
-def replaced(
-    declared: ModelSpec,
-    old: Dataset,
-    endog: ArrayLike,
-    exog: Exog,
-    dt: ArrayLike | None,
-    times: ArrayLike | None,
-) -> Dataset:
+def replaced(declared: ModelSpec, old: Dataset, given: Given) -> Dataset:
     """Give the ``declared`` model other data, observed as the ``old`` data are."""
-    table, covariates = _split(old, endog, exog)
+    (table, beside), dt = Beside.split(declared, old, given, kept=0), given.dt
     step = old.given_step if dt is None else dt
-    sample = read_sample(table, step, times, noise=old.spec.observation.is_noisy)
+    is_noisy, anchors = old.spec.observation.is_noisy, beside.anchors(declared)
+    sample = read_sample(table, step, given.times, noise=is_noisy, anchors=anchors)
     timed = [s for s in (old.sample, sample) if is_dated(s.index) or s.stamps is not None]
     calendars = [s.clock.split(",")[0] for s in timed]
     if dt is None and step is not None and len(set(calendars)) > 1:
@@ -35,26 +32,17 @@ def replaced(
         )
     if old.spec.dynamics.depends_on_time and not old.sample.has_groups:
         _require_same_origin(old.sample, sample)
-    return _dataset(declared, old, sample, len(table), covariates, step is not None, kept=0)
+    return _dataset(declared, beside, sample, step is not None)
 
 
-def extended(
-    declared: ModelSpec,
-    old: Dataset,
-    endog: ArrayLike,
-    exog: Exog,
-    dt: ArrayLike | None,
-    times: ArrayLike | None,
-) -> Dataset:
+def extended(declared: ModelSpec, old: Dataset, given: Given) -> Dataset:
     """Give the ``declared`` model the ``old`` data followed by new rows."""
-    sample = old.sample
-    endog, covariates = _split(old, np.atleast_1d(endog) if np.ndim(endog) == 0 else endog, exog)
+    sample, dt, times = old.sample, given.dt, given.times
+    sample.require_one_end()
+    if np.ndim(given.endog) == 0:
+        given = given._replace(endog=np.atleast_1d(given.endog))
+    endog, beside = Beside.split(declared, old, given, kept=old.rows)
     new = pd.DataFrame(endog)
-    if new.shape[1] != len(sample.values):
-        raise ValueError(
-            f"The new data has {new.shape[1]} columns, and the sample {len(sample.values)}. "
-            "Give a row for each time, with the same columns."
-        )
     if times is not None:
         new = new.set_axis(_later_times(sample, times, len(new)))
     has_own_times = sample.openings or sample.stamps is not None
@@ -64,11 +52,8 @@ def extended(
             "times."
         )
     if sample.stamps is not None:
-        longer, rows = _with_later_stamps(old, new), old.rows + len(new)
-        is_given = old.given_step is not None
-        return _continuing(
-            old, _dataset(declared, old, longer, rows, covariates, is_given, old.rows)
-        )
+        longer = _with_later_stamps(old, new, beside.anchors(declared))
+        return _continuing(declared, beside, longer, old.given_step is not None)
 
     has_dates = is_dated(sample.index) and not pd.api.types.is_integer_dtype(new.index)
     empty = 0 if has_dates else sample.trailing
@@ -79,9 +64,8 @@ def extended(
             "or DataFrame with a date for each."
         )
     if not has_dates:  # The new rows follow any empty ones at the end.
-        new = _after_empty_rows(new, empty)
+        new, beside = after_empty_rows(new, empty), beside.after_empty_rows(empty)
         new = new.set_axis(range(old.rows, old.rows + len(new)) if labels is None else labels)
-        covariates = None if covariates is None else _after_empty_rows(covariates, empty)
     table = pd.concat([pd.DataFrame(sample.values.T, sample.index, new.columns), new])
     table = table.set_axis(sample.names, axis=1)
 
@@ -89,9 +73,9 @@ def extended(
     steps = old.given_step if steps is None else steps
     has_repeats = is_dated(sample.index) and not sample.index.is_unique
     values = table.to_numpy() if sample.index is None else table
-    longer = read_path(values, steps, table.index if has_repeats else None, noise=has_repeats)
-    data = _dataset(declared, old, longer, len(table), covariates, steps is not None, old.rows)
-    return _continuing(old, data)
+    times, anchors = table.index if has_repeats else None, beside.anchors(declared)
+    longer = read_path(values, steps, times, noise=has_repeats, anchors=anchors)
+    return _continuing(declared, beside, longer, steps is not None)
 
 
 def _require_same_origin(old: Sample, new: Sample) -> None:
@@ -118,7 +102,7 @@ def _later_times(sample: Sample, times: ArrayLike, rows: int) -> pd.Index:
     return index if is_dated(index) else pd.DatetimeIndex(index)
 
 
-def _with_later_stamps(old: Dataset, new: pd.DataFrame) -> Sample:
+def _with_later_stamps(old: Dataset, new: pd.DataFrame, anchors: Anchors | None) -> Sample:
     """Read a sample whose times are numbers again, with new rows at their own times or the next."""
     sample = old.sample
     assert sample.stamps is not None
@@ -139,22 +123,42 @@ def _with_later_stamps(old: Dataset, new: pd.DataFrame) -> Sample:
     table = pd.concat([pd.DataFrame(sample.values.T, columns=new.columns), new])
     table = table.set_axis(sample.names, axis=1)
     values = table.to_numpy() if sample.index is None else table
-    return read_path(values, old.given_step, times, noise=old.spec.observation.is_noisy)
+    return read_path(
+        values, old.given_step, times, noise=old.spec.observation.is_noisy, anchors=anchors
+    )
 
 
-def _continuing(old: Dataset, data: Dataset) -> Dataset:
-    """Give the longer data back, unless the new rows were sorted in among the ``old``."""
-    sample = old.sample
-    if not np.array_equal(data.checked().sample.values[:, : old.rows], sample.values, True):
+def _continuing(
+    declared: ModelSpec, beside: Beside, longer: Sample, step_is_given: bool
+) -> Dataset:
+    """Bind the longer sample, unless the new rows were sorted in among the old."""
+    sample, rows = beside.old.sample, beside.kept
+    if not np.array_equal(longer.values[:, :rows], sample.values, equal_nan=True):
         raise ValueError(
-            f"The new rows must come after the sample's last, {sample.place(old.rows - 1)}. To use "
+            f"The new rows must come after the sample's last, {sample.place(rows - 1)}. To use "
             "other data, call apply()."
         )
-    return data
+    if sample.empty:
+        longer = replace(longer, empty=_all_empty_rows(sample.empty, longer, rows))
+    return _dataset(declared, beside, longer, step_is_given).checked()
 
 
-def _after_empty_rows(table: pd.DataFrame, count: int) -> pd.DataFrame:
-    return table.set_axis(range(len(table))).reindex(range(-count, len(table)))
+def _all_empty_rows(earlier: EmptyRows, longer: Sample, rows: int) -> EmptyRows | None:
+    """Join the empty rows of a sample of so many ``rows`` with those that came with new ones."""
+    later = longer.empty and longer.empty.take(longer.empty.after >= rows)
+    reach = np.append(np.broadcast_to(longer.steps, longer.values.shape[1] - 1), np.inf)[rows - 1]
+    if later:
+        reach = np.fmin.reduce(later.offsets[later.after == rows], initial=reach)
+    is_last = earlier.after == rows
+    is_passed = is_last & (earlier.offsets < reach * (1 - 1e-9))
+    is_timed = is_dated(longer.index) or longer.stamps is not None
+    if earlier.has_news and (is_passed.any() or not is_timed):
+        raise ValueError(
+            "The sample ends with empty rows in which a covariate changes, and the fit had no use "
+            "for those. Call apply() with all the rows."
+        )
+    earlier = earlier.take(~is_last | is_passed)._replace(has_news=False)
+    return EmptyRows.joined([(earlier, 0), (later, 0)])
 
 
 def _joined_steps(
@@ -172,32 +176,15 @@ def _joined_steps(
     return np.concatenate([before, np.full(empty, sample.step), later])
 
 
-def _dataset(
-    declared: ModelSpec,
-    old: Dataset,
-    sample: Sample,
-    rows: int,
-    covariates: pd.DataFrame | None,
-    step_is_given: bool,
-    kept: int,
-) -> Dataset:
-    """Bind a sample read from so many ``rows``, of which the first ``kept`` are the old ones."""
-    design, spec = old.design, old.spec
+def _dataset(declared: ModelSpec, beside: Beside, sample: Sample, step_is_given: bool) -> Dataset:
+    """Bind a sample that was read from any old rows and the new."""
+    old = beside.old
     if _changes_trading_time(old.sample, sample):
         raise ValueError(
             f"The fit's clock is '{old.sample.clock}', but the new dates give '{sample.clock}'. "
             "Give dt= in the fit's unit of time, or fit the new data afresh."
         )
-    if design and spec.covariates:
-        if covariates is None or len(covariates) != rows - kept:
-            raise ValueError("The model has covariates, so exog needs a row for each new row.")
-        positions = np.arange(rows) if sample.positions is None else sample.positions
-        values = design.evaluate(covariates.iloc[positions[kept:] - kept])
-        design = design.with_values(np.hstack([design.values[:, :kept], values]))
-    elif covariates is not None:
-        raise ValueError("The model has no covariates, so it takes no exog.")
-    elif design:
-        design = design.with_values(np.empty((0, sample.values.shape[1])))
+    sample, design = beside.with_tables(sample), beside.design_for(sample)
     return dataset_for(old.owner, declared, old.adaptation, sample, design, step_is_given)
 
 
@@ -212,16 +199,3 @@ def _changes_trading_time(old: Sample, new: Sample) -> bool:
     )
     # Bars of another length may round a session's hours, as seven hourly ones do six and a half.
     return not 0.85 < before / after < 1.15
-
-
-def _split(old: Dataset, endog: ArrayLike, exog: Exog) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """Separate the sample's columns from its covariates, as one table may hold both."""
-    names, endog, exog = list(old.sample.names), as_frame(endog), as_frame(exog, keeps_dates=True)
-    if isinstance(endog, pd.DataFrame) and all(name in endog for name in names):
-        exog = endog if exog is None and old.spec.covariates else exog
-        endog = endog[names]
-    covariates = None if exog is None else pd.DataFrame(exog)
-    labels = getattr(endog, "index", None)
-    if covariates is not None and is_dated(labels) and is_dated(covariates.index):
-        covariates = covariates.reindex(labels)  # A date that it lacks is a missing covariate.
-    return endog, covariates

@@ -15,6 +15,10 @@ from sdemodels.specification import ModelSpec
 FARTHEST_SCORE, SCORE_ERROR = 8.0, 1e-5
 #: The score of a place that is too far into a tail to have one.
 LOST = 99.0
+NOT_STATIONARY = (
+    "initial is 'stationary', but the equation has no stationary law at these parameters. Change "
+    "them, or give another start."
+)
 
 
 def declared_arguments(
@@ -42,7 +46,7 @@ class StationaryLaw(Law):
         self, spec: ModelSpec, params: np.ndarray, timing: Timing, inside: float | np.ndarray
     ) -> None:
         self._support, self._timing = spec.dynamics.supports[0], timing
-        self._kernel = start_kernel(spec, regular=True)
+        self._spec = spec
         self._point = spec.structure.coordinates.working(params)
         self._exogenous = np.reshape(timing.exogenous, (-1, timing.n))
         self._inside = self._support.to_xi(inside + np.zeros(timing.n))
@@ -87,10 +91,7 @@ class StationaryLaw(Law):
         places = np.unique(centre + np.concatenate([-offsets, [0], offsets]))
         scores = score(places)
         if not (is_known := np.isfinite(scores)).any():
-            raise ValueError(
-                "initial is 'stationary', but the equation has no stationary law at these "
-                "parameters. Change them, or give another start."
-            )
+            raise ValueError(NOT_STATIONARY)
         scores[~is_known] = LOST * np.sign(places - places[is_known][0])[~is_known]
         is_open = np.ones(len(places) - 1, dtype=bool)
         for _ in range(40):
@@ -113,4 +114,6 @@ class StationaryLaw(Law):
 
     def _log_odds(self, values: np.ndarray, exogenous: np.ndarray) -> np.ndarray:
         inputs = np.ascontiguousarray(np.broadcast_to(exogenous, (len(exogenous), len(values))))
-        return self._kernel.rows(self._point, np.array([values]), inputs, 0)[1]
+        return start_kernel(self._spec, regular=True).rows(
+            self._point, np.array([values]), inputs, 0
+        )[1]

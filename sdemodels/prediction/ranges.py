@@ -53,20 +53,28 @@ def _predict(
     if sample.has_groups:
         if not (start is None and end is None and dynamic is False):
             sample.require_one_end()
-        index = None if sample.index is None else sample.index.delete([0, *sample.breaks])
+        index = None if sample.index is None else sample.index[fit.data.timing.ends]
         return Prediction([(one_step(fit), slice(None))], index, names)
 
-    first = 1 if start is None else _position(sample, start, "left")
+    counts_first = fit.data.timing.counts_first
+    earliest = 0 if counts_first and dynamic is False else 1
+    first = earliest if start is None else _position(sample, start, "left")
     last = max(rows - 1, first) if end is None else _position(sample, end, "right")
     if not 0 <= first <= last:
         raise ValueError(
             f"There are no rows from start={start!r} to end={end!r}. Check their order."
         )
     check_size(last, len(names), 1)
-    switch = min(max(_first_dynamic_row(sample, dynamic, first), 1), rows)
+    switch = _first_dynamic_row(sample, dynamic, first)
+    if counts_first and switch < 1:
+        raise ValueError(
+            "A dynamic prediction needs a row to begin from, so it cannot include the first. For "
+            "paths from the initial law alone, use simulate()."
+        )
+    switch = min(max(switch, 1), rows)
 
     parts = []
-    if first == 0:  # Nothing comes before the first row.
+    if first == 0 and not counts_first:  # Nothing comes before the first row.
         blank = np.full((len(names), 1), np.nan)
         parts.append((Predictive(Normal(blank, blank), fit.spec.logged_columns), slice(None)))
     if first < switch:

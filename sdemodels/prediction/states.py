@@ -1,27 +1,36 @@
 """Estimates of the states."""
 
+from collections.abc import Callable
 from functools import cached_property
+from operator import methodcaller
 
 import numpy as np
 import pandas as pd
 
 from sdemodels.estimation.record import Fit
+from sdemodels.filters.compiled import FilterPass
 from sdemodels.laws.lognormal import LogNormal
 from sdemodels.laws.multivariate import Moments
 from sdemodels.laws.normal import Normal
+from sdemodels.likelihood.routes import Candidates, likelihood_at
+from sdemodels.prediction.filled import can_be_reached, filled, with_rows
+from sdemodels.transitions.registry import suits
 
 
 class States:
     """Every state at every row, in levels. An exactly observed one is the data itself.
 
-    While the rows leave a state unknown, its mean is NaN and its variance infinite.
-    A fit's ``states`` is one of these.
+    Empty rows are among them. While the rows leave a state unknown, its mean is NaN and its
+    variance infinite. A fit's ``states`` is one of these.
     """
 
     def __init__(self, fit: Fit) -> None:
         self._spec, self._data = fit.spec, fit.data
-        index = self._data.sample.index
-        self._index = pd.RangeIndex(self._data.rows) if index is None else index
+        self._fit, sample = fit, fit.data.sample
+        sample = with_rows(sample, sample.empty) if sample.empty else sample
+        self._index = (
+            pd.RangeIndex(sample.values.shape[1]) if sample.index is None else sample.index
+        )
         self._pass = fit.likelihood.filter_pass(fit.params, self._data.path, self._data.timing)
 
     @property
@@ -72,15 +81,38 @@ class States:
 
     @cached_property
     def _filtered(self) -> Moments:
-        if not self._spec.uncertain:
-            return self._observed()
-        return self._in_levels(self._pass.filtered())
+        return self._at_every_row(methodcaller("filtered"))
 
     @cached_property
     def _smoothed(self) -> Moments:
-        if not self._spec.uncertain:
-            return self._filtered
-        return self._in_levels(self._pass.smoothed())
+        return self._at_every_row(methodcaller("smoothed"))
+
+    def _at_every_row(self, estimate: Callable[[FilterPass], Moments]) -> Moments:
+        """Take the sample's rows from the fit's own pass, and empty ones from a second."""
+        own = self._in_levels(estimate(self._pass)) if self._spec.uncertain else self._observed()
+        if not (empty := self._data.sample.empty):
+            return own
+        size, is_reached = len(self._spec.states), can_be_reached(self._data, empty)
+        mean = np.full((len(empty.after), size), np.nan)
+        cov = np.tile(np.diag(np.full(size, np.inf)), (len(mean), 1, 1))
+        if is_reached.any():
+            places = empty.after[is_reached] + np.arange(is_reached.sum())
+            found = self._in_levels(estimate(self._filled_pass))
+            mean[is_reached], cov[is_reached] = found.mean[places], found.cov[places]
+        return Moments(
+            np.insert(own.mean, empty.after, mean, axis=0),
+            np.insert(own.cov, empty.after, cov, axis=0),
+        )
+
+    @cached_property
+    def _filled_pass(self) -> FilterPass:
+        fit, empty = self._fit, self._data.sample.empty
+        assert empty
+        data = filled(self._data, empty.take(can_be_reached(self._data, empty)))
+        likelihood = fit.likelihood._replace(spec=data.spec)
+        if not (fit.spec.uncertain and suits(likelihood.approx, data.spec)):
+            likelihood = likelihood_at(Candidates.of("auto", data.spec), data, fit.params)
+        return likelihood.filter_pass(fit.params, data.path, data.timing)
 
     def _in_levels(self, moments: Moments) -> Moments:
         is_unknown = np.isinf(moments.variance)
@@ -88,7 +120,10 @@ class States:
         return moments.exp(np.array(self._spec.dynamics.logged)).with_unknown(is_unknown)
 
     def _observed(self) -> Moments:
-        levels = self._data.sample.values[np.argsort(self._spec.observation.states)].T
+        observation = self._spec.observation
+        levels = self._data.sample.values[
+            np.take(observation.direct, np.argsort(observation.states))
+        ].T
         return Moments(levels, np.zeros((*levels.shape, levels.shape[1])))
 
     def _stacked(self, cov: np.ndarray) -> pd.DataFrame:

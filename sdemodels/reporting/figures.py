@@ -10,6 +10,7 @@ from scipy import special
 from sdemodels.estimation.record import Fit
 from sdemodels.likelihood.dataset import Exog
 from sdemodels.options import read_alpha, read_count
+from sdemodels.prediction.filled import with_rows
 from sdemodels.prediction.forecasts import ForecastOptions
 from sdemodels.prediction.labelled import Table
 from sdemodels.prediction.ranges import RowKey, forecast, steps_until
@@ -29,6 +30,7 @@ MOST_VALUES = 2 * 10**7
 def plot_states(fit: Fit, states: States, which: str, alpha: float, fig: Figure | None) -> Figure:
     """Draw each uncertain state with a band, or every state if none is uncertain."""
     spec, sample = fit.spec, fit.data.sample
+    sample = with_rows(sample, sample.empty) if sample.empty else sample
     mean, lower, upper = states.bands(which, special.ndtri(1 - read_alpha(alpha) / 2))
     data = dict(zip(spec.observation.states, sample.values[spec.observation.direct], strict=True))
     series = {
@@ -62,7 +64,7 @@ def plot_simulation(fit: Fit, fig: Figure | None, repetitions: int = 4000, rng: 
     paths = scenarios(fit, rows, "start", None, None, PathOptions(count), RunOptions(rng))
     paths = np.asarray(paths).reshape(rows, -1, count)
     paths = paths[:, fit.spec.observation.states] if fit.spec.observation.is_direct else paths
-    paths.sort(axis=-1)
+    paths = np.sort(paths, axis=-1)
     time = plots.time_axis(sample)
     data = plots.Curves(time, sample.values.T, "data")
     mean = plots.Curves(time, paths.mean(axis=-1), "simulated mean")

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sdemodels.estimation.record import Fit
-from sdemodels.filters.first_row import unknown_count
 from sdemodels.laws.support import POSITIVE
 from sdemodels.reporting.report import Report, number
+from sdemodels.reporting.statements import count_label, statements
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.numeric import complex_step
 from sdemodels.specification.text import parse
@@ -73,23 +73,14 @@ def derived_quantities(
 def _facts(fit: Fit, yname: str | None) -> list[tuple[str, ...]]:
     spec, estimate, sample = fit.spec, fit.estimate, fit.facts
     facts: list[tuple[str, ...]] = [
-        (
-            "Dep. Variable:",
-            yname or ", ".join(sample.names),
-            "No. Transitions:",
-            str(estimate.nobs),
-        ),
+        ("Dep. Variable:", yname or ", ".join(sample.names), count_label(spec), str(estimate.nobs)),
         ("Model:", fit.name, "Log-Likelihood:", f"{fit.llf:.3f}"),
         ("Approximation:", describe(fit.approx), "AIC:", f"{fit.aic:.3f}"),
         ("Covariance Type:", str(estimate.cov_type), "BIC:", f"{fit.bic:.3f}"),
         ("Converged:", "yes" if estimate.converged else "NO", "HQIC:", f"{fit.hqic:.3f}"),
     ]
     facts += [("" if i else "Equation:", text) for i, text in enumerate(spec.dynamics.shown)]
-    if spec.hidden:
-        facts.append(("Hidden:", ", ".join(spec.states[i] for i in spec.hidden)))
-    if count := unknown_count(spec):
-        kind = "marginal" if spec.structure.is_gaussian else "conditional"
-        facts.append(("Start:", f"{count} unknown direction{'s' * (count > 1)}; {kind} likelihood"))
+    facts += statements(spec, sample.names, sample.first_row)
     return [*facts, ("Sample:", sample.period), ("Clock:", sample.clock)]
 
 

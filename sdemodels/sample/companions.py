@@ -19,36 +19,54 @@ def read_companion(
     Labelled numbers follow the labels of ``endog``. If it ``may_be_by_row``, one number for each
     row serves all the columns.
     """
-    numbers = _aligned(option, as_frame(given), as_frame(endog), may_be_by_row)
-    try:
-        values = np.array(numbers, dtype=float, ndmin=1)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{option} must hold numbers, and it does not: {error}.") from None
     if sample is None:
+        values = _as_numbers(option, _aligned(option, as_frame(given), None, may_be_by_row))
         if values.ndim > 1 or not np.isfinite(values).all():
             raise ValueError(f"Without data, {option} must be one number for each column.")
         return values
+    values = read_beside(option, given, endog, len(sample.values), may_be_by_row=may_be_by_row)
+    return in_sample(option, values, sample)
 
-    columns, rows = len(sample.values), len(endog)
+
+def read_beside(
+    option: str, given: Any, endog: Any, columns: int, *, may_be_by_row: bool = False
+) -> np.ndarray:
+    """Read an option as one number for each column, or as a table in the order of ``endog``."""
+    values = _as_numbers(option, _aligned(option, as_frame(given), as_frame(endog), may_be_by_row))
+    rows = len(endog)
     if may_be_by_row and values.shape == (rows,):
-        if rows == columns:
+        if rows == columns > 1:
             raise ValueError(f"{option} could be by row or by column. Give it the data's shape.")
         values = np.tile(values[:, None], columns)
-    if values.shape == (rows, columns):
-        values = values.T if sample.positions is None else values[sample.positions].T
-    elif values.shape != (columns,):
+    if values.shape not in ((rows, columns), (columns,)):
         size = f"{len(values)} values" if values.ndim == 1 else f"the shape {values.shape}"
         raise ValueError(
             f"{option} has {size}, but the data has {columns} column(s) and {rows} rows. Give one "
             "for each column, or a table of the data's shape."
         )
-    is_lacking = ~np.isfinite(values.reshape(columns, -1)) & ~np.isnan(sample.values)
+    return values
+
+
+def in_sample(option: str, values: np.ndarray, sample: Sample) -> np.ndarray:
+    """Give a table the sample's rows and shape, and check that no entry lacks its number."""
+    if values.ndim == 2:
+        values = values.T if sample.positions is None else values[sample.positions].T
+    is_lacking = ~np.isfinite(values.reshape(len(values), -1)) & ~np.isnan(sample.values)
     for row, column in np.argwhere(is_lacking.T)[:1].tolist():
         raise ValueError(
             f"{name_column(sample.names, column)} has a value at {sample.place(row)}, but {option} "
             "has none for it. Supply it, or mark that value as missing."
         )
     return np.ascontiguousarray(values)
+
+
+def _as_numbers(option: str, given: Any) -> np.ndarray:
+    try:
+        if isinstance(given, pd.Series | pd.DataFrame):
+            return given.to_numpy(float, na_value=np.nan)
+        return np.array(given, dtype=float, ndmin=1)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{option} must hold numbers, and it does not: {error}.") from None
 
 
 def _aligned(option: str, given: Any, endog: Any, may_be_by_row: bool) -> Any:
@@ -61,6 +79,9 @@ def _aligned(option: str, given: Any, endog: Any, may_be_by_row: bool) -> Any:
     if isinstance(given, pd.Series):
         if may_be_by_row and given.index.equals(table.index):
             return given
+        is_by_row = given.index.isin(table.index).any() and not given.index.isin(table).any()
+        if may_be_by_row and is_by_row and len(given) != table.shape[1]:
+            return _take(option, given, table.index)
         return (
             given if isinstance(given.index, pd.RangeIndex) else _take(option, given, table.columns)
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sdemodels.sample.dates import is_dated
-from sdemodels.sample.empty_rows import Anchors
+from sdemodels.sample.empty_rows import Anchors, EmptyRows
 from sdemodels.sample.frames import as_frame
 from sdemodels.sample.reading import read_path, warn_of_unused_times
 from sdemodels.sample.sample import Sample
@@ -82,6 +82,7 @@ def read_groups(
         clock += f"; {closes:,} moves across a close left out"
     firsts = np.cumsum([0, *lengths[:-1]]).tolist()
     breaks = [at + row for at, part in zip(firsts, parts, strict=True) for row in (0, *part.breaks)]
+    stamps = [part.stamps for part in parts if part.stamps is not None]
     return Sample(
         np.hstack([part.values for part in parts]),
         float(steps[0]) if (steps == steps[0]).all() else steps,
@@ -92,7 +93,9 @@ def read_groups(
         np.concatenate(positions),
         tuple(breaks[1:]),
         closes=closes,
+        stamps=np.concatenate(stamps) if dt is None and len(stamps) == len(parts) else None,
         joins=tuple(firsts[1:]),
+        empty=EmptyRows.joined([(part.empty, at) for at, part in zip(firsts, parts, strict=True)]),
     )
 
 
@@ -100,7 +103,9 @@ def _on_one_stride(parts: list[Sample]) -> list[Sample]:
     """Make ``dt`` the same number of years in each group, though some skip every other one."""
     strides = [round(part.step / part.stamp_unit) for part in parts]
     common = math.gcd(*strides)
-    return [
-        replace(part, steps=part.steps * (stride // common))
-        for part, stride in zip(parts, strides, strict=True)
-    ]
+    scaled = []
+    for part, stride in zip(parts, strides, strict=True):
+        factor, empty = stride // common, part.empty
+        empty = empty and empty._replace(offsets=empty.offsets * factor)
+        scaled.append(replace(part, steps=part.steps * factor, empty=empty))
+    return scaled

@@ -19,7 +19,7 @@ from sdemodels.sample.clock import (
     yearly_clock,
 )
 from sdemodels.sample.dates import is_dated, is_increasing, name_row, read_index
-from sdemodels.sample.empty_rows import Anchors
+from sdemodels.sample.empty_rows import Anchors, EmptyRows
 from sdemodels.sample.frames import as_frame
 from sdemodels.sample.sample import CopiedDates, Sample
 from sdemodels.sample.stamps import (
@@ -124,8 +124,14 @@ def read_path(
     if index is not None and (is_labelled or is_dated(index)):
         own = _copy(index) if index is whole else index
     steps, step, text, openings = clock
-    closes = len(openings)
-    return Sample(values, steps, step, own, names, text, kept, openings, trailing, closes, stamps)
+    closes, empty = len(openings), None
+    if kept is not None and len(kept) < count:
+        is_timed = is_dated(index) or stamps is not None
+        empty = EmptyRows.find(count, kept, clock, whole if is_timed else None, dt, anchors)
+        if empty and own is not None and whole is not None:
+            empty = empty._replace(labels=whole.take(empty.positions))
+    rest = openings, trailing, closes, stamps
+    return Sample(values, steps, step, own, names, text, kept, *rest, empty=empty)
 
 
 def warn_of_unused_times(index: pd.Index, paths: Sequence[Sample], dt: Any) -> None:

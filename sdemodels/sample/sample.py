@@ -10,6 +10,7 @@ import pandas as pd
 
 from sdemodels.sample.clock import ELAPSED
 from sdemodels.sample.dates import decimal_years, is_dated, name_row
+from sdemodels.sample.empty_rows import EmptyRows
 from sdemodels.sample.future import future_dates, future_labels
 from sdemodels.sample.saving import (
     array_from_state,
@@ -72,6 +73,8 @@ class Sample:
         How many of the breaks are closes. Paths and forecasts cross one in a regular step.
     joins : tuple of int
         The other breaks, which begin a later group.
+    empty : EmptyRows or None
+        The rows without a value that were left out, if there were any.
     stamps : ndarray or None
         Each row's time as the user counts it, if numbers, years or time spans set the clock.
     horizon : Horizon or None
@@ -97,6 +100,7 @@ class Sample:
     known_sd: np.ndarray | None = None
     crossed: tuple[int, ...] = ()
     joins: tuple[int, ...] = ()
+    empty: EmptyRows | None = None
 
     def __repr__(self) -> str:
         columns, rows = self.values.shape
@@ -124,7 +128,7 @@ class Sample:
     @property
     def has_groups(self) -> bool:
         """Whether the rows are those of several paths."""
-        return len(self.breaks) > self.closes
+        return bool(self.joins)
 
     @property
     def openings(self) -> tuple[int, ...]:
@@ -174,6 +178,12 @@ class Sample:
             return f"{self.index.name or 'time'} {self.index[i]}"
         moved = self.index is None and self.positions is not None
         return name_row(self.index, int(self.positions[i]) if moved else i)  # type: ignore[index]
+
+    @property
+    def first_row(self) -> str:
+        """Name the row at which the sample begins, or at which all its groups do."""
+        places = {self.place(row) for row in (0, *self.joins)}
+        return places.pop() if len(places) == 1 else "each group's first row"
 
     def require_one_end(self) -> None:
         """Refuse to go on from a sample with groups."""
@@ -253,6 +263,7 @@ class Sample:
             "crossed": list(self.crossed),
             "closes": self.closes,
             "joins": list(self.joins),
+            "empty": self.empty and self.empty.to_state(),
         } | {
             name: None if (array := getattr(self, name)) is None else array_to_state(array)
             for name in _OPTIONAL_ARRAYS
@@ -279,6 +290,7 @@ class Sample:
             state["trailing"],
             state.get("closes", 0),
             joins=tuple(state.get("joins", state["breaks"] if has_groups else ())),
+            empty=EmptyRows.from_state(state["empty"]) if state.get("empty") else None,
             **arrays,
             crossed=tuple(state.get("crossed", ())),
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ from sdemodels.laws.multivariate import factorise
 from sdemodels.laws.support import Interval
 from sdemodels.likelihood.dataset import Dataset
 from sdemodels.likelihood.routes import Method, likelihood_at
+from sdemodels.sample import Timing
+from sdemodels.simulation.declared_start import DeclaredStart
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.values import ParamsLike, read_states
 
@@ -22,11 +24,18 @@ from sdemodels.specification.values import ParamsLike, read_states
 class Origin(NamedTuple):
     """For each group: levels of shape (states, 1 or repetitions), and any doubt about them.
 
-    ``cov`` is the covariance of the equation's own states.
+    ``cov`` is the covariance of the equation's own states. If there is a ``declared`` start, first
+    rows are drawn from that instead.
     """
 
     levels: np.ndarray
     cov: np.ndarray | None = None
+    declared: DeclaredStart | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the first rows are just the ``levels``."""
+        return self.cov is None and self.declared is None
 
     @classmethod
     def given(cls, spec: ModelSpec, x0: ParamsLike, what: str = "x0") -> Origin:
@@ -39,10 +48,13 @@ class Origin(NamedTuple):
     ) -> Origin:
         """Begin at each group's first row, or at this ``row``, as the filter sees it.
 
-        A state that is still unknown there begins at its estimate from all the rows.
+        A state that is still unknown there begins at its estimate from all the rows. First rows
+        that count in the likelihood are drawn afresh.
         """
         spec, sample = data.spec, data.sample
-        rows = [0, *sample.breaks] if row is None else [row]
+        if row is None and spec.initial.is_complete:
+            return cls.without_data(spec, params, data.from_start(data.rows))
+        rows = [0, *sample.joins] if row is None else [row]
         if not spec.uncertain:
             columns = np.take(spec.observation.direct, np.argsort(spec.observation.states))
             return cls(sample.values[columns][:, rows].T[..., None])
@@ -55,21 +67,20 @@ class Origin(NamedTuple):
         return cls(spec.dynamics.to_levels(mean[..., None]), cov)
 
     @classmethod
-    def at_rest(cls, spec: ModelSpec, params: np.ndarray) -> Origin:
-        """Begin where each drift vanishes and attracts, or else at a plain point of the support."""
-        dynamics = spec.dynamics
-        point = {state.name: state.support.interior for state in dynamics.states}
-
-        def drift(name: str, text: str, x: np.ndarray) -> np.ndarray:
-            return spec.structure.evaluate(text, params, point | {name: x, "t": 0.0}) + 0 * x
-
-        for _ in range(1 if len(point) == 1 else 30):
-            before = list(point.values())
-            for state, text in zip(dynamics.states, dynamics.drift.texts, strict=True):
-                point[state.name] = _attractor(partial(drift, state.name, text), state.support)
-            if np.allclose(before, list(point.values()), rtol=1e-6, atol=0):
-                break
-        return cls(dynamics.to_levels(np.array(list(point.values()))[:, None])[None])
+    def without_data(cls, spec: ModelSpec, params: np.ndarray, timing: Timing) -> Origin:
+        """Begin as ``initial`` says, and any other state at rest."""
+        firsts, initial = _first_moves(spec, timing), spec.initial
+        if len(initial.given) == len(spec.states) or (initial.is_complete and spec.states[1:]):
+            rest = np.zeros((firsts.n, len(spec.states)))  # No state is left at rest.
+        else:
+            at_rest = cache(partial(_at_rest, spec, params))
+            exogenous = np.reshape(firsts.exogenous, (-1, firsts.n)).T.tolist()
+            rest = np.array([at_rest(*values) for values in exogenous])
+        levels = spec.dynamics.to_levels(rest[..., None])
+        if not (initial.given or initial.stationary):
+            return cls(levels)
+        span = float(timing.each_step.sum()) or 1.0
+        return cls(levels, declared=DeclaredStart(spec, params, firsts, span, rest))
 
     def draw(
         self, spec: ModelSpec, group: int, replicates: range, rng: np.random.Generator
@@ -83,11 +94,39 @@ class Origin(NamedTuple):
         starts = mean + sd * z
         for i in spec.uncertain:
             (low, high), margin = spec.dynamics.supports[i], sd[i] / 20
-            if math.isfinite(low):
+            if math.isfinite(low) and self.cov[group][i, i] > 0:
                 centre = np.maximum(mean[i], low + margin)
                 starts[i] = LogNormal.matching(centre, sd[i] ** 2, low).from_normal(z[i])
             starts[i] = np.minimum(starts[i], high - margin)
         return starts
+
+
+def _first_moves(spec: ModelSpec, timing: Timing) -> Timing:
+    """Give each group's first transition, which holds what is known of its first row."""
+    if timing.n:
+        firsts = np.array(timing.firsts or [0])
+        return timing.part(firsts, len(firsts), len(firsts))
+    if spec.covariates or spec.row_variables:
+        raise ValueError("A simulation of a model with covariates needs at least two rows.")
+    return Timing.of(1.0, [np.zeros(1)] * len(spec.dynamics.exogenous), 1)
+
+
+def _at_rest(spec: ModelSpec, params: np.ndarray, *exogenous: float) -> list[float]:
+    """Find where each drift vanishes and attracts, or else a plain point of the support."""
+    dynamics = spec.dynamics
+    point = {state.name: state.support.interior for state in dynamics.states}
+    outside = dict(zip(dynamics.exogenous, exogenous, strict=True))
+
+    def drift(name: str, text: str, x: np.ndarray) -> np.ndarray:
+        return spec.structure.evaluate(text, params, point | outside | {name: x}) + 0 * x
+
+    for _ in range(1 if len(point) == 1 else 30):
+        before = list(point.values())
+        for state, text in zip(dynamics.states, dynamics.drift.texts, strict=True):
+            point[state.name] = _attractor(partial(drift, state.name, text), state.support)
+        if np.allclose(before, list(point.values()), rtol=1e-6, atol=0):
+            break
+    return list(point.values())
 
 
 def _attractor(drift: Callable, support: Interval) -> float:

@@ -121,7 +121,7 @@ def simulate(
     )
     run_blocks(fill, count, block, run, shares_memory=True)
     paths = spec.to_levels(paths) if gives_columns else spec.dynamics.to_levels(paths)
-    if origin.cov is None and not gives_columns:
+    if origin.is_exact and not gives_columns:
         paths[0] = origin.levels[0]  # This is exact, which exp(log(x)) is not.
     # A contract that has expired has no price, so only the states must be finite.
     if not (is_finite if gives_columns else np.isfinite(paths[-1])).all():

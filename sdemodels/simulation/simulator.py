@@ -76,8 +76,12 @@ class Simulator(NamedTuple):
     ) -> None:
         """Fill ``paths``, of shape (rows, states, repetitions), with the equation's own states."""
         used = 0
+        fresh = origin.declared.draw(len(replicates), rng) if origin.declared else None
         for group, (rows, own) in enumerate(timing.groups()):
-            paths[rows.start] = origin.draw(self.spec, group, replicates, rng)
+            if fresh is None:
+                paths[rows.start] = origin.draw(self.spec, group, replicates, rng)
+            else:
+                paths[rows.start] = fresh[group]
             normals = None if shocks is None else shocks[used:]
             self._fill(paths[rows], own, rng, normals)
             used += own.n * self.least_substeps
@@ -94,7 +98,7 @@ class Simulator(NamedTuple):
             return paths if len(self.spec.states) == 1 else paths.take(observation.states, axis=1)
         law = law_of_columns(self.spec, self.params, paths, timing.row_readings)
         columns, sd = law.mean.copy(), np.sqrt(law.variance)
-        rows = slice(1 if origin.cov is None and observation.is_direct else 0, None)
+        rows = slice(1 if origin.is_exact and observation.is_direct else 0, None)
         # States come in their own order, so that a seed means the same for any order of columns.
         order = np.argsort(observation.states) if observation.is_direct else range(columns.shape[1])
         for j in (j for j in order if observation.columns[j].is_noisy):

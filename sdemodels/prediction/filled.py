@@ -1,0 +1,73 @@
+"""A dataset with its empty rows put back, so that a filter estimates the states there."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sdemodels.likelihood.dataset import Dataset
+from sdemodels.sample import Sample
+from sdemodels.sample.empty_rows import EmptyRows
+
+
+def can_be_reached(data: Dataset, empty: EmptyRows) -> np.ndarray:
+    """Mark the empty rows to which the model leads from an earlier row.
+
+    After a group's last value, it does not if that would take covariates that were never read.
+    """
+    is_last = np.isin(empty.after, [*data.sample.joins, data.rows])
+    return ~np.isnan(empty.offsets) & ~(is_last & bool(data.spec.dynamics.covariates))
+
+
+def with_rows(sample: Sample, empty: EmptyRows) -> Sample:
+    """Give the sample with these rows in it. Each splits a step, or follows a group's last."""
+    is_own, previous, offsets = _places(sample, empty)
+    gaps = np.append(np.broadcast_to(sample.steps, sample.values.shape[1] - 1), sample.step)
+    steps = np.where(is_own[1:], gaps[previous[:-1]], offsets[1:]) - offsets[:-1]
+    places, labels = np.flatnonzero(is_own), sample.index
+    marked = sample.breaks, sample.joins, sample.crossed
+    breaks, joins, crossed = (tuple(places[list(rows)].tolist()) for rows in marked)
+    steps[[row - 1 for row in joins]] = sample.step
+    if labels is not None:
+        rows = len(labels)
+        order = np.insert(np.arange(rows), empty.after, rows + np.arange(len(empty.after)))
+        labels = labels.append(empty.labels).take(order)
+    return replace(
+        sample,
+        values=np.ascontiguousarray(np.insert(sample.values, empty.after, np.nan, axis=1)),
+        steps=steps,
+        labels=labels,
+        positions=None,
+        breaks=breaks,
+        joins=joins,
+        crossed=crossed,
+        stamps=None,
+        empty=None,
+        maturities=None if sample.maturities is None else sample.maturities[:, previous],
+        known_sd=None if sample.known_sd is None else sample.known_sd[:, previous],
+    )
+
+
+def filled(data: Dataset, empty: EmptyRows) -> Dataset:
+    """Give the data with these rows in it, and with the covariates that the fit had there."""
+    spec, design, sample = data.spec, data.design, with_rows(data.sample, empty)
+    if design:
+        is_own, previous, offsets = _places(data.sample, empty)
+        shares = {"start": 0.0, "end": ~is_own}.get(spec.dynamics.covariates_at)
+        if shares is None:
+            gaps = np.append(np.broadcast_to(data.sample.steps, data.rows - 1), 1.0)[previous]
+            shares = offsets / np.where(is_own, 1.0, gaps)
+        changes = np.diff(design.values, append=design.values[:, -1:])
+        design = design.with_values(design.values[:, previous] + shares * changes[:, previous])
+    observation = spec.observation.lacking([True] * len(sample.values))
+    if sample.openings:
+        observation, sample = replace(observation, has_closes=True), sample.at_closes(goes_on=True)
+    return Dataset(
+        data.owner, replace(spec, observation=observation), data.adaptation, sample, design
+    )
+
+
+def _places(sample: Sample, empty: EmptyRows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give for every row: whether it is the sample's, the sample's latest, and the time since."""
+    rows = sample.values.shape[1]
+    is_own = np.insert(np.ones(rows, dtype=bool), empty.after, False)
+    return is_own, np.cumsum(is_own) - 1, np.insert(np.zeros(rows), empty.after, empty.offsets)

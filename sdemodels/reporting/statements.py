@@ -1,0 +1,93 @@
+"""What a summary says of a model beside its equation: its columns, covariates and start."""
+
+from sdemodels.filters.first_row import unknown_count
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.initial import STATIONARY, UNKNOWN
+from sdemodels.specification.law_text import EXACT, LawText
+from sdemodels.specification.observation import Column
+
+WITHIN_A_STEP = {
+    "start": "as at the start of each step",
+    "end": "as at the end of each step",
+    "linear": "linear within each step",
+}
+
+
+def statements(spec: ModelSpec, names: list[str], first_row: str) -> list[tuple[str, ...]]:
+    """Give the lines of a summary, for columns of these ``names`` that begin at ``first_row``."""
+    dynamics = spec.dynamics
+    # The summaries of formulas and of measured states stay as released, unless an option is used.
+    is_declared = not {*dynamics.covariates}.isdisjoint(spec.vocabulary.covariates)
+    names_rule = is_declared or dynamics.covariates_at != "start"
+    parts = {
+        "Observed:": _observed(spec, names),
+        "Hidden:": [", ".join(spec.states[i] for i in spec.hidden)] if spec.hidden else [],
+        "Covariates:": [WITHIN_A_STEP[dynamics.covariates_at]] if names_rule else [],
+        "Start:": _start(spec, first_row),
+    }
+    return [
+        ("" if i else label, line) for label, lines in parts.items() for i, line in enumerate(lines)
+    ]
+
+
+def count_label(spec: ModelSpec) -> str:
+    """Say what ``nobs`` counts. Where the start is declared, any first row may be among them."""
+    counts_rows = spec.initial.is_complete or spec.initial.given
+    return "No. Observations:" if counts_rows else "No. Transitions:"
+
+
+def _observed(spec: ModelSpec, names: list[str]) -> list[str]:
+    """Write each declared column's equation, or one line if all have the same."""
+    columns = spec.observation.columns
+    laws = {column.law for column in columns}
+    if len(columns) > 1 and len(laws) == 1 and (law := columns[0].law):
+        noises = {column.noise for column in columns}
+        if len(noises) == 1:
+            return [_equation(spec, "each column", columns[0])]
+        return [f"{_statement('each column', law)}, with noise"]
+    pairs = zip(names, columns, strict=True)
+    return [_equation(spec, name, c) for name, c in pairs if c.name and not c.is_price]
+
+
+def _equation(spec: ModelSpec, name: str, column: Column) -> str:
+    """Put the noise back into a column's law, where the specification keeps them apart."""
+    law, is_logged = column.law, False
+    if law is None:
+        state = spec.dynamics.states[column.state or 0]
+        law, is_logged = LawText(EXACT, (state.name,)), state.logged
+    if column.noise is None and column.known_sd is None:
+        return _statement(name, law)
+    sd = "its known sd" if column.noise is None else spec.names[column.noise]
+    if is_logged:
+        return _statement(name, LawText("LogNormal", (f"log({law})", sd)))
+    kind = "Normal" if law.name == EXACT else law.name
+    return _statement(name, LawText(kind, (law.arguments[0], sd)))
+
+
+def _statement(name: str, law: LawText) -> str:
+    return f"{name} {'=' if law.name == EXACT else '~'} {law}"
+
+
+def _start(spec: ModelSpec, first_row: str) -> list[str]:
+    initial, lines = spec.initial, []
+    if initial.entries:
+        entries = []
+        for state, entry in zip(spec.dynamics.states, initial.entries, strict=True):
+            if isinstance(entry, LawText):
+                entries.append(
+                    _statement(f"log({state.name})" if state.logged else state.name, entry)
+                )
+            elif entry in (STATIONARY, UNKNOWN):
+                entries.append(f"{state.name} {entry}")
+        if len(initial.stationary) == len(spec.states):
+            entries = [STATIONARY]
+        role = (
+            "which counts in the likelihood" if initial.is_complete else "which is taken as given"
+        )
+        lines += [", ".join(entries), f"at {first_row}, {role}"]
+    if not initial.is_complete and (count := unknown_count(spec)):
+        kind = "marginal" if spec.is_gaussian else "conditional"
+        lines.append(f"{count} unknown direction{'s' * (count > 1)}; {kind} likelihood")
+    if not (lines or spec.observation.is_direct):
+        lines.append(f"from the first row, {first_row}, and the long-run law")
+    return lines
