@@ -167,6 +167,12 @@ def _no_likelihood(plan: FitPlan, data: Dataset, start: np.ndarray | None) -> Va
         )
     row = int(data.timing.begins[is_finite.argmin()])
     values = ", ".join(f"{n} = {v:.4g}" for n, v in zip(spec.names, params, strict=True))
+    if is_finite.argmin() in data.timing.leads:
+        return ValueError(
+            f"The first row, {sample.place(row)}, has no density under `initial` at {values}. "
+            "Either it is too far from that start, or a state that is to be stationary has no "
+            "stationary law. Give another start, or change start_params or fixed."
+        )
     begin, end = (", ".join(f"{v:g}" for v in sample.values[:, i]) for i in (row, row + 1))
     cause = "The diffusion may vanish there, or the equation be undefined. Check it and its support"
     if len(sample.values) > 1:

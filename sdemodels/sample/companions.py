@@ -62,6 +62,8 @@ def in_sample(option: str, values: np.ndarray, sample: Sample) -> np.ndarray:
 
 def _as_numbers(option: str, given: Any) -> np.ndarray:
     try:
+        if np.asarray(given).dtype.kind in "mM":
+            raise TypeError("these are dates or spans of time")
         if isinstance(given, pd.Series | pd.DataFrame):
             return given.to_numpy(float, na_value=np.nan)
         return np.array(given, dtype=float, ndmin=1)

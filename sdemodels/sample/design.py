@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from sdemodels.sample.dates import name_row
+from sdemodels.sample.dates import is_dated, name_row, read_index
 from sdemodels.sample.frames import as_frame
 from sdemodels.sample.saving import (
     array_from_state,
@@ -176,8 +176,13 @@ def read_exog(
         table = table.set_axis(list(covariates), axis=1)
     if absent := [name for name in covariates if name not in table]:
         raise ValueError(f"exog lacks the column {absent[0]!r}. Its columns are {list(table)}.")
-    if isinstance(labels, pd.Index) and isinstance(exog, pd.Series | pd.DataFrame):
+    if repeated := [name for name in covariates if table[name].ndim > 1]:
+        raise ValueError(f"exog has more than one column called {repeated[0]!r}. Keep one.")
+    parts = exog.values() if isinstance(exog, Mapping) else [exog]
+    if isinstance(labels, pd.Index) and any(isinstance(p, pd.Series | pd.DataFrame) for p in parts):
         if not table.index.equals(labels):
+            if is_dated(labels) and table.index.dtype.kind not in "iufM":
+                table = table.set_axis(read_index(table.index, None, "The index of exog"))
             if not (table.index.is_unique and labels.isin(table.index).any()):
                 raise ValueError("exog and endog have different indexes. Give them the same.")
             table = table.reindex(labels)  # A row that it lacks is a missing covariate.
@@ -296,8 +301,9 @@ def _lines(matrices: Mapping[str, Any], index: pd.Index) -> np.ndarray:
                     "Make it a column of the data."
                 )
             if not (finite := np.isfinite(line)).all():
+                name = re.sub(r"^I\(1\.0 \* Q\('(.*)'\)\)$", r"\1", label)  # A declared one
                 raise ValueError(
-                    f"The covariate {label!r} is {line[finite.argmin()]} at "
+                    f"The covariate {name!r} is {line[finite.argmin()]} at "
                     f"{name_row(index, int(finite.argmin()))}. Correct the value."
                 )
             lines += [line] * (label != "Intercept")

@@ -1,5 +1,6 @@
 """What a model declares of where its states start."""
 
+import difflib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -78,10 +79,19 @@ def read_initial(initial: object, words: Vocabulary, states: Sequence[State]) ->
 def _entry(given: object, words: Vocabulary, state: State) -> LawText | str | None:
     if given is None:
         return None
+    if isinstance(given, bool) or not isinstance(given, Real | str):
+        raise TypeError(
+            f"The initial value of {state.name} must be a number, or text such as 'Normal(0, 1)' "
+            f"or 'stationary', not {given!r}."
+        )
     if isinstance(given, Real):
         return _level(float(given), state)
     if isinstance(given, str) and given in (STATIONARY, UNKNOWN):
         return given
+    if given.isalpha() and given not in (*words.parameters, *words.covariates):
+        meant = difflib.get_close_matches(given.lower(), (STATIONARY, UNKNOWN), 1, cutoff=0.75)
+        if meant and given not in dict(words.definitions):
+            raise ValueError(f"initial has {given!r} for {state.name}: did you mean {meant[0]!r}?")
     law = words.law(given, f"initial value of {state.name}")
     if law.name not in (EXACT, *CONTINUOUS):
         raise ValueError(
