@@ -201,7 +201,8 @@ class _Writer:
         args = node.args
         if node.op in INFIX:
             symbol, precedence = INFIX[node.op]
-            left, right = self.text(args[0], max(precedence, 1)), self.text(args[1], precedence + 1)
+            least = ATOM if node.op == "&" and args[0].op == "|" else max(precedence, 1)
+            left, right = self.text(args[0], least), self.text(args[1], precedence + 1)
             return f"{left} {symbol} {right}", precedence
         match node.op:
             case "number":

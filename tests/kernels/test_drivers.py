@@ -200,3 +200,13 @@ def test_a_cached_driver_lends_no_code_to_other_numba_functions(fresh_python, tm
         first + "; print(round(of_a_user(np.ones(3)), 9))", SDEMODELS_CACHE=tmp_path
     )
     assert both == expected * 2
+
+
+def test_conditions_keep_their_brackets():
+    symbols = sp.symbols("x:4", real=True)
+    a, b, c, d = (x > 0 for x in symbols)
+    choice = sp.Piecewise((1, (a | b) & (c | d)), (0, True))
+    source, width, lines = generate([choice], params=[], starts=symbols, substitutions={})
+    data = np.array(list(itertools.product([-1.0, 1.0], repeat=4))).T.copy()
+    found = Kernel(compile_source(source), width, lines).rows(np.empty(0), data, data, 0)[0]
+    assert_array_equal(found, (data[:2] > 0).any(axis=0) & (data[2:] > 0).any(axis=0))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
 
-from sdemodels import CIR, CKLS, SDEModel, Vasicek
+from sdemodels import CEV, CIR, CKLS, SDEModel, Vasicek
 from sdemodels.exceptions import EstimationWarning
 from tests import oracles
 
@@ -82,6 +82,8 @@ def test_a_second_well_beyond_a_high_barrier_has_its_share():
 def test_without_a_stationary_law_there_is_no_likelihood():
     assert not np.isfinite(first_density(Wells, [0, 0.1, 1], 0.5)[0])
     assert not np.isfinite(first_density(Vasicek, [0, 0, 1], 0.5)[0])
+    # Zero absorbs here, though the density's formula has a finite integral.
+    assert not np.isfinite(first_density(CEV, [-1, 0.5, 0.3], 0.5)[0])
 
 
 def test_a_declared_law_is_cut_off_at_the_boundary():
