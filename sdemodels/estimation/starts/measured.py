@@ -4,13 +4,17 @@ Points are scattered about the parameters' rough sizes, and the Gaussian filter 
 the likeliest of them.
 """
 
+from functools import partial
+
 import numpy as np
 
-from sdemodels.estimation.restarts import NO_RESTARTS, Climber
+from sdemodels.estimation.multistart import Restart, Restarts, multistart
 from sdemodels.estimation.starts.profile import EulerProfile, Starts
 from sdemodels.estimation.starts.sizes import parameter_sizes
+from sdemodels.kernels.threads import interruptibly
 from sdemodels.likelihood.likelihood import Likelihood
-from sdemodels.optimiser.records import Constraints, Settings
+from sdemodels.optimiser.objective import objective_of
+from sdemodels.optimiser.records import Constraints, Optima, Settings, Workspace
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.parameters import Role
@@ -62,15 +66,13 @@ def searched_starts(
     """Find each path's few best maxima of the Gaussian filter, from any ``guesses`` too."""
     spec = profile.spec
     likelihood = Likelihood(spec, QML(), 0 if spec.structure.is_affine else 2)
-    climber = Climber(likelihood, profile, ROUGH)
     points = np.full((len(paths), KEPT, len(spec.parameters)), np.nan)
     heights = np.full(points.shape[:2], np.nan)
     for row, path in enumerate(paths):
-        tried = _likeliest(climber, path, timing)
+        tried = _likeliest(likelihood, profile, path, timing)
         if guesses is not None:
             tried = np.vstack([tried, guesses.points[row]])
-        copies = path[None].repeat(len(tried), axis=0)
-        found = climber.climb(_as_starts(tried[:, None].copy()), NO_RESTARTS, copies, timing)
+        found = interruptibly(partial(_climbed, likelihood, profile, tried, path, timing))
         llf = np.nan_to_num(found.llf, nan=-np.inf)
         order = np.argsort(-llf)[: np.count_nonzero(llf > llf.max() - HOPELESS)]
         kept = order[-np.diff(llf[order], prepend=np.inf) > SAME][:KEPT]
@@ -79,11 +81,37 @@ def searched_starts(
     return _as_starts(points)._replace(heights=heights)
 
 
-def _likeliest(climber: Climber, path: np.ndarray, timing: Timing) -> np.ndarray:
+def _climbed(
+    likelihood: Likelihood,
+    profile: EulerProfile,
+    points: np.ndarray,
+    path: np.ndarray,
+    timing: Timing,
+) -> Optima:
+    """Climb roughly from each point, and keep every answer."""
+    region, starts = profile.region, _as_starts(points[:, None].copy())
+    kernel, optima = (
+        likelihood.kernel(timing, gradient=True),
+        Optima.empty(len(points), *region.sizes),
+    )
+    objective = objective_of(kernel, points.shape[1], timing.steps, likelihood.resolution)
+    copies = path[None].repeat(len(points), axis=0), timing.inputs, timing.lag
+    once = starts.points, starts.is_rough, Restarts(Restart.NEVER.value, Restart.NEVER.value)
+    rules = starts.limits, False, region.free, Constraints(*map(np.copy, region.constraints))
+    multistart(
+        objective, objective, *copies, *once, *rules, Workspace.empty(*region.sizes), ROUGH, optima
+    )
+    return optima
+
+
+def _likeliest(
+    likelihood: Likelihood, profile: EulerProfile, path: np.ndarray, timing: Timing
+) -> np.ndarray:
     """Give the likeliest scattered point in each band of each state's pace."""
-    spec = climber.profile.spec
-    points = _scattered(climber.profile, path, timing, SCATTERED)
-    heights = np.nan_to_num(climber.totals(points[None], path[None], timing)[0, :, 0], nan=-np.inf)
+    spec = profile.spec
+    points = _scattered(profile, path, timing, SCATTERED)
+    totals = interruptibly(partial(likelihood.totals, points[None], path[None], timing))
+    heights = np.nan_to_num(totals[0, :, 0], nan=-np.inf)
     bands = (BANDS * _shares(spec, SCATTERED)[:, : len(spec.states)]).astype(int)
     groups = [np.flatnonzero(of == band) for of in bands.T for band in range(BANDS)]
     return points[np.unique([group[heights[group].argmax()] for group in groups])]
