@@ -56,7 +56,7 @@ def sees_only_moments(likelihood: Likelihood) -> bool:
     So they do where observations or a given start tell of the hidden states.
     """
     spec = likelihood.spec
-    is_told = not spec.observation.is_direct or {*spec.initial.given} & {*spec.hidden}
+    is_told = not spec.observation.is_direct or spec.has_given_hidden_start
     if not spec.hidden or spec.structure.is_gaussian or is_told or likelihood.uses_matrices:
         return False
     hidden, method = {spec.states[i] for i in spec.hidden}, likelihood.approx.filter

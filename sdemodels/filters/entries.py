@@ -61,9 +61,10 @@ class Entry(NamedTuple):
 
     def at(self, expression: Expr, point: Matrix) -> Expr:
         """Build the value of an expression where the states are at a point."""
-        return sym.step(
-            "measured", expression.xreplace(dict(zip(self.states, point, strict=False)))
-        )
+        value = expression.xreplace(dict(zip(self.states, point, strict=False)))
+        # A state may start at a number, such as 0 under a logarithm, in a row that is empty.
+        is_undefined = value.has(sym.zoo, sym.nan, sym.I)
+        return sym.alias(sym.nan) if is_undefined else sym.step("measured", value)
 
     def slopes(self, point: Matrix) -> Matrix:
         """Build the mean's derivatives, as a row that is as long as the point."""
@@ -71,6 +72,11 @@ class Entry(NamedTuple):
         for i in self.seen:
             slopes[i] = self.at(self.mean.diff(self.states[i]), point)
         return slopes
+
+
+def as_divisor(variance: Expr) -> Expr:
+    """Make a variance that is zero by its form undefined, which SymPy can divide by."""
+    return sym.alias(sym.nan) if variance == 0 else variance
 
 
 def forecast_places(spec: ModelSpec) -> list[int]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sdemodels.filters.beliefs import Belief, Forecast
 from sdemodels.filters.closes import gap_directions
-from sdemodels.filters.entries import Entry
+from sdemodels.filters.entries import Entry, as_divisor
 from sdemodels.filters.linearisation import Line, linearise, predict
 from sdemodels.filters.symbols import FilterSymbols
 from sdemodels.filters.unknown import Sight, Unknown, depends_on, replace_entry, sight, unit_slopes
@@ -87,7 +87,9 @@ def condition(
             continue
         variance, below = cov[i, i] + entry.variance, sym.S.Zero
         if entry.probe is not None:
-            below = matching(mean[i], variance, symbols.spec.measured_support(i)).cdf(entry.probe)
+            centre = sym.alias(mean[i]) if mean[i].is_number else mean[i]
+            law = matching(centre, as_divisor(variance), symbols.spec.measured_support(i))
+            below = law.cdf(entry.probe)
         forecasts[i] = Forecast(mean[i], variance, below)
     return weigh(entries, prior)._replace(forecasts=forecasts)
 
@@ -113,7 +115,7 @@ def weigh(entries: Sequence[Entry], prior: Belief) -> Conditioned:
             factor, weighs = factor * growth, sym.And(weighs, sym.Not(seen.is_seen))
 
         cross = named("cross", cov * slopes.T)
-        total = sym.step("total", (slopes * cross)[0] + noise)
+        total = sym.step("total", as_divisor((slopes * cross)[0] + noise))
         if position:  # A singular covariance has no density.
             is_regular = total > 1e-12 * _size_of(line, prior.cov)
             total = sym.step("total", sym.where(is_regular, total, sym.nan))

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from sdemodels.filters.entries import Entry
+from sdemodels.filters.entries import Entry, as_divisor
 from sdemodels.filters.unknown import Sight, choose
 from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import TINY, named
@@ -73,7 +73,7 @@ def predict(entry: Entry, mean: Matrix, cov: Matrix) -> tuple[Expr, Expr, Expr]:
     variance, below = sym.step("variance", spread + _error_variance(entry, mean, cov)), sym.S.Zero
     if entry.probe is not None:
         line = linearise(entry._replace(value=entry.probe, has=sym.true), mean, cov)
-        below = Normal(0, _quadratic(line.slopes, cov) + line.variance).cdf(line.error)
+        below = Normal(0, as_divisor(_quadratic(line.slopes, cov) + line.variance)).cdf(line.error)
     return centre, variance, below
 
 
@@ -211,6 +211,8 @@ def _error_variance(entry: Entry, mean: Matrix, cov: Matrix) -> Expr:
 def _expectation(entry: Entry, f: Expr, mean: Matrix, cov: Matrix, otherwise: Expr) -> Expr:
     """Average over nodes, or give ``otherwise`` if the function is undefined at some of them."""
     felt = [i for i, x in enumerate(entry.states) if f.has(x) and cov[i, i] != 0]
+    if not felt:
+        return otherwise
 
     def add(point: Matrix, weight: Expr, _: Matrix, total: Expr) -> list[Expr]:
         return [total + weight * entry.at(f, point)]

@@ -39,8 +39,15 @@ class Propagated(NamedTuple):
 
 
 def ode_steps(spec: ModelSpec) -> tuple[int, ...]:
-    """Give the numbers of Runge-Kutta steps to try. An affine equation needs none."""
-    return (0,) if spec.structure.is_affine else (1, 2, 4, 8, 16, 32, 64, 128, 256)
+    """Give the numbers of Runge-Kutta steps to try. An affine equation needs none.
+
+    A hidden state with a given start, such as a dose, may fade far within a later step. Very few
+    steps would then be unstable, and lead a climb astray.
+    """
+    if spec.structure.is_affine:
+        return (0,)
+    counts = 1, 2, 4, 8, 16, 32, 64, 128, 256
+    return counts[3:] if spec.has_given_hidden_start else counts
 
 
 def conditional_moments(sde: SDE, nodes: int) -> tuple[Expr, Expr]:

@@ -156,6 +156,11 @@ class ModelSpec:
         """The states that no column measures directly."""
         return [i for i in range(len(self.states)) if i not in self.observation.by_state]
 
+    @property
+    def has_given_hidden_start(self) -> bool:
+        """Whether ``initial`` gives some hidden state a value or a law."""
+        return not self.initial.given.keys().isdisjoint(self.hidden)
+
     @cached_property
     def uncertain(self) -> list[int]:
         """The states that are hidden, noisy or sometimes missing."""

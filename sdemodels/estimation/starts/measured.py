@@ -13,6 +13,7 @@ from sdemodels.estimation.starts.profile import EulerProfile, Starts
 from sdemodels.estimation.starts.sizes import parameter_sizes
 from sdemodels.kernels.threads import interruptibly
 from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.moments.equations import ode_steps
 from sdemodels.optimiser.objective import objective_of
 from sdemodels.optimiser.records import Constraints, Optima, Settings, Workspace
 from sdemodels.sample import Timing
@@ -43,10 +44,13 @@ def outside_dynamics(spec: ModelSpec) -> list[int]:
 
 
 def needs_search(spec: ModelSpec) -> bool:
-    """Say whether the model says more of its states than stand-ins for them can follow."""
-    is_started = bool(spec.uncertain and outside_dynamics(spec)) or {*spec.initial.given} & {
-        *spec.hidden
-    }
+    """Say whether the model says more of its states than stand-ins for them can follow.
+
+    Euler's estimates need not even revert, as a stationary start must.
+    """
+    if spec.is_one_exact_state:
+        return False
+    is_started = spec.initial.stationary or spec.has_given_hidden_start or outside_dynamics(spec)
     return bool(is_started) or not spec.observation.is_direct
 
 
@@ -65,7 +69,7 @@ def searched_starts(
 ) -> Starts:
     """Find each path's few best maxima of the Gaussian filter, from any ``guesses`` too."""
     spec = profile.spec
-    likelihood = Likelihood(spec, QML(), 0 if spec.structure.is_affine else 2)
+    likelihood = Likelihood(spec, QML(), ode_steps(spec)[:2][-1])
     points = np.full((len(paths), KEPT, len(spec.parameters)), np.nan)
     heights = np.full(points.shape[:2], np.nan)
     for row, path in enumerate(paths):
