@@ -100,7 +100,7 @@ def weigh(entries: Sequence[Entry], prior: Belief) -> Conditioned:
     factor, exponent = 1, 0
     for position, entry in enumerate(entries):
         line = linearise(entry, mean, cov, partial(_flat_direction, entry, gaps, unknown))
-        mean, slopes, error, noise = line
+        mean, slopes, error, noise, excess = line
         weighs = entry.has
 
         gap = sight(gaps, slopes, sym.And(entry.has, entry.is_fresh))
@@ -124,6 +124,10 @@ def weigh(entries: Sequence[Entry], prior: Belief) -> Conditioned:
         counts = sym.And(weighs, sym.Not(entry.is_fresh))
         factor *= sym.where(counts, root / math.sqrt(2 * math.pi), 1)
         exponent -= error**2 * sym.where(entry.is_fresh, 0, precision) / 2
+        if excess != 0:  # Only the error can explain it.
+            exponent -= sym.where(
+                counts & (abs(excess) > 0), excess**2 / (2 * as_divisor(noise)), 0
+            )
 
         gain = named("gain", cross * precision)
         mean, before, cov = named("mean", mean + gain * error), cov, cov - gain * cross.T

@@ -29,13 +29,15 @@ NODES = 7
 class Line(NamedTuple):
     """An entry as ``slopes`` times the states, with an error of this ``variance``.
 
-    It exceeds its prediction by ``error`` where the states are at ``mean``.
+    It exceeds its prediction by ``error`` where the states are at ``mean``. Of a curve's
+    entry, an ``excess`` may lie beyond all that states within their supports can give.
     """
 
     mean: Matrix
     slopes: Matrix
     error: Expr
     variance: Expr
+    excess: Expr = 0
 
 
 def linearise(
@@ -58,8 +60,8 @@ def linearise(
         """Where an entry is missing, what goes with it may be undefined."""
         return value if value.is_number else sym.step("known", sym.where(entry.has, value, 0))
 
-    slopes, error, variance = line.slopes.applyfunc(guarded), *map(guarded, line[2:])
-    return Line(choose(entry.has, line.mean, mean), slopes, error, variance)
+    slopes = line.slopes.applyfunc(guarded)
+    return Line(choose(entry.has, line.mean, mean), slopes, *map(guarded, map(sym.S, line[2:])))
 
 
 def predict(entry: Entry, mean: Matrix, cov: Matrix) -> tuple[Expr, Expr, Expr]:
@@ -99,9 +101,20 @@ def _at_mode(
         bend = tangent.bend / sym.sqrt(1 + tangent.bend**2 / tangent.total)
         bend = sym.step("bend", sym.where(is_flat, 0, bend))
     error = entry.value - tangent.height - (tangent.slopes * (mean - point))[0] - bend
-    return Line(
-        mean, tangent.slopes, sym.step("error", error), sym.step("noise", variance + 2 * bend**2)
-    )
+    error, variance = sym.step("error", error), sym.step("noise", variance + 2 * bend**2)
+    return Line(mean, tangent.slopes, error, variance, _excess(entry, tangent))
+
+
+def _excess(entry: Entry, tangent: _Tangent) -> Expr:
+    """Build the part of an entry that the update explains by states outside their supports."""
+    excess = sym.S.Zero
+    for i in entry.seen if entry.is_curved else ():
+        (low, high), target = entry.supports[i], tangent.target[i]
+        if math.isfinite(low):
+            excess += tangent.slopes[i] * sym.Min(target - low, 0)
+        if math.isfinite(high):
+            excess += tangent.slopes[i] * sym.Max(target - high, 0)
+    return sym.step("excess", excess)
 
 
 class _Tangent:

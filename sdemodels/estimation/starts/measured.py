@@ -69,7 +69,9 @@ def searched_starts(
 ) -> Starts:
     """Find each path's few best maxima of the Gaussian filter, from any ``guesses`` too."""
     spec = profile.spec
-    likelihood = Likelihood(spec, QML(), ode_steps(spec)[:2][-1])
+    likelihood = Likelihood(
+        spec, QML(), 0 if spec.structure.is_affine else max(ode_steps(spec)[0], 2)
+    )
     points = np.full((len(paths), KEPT, len(spec.parameters)), np.nan)
     heights = np.full(points.shape[:2], np.nan)
     for row, path in enumerate(paths):
