@@ -429,8 +429,9 @@ class SDEModel(GenericLikelihoodModel):
 
         if cls._declared().is_bare and initial is None and exog is None:
             model = cls(rows, steps, observed=cls._declared().states[:1], noise=noise)
-            batch = model._batch(len(table), approx, fixed, cov_type, cov_kwds, maxiter)
-            return batch_samples.fit_columns(batch, table, steps, run)
+            if not model.spec.observation.has_closes:
+                batch = model._batch(len(table), approx, fixed, cov_type, cov_kwds, maxiter)
+                return batch_samples.fit_columns(batch, table, steps, run)
         return batch_samples.fit_bound_columns(batch_for, table, run)
 
     def loglike(self, params: ParamsLike) -> float:
