@@ -89,7 +89,7 @@ def _simulated(fit: Fit, origin: Origin, timing: Timing, options: ForecastOption
     ]
     levels = np.concatenate(parts, axis=-1)
     levels = levels.reshape(timing.n, -1, levels.shape[-1]).swapaxes(0, 1)
-    levels = levels[spec.observation.states] if spec.observation.is_direct else levels
+    levels = levels[spec.observation.states] if spec.columns_are_states else levels
     return Predictive(Empirical(levels), logged=(False,) * len(levels))
 
 

@@ -63,7 +63,7 @@ def plot_simulation(fit: Fit, fig: Figure | None, repetitions: int = 4000, rng: 
     count = min(read_count("repetitions", repetitions), max(MOST_VALUES // rows, 100))
     paths = scenarios(fit, rows, "start", None, None, PathOptions(count), RunOptions(rng))
     paths = np.asarray(paths).reshape(rows, -1, count)
-    paths = paths[:, fit.spec.observation.states] if fit.spec.observation.is_direct else paths
+    paths = paths[:, fit.spec.observation.states] if fit.spec.columns_are_states else paths
     paths = np.sort(paths, axis=-1)
     time = plots.time_axis(sample)
     data = plots.Curves(time, sample.values.T, "data")

@@ -48,7 +48,7 @@ class PathOptions(NamedTuple):
 
     def gives_columns(self, spec: ModelSpec) -> bool:
         """Say whether the paths are those of the columns, and not of the states."""
-        return not (self.states or spec.observation.is_direct)
+        return not (self.states or spec.columns_are_states)
 
 
 def timing_for(

@@ -156,6 +156,12 @@ class ModelSpec:
         """The states that no column measures directly."""
         return [i for i in range(len(self.states)) if i not in self.observation.by_state]
 
+    @cached_property
+    def columns_are_states(self) -> bool:
+        """Whether every column is a state, and none was declared under a name of its own."""
+        names = {column.name for column in self.observation.columns}
+        return self.observation.is_direct and names <= {"", *self.states}
+
     @property
     def has_given_hidden_start(self) -> bool:
         """Whether ``initial`` gives some hidden state a value or a law."""

@@ -1,6 +1,7 @@
 """Declared starts, linear columns and closes, against dense normal laws."""
 
 import pickle
+import warnings
 from math import inf
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg, stats
 
-from sdemodels import Heston, SDEModel, TwoFactorVasicek
+from sdemodels import EstimationWarning, Heston, SDEModel, TwoFactorVasicek, Vasicek
 from tests.oracles_observations import Dense, held_at
 from tests.oracles_several_states import heston_path, linear_path, numerical_scores
 
@@ -134,6 +135,7 @@ def test_a_dose_starts_each_subject(has_empty_first):
     results = held_at(oral(table), ORAL)
     assert results.llf == pytest.approx(sum(dense.loglike() for dense in each))
     assert results.nobs == table["measured"].count()
+    assert results.simulate(len(table), rng=0).shape == (len(table),)
     smoothed = np.concatenate([dense.smoothed()[0] for dense in each])
     assert_allclose(results.states.smoothed.to_numpy().ravel(), smoothed, atol=1e-8)
     scores = [np.linalg.solve(np.linalg.cholesky(d.variance), d.errors) for d in each]
@@ -203,3 +205,18 @@ def test_a_gap_at_each_opening_changes_nothing_of_a_hidden_volatility():
     assert_allclose(gapped.states.smoothed["variance"], plain.states.smoothed["variance"])
     assert gapped.pit.count() == gapped.nobs == 32
     assert np.isfinite(gapped.forecast(2)).all()
+
+
+def test_batches_carry_a_noisy_state_over_closes_as_one_fit_does():
+    series = pd.Series(np.tile(PATH[:, 0], 3) + 0.3 * ERRORS.ravel(), bars(12))
+    with warnings.catch_warnings(action="ignore", category=EstimationWarning):
+        whole, last = (Vasicek(own, noise=True).fit().llf for own in (series, series[-31:]))
+        each = Vasicek.fit_each(series.to_frame("a"), noise=True)
+        rolling = Vasicek(series, noise=True).fit_rolling(31, 29)
+    assert [each.llf["a"], rolling.llf.iloc[-1]] == pytest.approx([whole, last])
+
+
+@pytest.mark.filterwarnings("ignore::sdemodels.EstimationWarning")
+def test_a_stationary_start_is_found_for_a_series_that_trends():
+    series = np.exp(np.arange(20) / 10) + 0.01 * ERRORS[:, 0]
+    assert Vasicek(series, dt=0.1, noise=True, initial="stationary").fit().params[0] > 0

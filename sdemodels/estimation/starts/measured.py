@@ -4,6 +4,7 @@ Points are scattered about the parameters' rough sizes, and the Gaussian filter 
 the likeliest of them.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,8 @@ from sdemodels.optimiser.objective import objective_of
 from sdemodels.optimiser.records import Constraints, Optima, Settings, Workspace
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
+from sdemodels.specification.law_text import LawText
+from sdemodels.specification.observation import GAUSSIAN_LAWS
 from sdemodels.specification.parameters import Role
 from sdemodels.specification.text import parse
 from sdemodels.transitions.qml import QML
@@ -69,9 +72,8 @@ def searched_starts(
 ) -> Starts:
     """Find each path's few best maxima of the Gaussian filter, from any ``guesses`` too."""
     spec = profile.spec
-    likelihood = Likelihood(
-        spec, QML(), 0 if spec.structure.is_affine else max(ode_steps(spec)[0], 2)
-    )
+    resolution = 0 if spec.structure.is_affine else max(ode_steps(spec)[0], 2)
+    likelihood = Likelihood(_with_normal_errors(spec), QML(), resolution)
     points = np.full((len(paths), KEPT, len(spec.parameters)), np.nan)
     heights = np.full(points.shape[:2], np.nan)
     for row, path in enumerate(paths):
@@ -85,6 +87,16 @@ def searched_starts(
         points[row, 0] = tried[0]  # If no climb could begin, this one shows the user why.
         points[row, : len(kept)], heights[row, : len(kept)] = found.points[kept], llf[kept]
     return _as_starts(points)._replace(heights=heights)
+
+
+def _with_normal_errors(spec: ModelSpec) -> ModelSpec:
+    """Give the model with a normal law in place of each other. Student's may have no variance."""
+    columns = list(spec.observation.columns)
+    for j, law in enumerate(column.law for column in spec.observation.columns):
+        if law and law.name not in GAUSSIAN_LAWS:
+            sd = law.arguments[-1] if law.name == "StudentT" else f"sqrt({law.variance})"
+            columns[j] = columns[j]._replace(law=LawText("Normal", (law.mean, sd)))
+    return replace(spec, observation=replace(spec.observation, columns=tuple(columns)))
 
 
 def _climbed(
