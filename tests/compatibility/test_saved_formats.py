@@ -103,3 +103,16 @@ def test_what_format_2_added_survives():
     # The sample is 14 days of 14 bars, and no transition crosses a night.
     assert closes.nobs == len(closes.resid) == 14 * 13
     assert closes.forecast(1).index[0] == pd.Timestamp("2020-03-20 09:30")
+
+
+def test_what_format_3_added_survives():
+    saved = pickle.loads(FILES[2].read_bytes())
+    stationary, declared = saved["stationary"], saved["declared"]
+    for results in (stationary, declared):
+        assert results.llf_obs.sum() == pytest.approx(results.llf, abs=1e-7)
+        # Three of the 203 quarters are empty, and the first of the others counts.
+        assert (results.nobs, len(results.states.smoothed)) == (200, 203)
+    text = " ".join(str(declared.summary()).split())
+    for line in ("target = real + infl", "as at the end", "x ~ Normal(3, 1) at 1959Q1"):
+        assert line in text
+    assert declared.append(15.0, {"infl": [2.0]}, noise=20.0).nobs == 201

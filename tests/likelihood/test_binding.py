@@ -77,7 +77,7 @@ def test_an_empty_row_stays_where_a_covariate_changes(covariates_at, rows):
 
 
 def test_an_empty_first_row_stays_only_if_a_value_or_a_law_holds_there():
-    series = SERIES.where(DAYS > DAYS[1])
+    series = SERIES[2:].reindex(DAYS)
     assert kept(Vasicek(series, initial=1.0)) == [0, 2, 3, 4, 5]
     assert kept(Vasicek(series[::-1], initial="Normal(1, 1)")) == [0, 2, 3, 4, 5]
     assert kept(Vasicek(series, initial="stationary")) == kept(Vasicek(series)) == [2, 3, 4, 5]
@@ -115,7 +115,7 @@ def test_known_errors_follow_labels_and_rows():
         ("Shared", "It may also be True, False or 'shared'"),
         ([0.1, 0.2], "noise has 2 values"),
         (-SERIES, "at least 0"),
-        (SERIES.where(DAYS != DAYS[3]), "has a value at 2020-04-01, but noise has none"),
+        (SERIES.drop(DAYS[3]).reindex(DAYS), "has a value at 2020-04-01, but noise has none"),
         (SERIES[1:], "no entry for"),
     ],
 )
