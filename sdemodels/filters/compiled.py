@@ -11,7 +11,8 @@ import numpy as np
 from sdemodels.filters.base import Filter, FilterUpdate, StateEstimates
 from sdemodels.filters.symbols import FilterSymbols, layout_of
 from sdemodels.kernels.driver import Kernel
-from sdemodels.kernels.scan import Layout, Scan
+from sdemodels.kernels.scan import Scan
+from sdemodels.kernels.scan_layout import Layout
 from sdemodels.laws.base import Law
 from sdemodels.laws.multivariate import Moments
 from sdemodels.sample import Timing

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from sdemodels.filters.entries import Entry, forecast_places
 from sdemodels.kernels import sym
-from sdemodels.kernels.scan import Layout, Segments
+from sdemodels.kernels.scan_layout import Layout, Segments
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.long_run import Row
 

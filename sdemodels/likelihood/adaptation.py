@@ -14,6 +14,7 @@ from sdemodels.specification.columns import Choice, observed_as
 from sdemodels.specification.covariates import with_covariates
 from sdemodels.specification.initial import InitialLaw
 from sdemodels.specification.law_text import EXACT
+from sdemodels.specification.numeric import evaluate
 from sdemodels.specification.observation import Quote
 from sdemodels.specification.possible_starts import require_possible_start
 
@@ -87,6 +88,7 @@ def require_possible(owner: str, spec: ModelSpec, sample: Sample) -> None:
             )
     if spec.initial.is_complete:
         _require_first_density(spec, sample)
+        _require_first_errors(spec, sample)
     if spec.observation.has_closes and needs_matrices(spec):
         raise ValueError(
             f"The data are bars of a market that closes, and {owner} has too many columns or "
@@ -129,6 +131,23 @@ def _require_first_density(spec: ModelSpec, sample: Sample) -> None:
             f"The stationary density needs a formula for the place of each kink, and {spec} has "
             "none. Compare the state itself with each threshold, or leave out initial."
         )
+
+
+def _require_first_errors(spec: ModelSpec, sample: Sample) -> None:
+    """Refuse first entries that all repeat a fixed start, as a zero before each dose does."""
+    for i, law in spec.initial.given.items():
+        column = spec.observation.by_state.get(i)
+        if law.name != EXACT or law.names or column is None or column.noise is None:
+            continue
+        firsts = spec.from_levels(sample.values[:, [0, *sample.breaks]])
+        firsts = firsts[spec.observation.direct[spec.observation.states.index(i)]]
+        if {*firsts[~np.isnan(firsts)].tolist()} == {float(evaluate(str(law), {}))}:
+            raise ValueError(
+                f"Every first entry of {column.name or spec.states[i]} is exactly the value at "
+                f"which initial fixes {spec.states[i]}, so the likelihood grows without bound as "
+                f"{spec.names[column.noise]} falls to 0. Make those entries NaN: the rows still "
+                "give the time of the start."
+            )
 
 
 def _starts_seen(spec: ModelSpec, sample: Sample, state: int) -> bool:

@@ -161,6 +161,12 @@ def test_what_cannot_start_so_is_refused():
         Heston(np.exp(PATH[:, 0]), dt=1.0, initial={"variance": "unknown"})
     with pytest.raises(ValueError, match="reverts at no values"):
         Trend(dt=1.0, initial={"slope": "stationary"})
+    with pytest.raises(ValueError, match="without bound as s falls to 0. Make those entries NaN"):
+        oral(subjects(2, 0).fillna(0.0))
+
+
+#: With rates so many times faster, a bar is as long as a step of the system.
+PER_BAR = 252 * 5 / 4
 
 
 def bars(days):
@@ -170,8 +176,7 @@ def bars(days):
 
 
 def test_hidden_states_carry_over_a_close_and_its_move_does_not_count():
-    per_bar = 252 * 5 / 4  # A bar is then as long as a step of the system.
-    params = np.array([*PARAMS, 0.3]) * [per_bar, per_bar, 1, per_bar**0.5, per_bar**0.5, 1]
+    params = np.array([*PARAMS, 0.3]) * [PER_BAR, PER_BAR, 1, PER_BAR**0.5, PER_BAR**0.5, 1]
     data = PATH[:, 0] + 0.3 * ERRORS[:, 0]
     model = TwoFactorVasicek(pd.Series(data, bars(4)), noise=True)
     dense = Dense.of(SYSTEM, STEPS, [5, 5], LONG_RUN, data, [[1, 0]], sd=0.3)
@@ -220,3 +225,14 @@ def test_batches_carry_a_noisy_state_over_closes_as_one_fit_does():
 def test_a_stationary_start_is_found_for_a_series_that_trends():
     series = np.exp(np.arange(20) / 10) + 0.01 * ERRORS[:, 0]
     assert Vasicek(series, dt=0.1, noise=True, initial="stationary").fit().params[0] > 0
+
+
+def test_a_column_that_the_opening_bar_lacks_has_a_flat_prior_at_its_next_entry():
+    params = np.multiply(PARAMS, [PER_BAR, PER_BAR, 1, PER_BAR**0.5, PER_BAR**0.5])
+    data = PATH.copy()
+    data[[5, 6, 12], 1] = np.nan
+    dense = Dense.of(SYSTEM, STEPS, [5, 5], LONG_RUN, data, np.eye(2))
+    flat = [dense.effect(row, np.array([1, 0])) for row in (0, 5, 10, 15)]
+    flat += [dense.effect(row, np.array([0, 1])) for row in (0, 7, 10, 15)]
+    model = TwoFactorVasicek(pd.DataFrame(data, bars(4)))
+    assert model.loglike(params) == pytest.approx(dense.loglike(flat))
