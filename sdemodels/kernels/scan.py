@@ -220,9 +220,8 @@ def _scan(
         _load_inputs(readings, shift(end_readings, i), header.readings, n)
         if header.closes:
             _mark_fresh(header, values, begins)
-        call(
-            header.first if is_first else header.step, values, slopes, slopes, 0, lanes, 0, results
-        )
+        kernel = header.first if is_first else header.step
+        call(kernel, values, slopes, slopes, 0, lanes, 0, results)
         _keep(header, space, 1, belief, outputs, header.belief_at)
         out[i - start] = results[0]
         for j in range(reports if reports else p):

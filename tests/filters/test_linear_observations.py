@@ -161,7 +161,7 @@ def test_what_cannot_start_so_is_refused():
         Heston(np.exp(PATH[:, 0]), dt=1.0, initial={"variance": "unknown"})
     with pytest.raises(ValueError, match="reverts at no values"):
         Trend(dt=1.0, initial={"slope": "stationary"})
-    with pytest.raises(ValueError, match="without bound as s falls to 0. Make those entries NaN"):
+    with pytest.raises(ValueError, match=r"without bound as s falls to 0\. Make those entries NaN"):
         oral(subjects(2, 0).fillna(0.0))
 
 
