@@ -24,7 +24,7 @@ from sdemodels.likelihood.variables import (
 )
 from sdemodels.sample import Sample, Timing
 from sdemodels.sample.dates import decimal_years, is_dated, name_row
-from sdemodels.sample.design import Design
+from sdemodels.sample.design import Design, read_exog
 from sdemodels.sample.frames import as_frame
 from sdemodels.sample.horizon import with_horizon
 from sdemodels.specification import ModelSpec
@@ -186,6 +186,8 @@ class Dataset:
         needed = steps if needs_last else (steps - 1) * bool(spec.dynamics.covariates)
         given = np.empty((len(spec.covariates), 0))
         if exog is not None:
+            if declared := spec.vocabulary.covariates:
+                exog = read_exog(self.owner, declared, exog, None)
             given = design.evaluate(_after(self.sample, exog, steps))
         if given.shape[1] not in (steps, needed):
             raise ValueError(

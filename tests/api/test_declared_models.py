@@ -66,6 +66,14 @@ def test_appended_rows_keep_the_empty_ones_in_which_a_covariate_changes(room):
         Heated(holed["heat"][:62], exog=holed).fit().append(holed[62:])
 
 
+def test_a_forecast_takes_the_covariates_in_any_form(room):
+    results = Heated(room["heat"], exog=room, covariates_at="end").fit()
+    (kappa, gain, _), last = results.params, room["heat"].iloc[-1]
+    expected = 3 * gain + (last - 3 * gain) * np.exp(-kappa * np.array([1, 2]) / 12)
+    for exog in ([3, 3], {"power": [3, 3]}):
+        assert results.forecast(2, exog).to_numpy() == pytest.approx(expected)
+
+
 def test_known_errors_by_row_go_with_new_rows(rates):
     sd = pd.Series(np.linspace(0.02, 0.1, len(rates)), rates.index)
     first = Vasicek(rates[:400], noise=sd[:400]).fit()
