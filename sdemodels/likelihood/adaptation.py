@@ -55,9 +55,7 @@ class Adaptation(NamedTuple):
             adaptation = adaptation._replace(has_closes=not self.has_closes)
         if declared.dynamics.depends_on_time:
             adaptation = adaptation._replace(time_unit=time_unit(sample))
-        gaps = [False]  # A single column's empty rows are gone, unless the model needs them.
-        if len(self.choices) > 1 or not declared.is_bare or self.initial:
-            gaps = np.isnan(sample.values).any(axis=1).tolist()
+        gaps = np.isnan(sample.values).any(axis=1).tolist()
         if gaps != [choice.has_gaps for choice in self.choices]:
             pairs = zip(self.choices, gaps, strict=True)
             choices = tuple(choice._replace(has_gaps=lacks) for choice, lacks in pairs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,9 +61,7 @@ def bind(
         return Adaptation(choices, quote, start, covariates_at=covariates_at), None
 
     if exog is None and start is None and declared.is_bare and columns.are_default:
-        sample = _read(rows, may_repeat=False, anchors=None)  # Most fits take this short way.
-        adaptation = Adaptation(match_names(owner, declared, sample.names))
-        data = dataset_for(owner, declared, adaptation, sample, None, rows.dt is not None)
+        data = _plain_dataset(owner, declared, rows)
         return data.adaptation, data
 
     table = read_exog(owner, declared.covariates, exog, rows.endog, has_formulas=bool(formulas))
@@ -110,6 +109,23 @@ def anchors_of(
         exog[moving].to_numpy(float, na_value=np.nan) if moving and exog is not None else None
     )
     return Anchors(has_start, covariates, covariates_at)
+
+
+def _plain_dataset(owner: str, declared: ModelSpec, rows: Rows) -> Dataset:
+    """Take the short way of most fits, which have no options and declare only an equation."""
+    sample, is_given = _read(rows, may_repeat=False, anchors=None), rows.dt is not None
+    adaptation, spec = _adapted_to_names(owner, declared, sample.names)
+    if len(sample.names) > 1 or sample.closes or declared.dynamics.depends_on_time:
+        return dataset_for(owner, declared, adaptation, sample, None, is_given)
+    return Dataset(owner, spec, adaptation, sample, None, sample.step if is_given else None)
+
+
+@lru_cache(maxsize=256)
+def _adapted_to_names(
+    owner: str, declared: ModelSpec, names: tuple[str | None, ...]
+) -> tuple[Adaptation, ModelSpec]:
+    adaptation = Adaptation(match_names(owner, declared, names))
+    return adaptation, adaptation.apply(declared)
 
 
 def _read(rows: Rows, may_repeat: bool, anchors: Anchors | None) -> Sample:

@@ -1,7 +1,6 @@
 """Says what each column of the data is, from the options that a user gave."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -65,8 +64,7 @@ def match(
     return Matched(tuple(choices), _quote(spec, choices, sample, options), *by_row)
 
 
-@lru_cache(maxsize=256)
-def match_names(owner: str, spec: ModelSpec, names: tuple[str | None, ...]) -> tuple[Choice, ...]:
+def match_names(owner: str, spec: ModelSpec, names: Sequence[str | None]) -> tuple[Choice, ...]:
     """Match the columns with the states, where no option or declaration says more of them."""
     _require_few(names)
     return tuple(_sources(owner, spec, names, None, None))
