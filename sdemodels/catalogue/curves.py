@@ -22,15 +22,18 @@ def _diagonal(entries: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
 
 
 def _vasicek_factors(count: int) -> dict[str, Any]:
+    drift = ("kappa1 * (mu - x1)", *_each("-kappa{i} * x{i}", count)[1:])
     return {
         "states": _each("x{i}", count),
-        "drift": _each("-kappa{i} * x{i}", count),
+        "drift": drift,
         "diffusion": _diagonal(_each("sigma{i}", count)),
         "parameters": _numbered({"kappa": POSITIVE}, count)
         | {"mu": FREE}
         | _numbered({"sigma": POSITIVE, "lam": FREE}, count),
-        "short_rate": " + ".join(["mu", *_each("x{i}", count)]),
-        "pricing_drift": _each("-kappa{i} * x{i} - lam{i} * sigma{i}", count),
+        "short_rate": " + ".join(_each("x{i}", count)),
+        "pricing_drift": tuple(
+            f"{own} - lam{i} * sigma{i}" for i, own in enumerate(drift, start=1)
+        ),
     }
 
 
@@ -65,9 +68,10 @@ _FULL_MATRICES = {
 
 
 class VasicekCurve(SDEModel):
-    """A short rate mu + x1 + ... of independent factors, each with a constant price of risk.
+    """A short rate x1 + ... of independent factors, each with a constant price of risk.
 
-    dx_i = -kappa_i x_i dt + sigma_i dW_i, and the pricing drift is less by lam_i sigma_i.
+    dx_i = kappa_i (mu_i - x_i) dt + sigma_i dW_i, where the first factor has the mean mu and the
+    others have none. The pricing drift is less by lam_i sigma_i.
 
     Its ``params`` are the kappas in increasing order, mu, the sigmas and the lams.
 

@@ -11,6 +11,7 @@ So one text gives both a likelihood and each row's score.
 
 import ast
 import inspect
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
@@ -25,10 +26,18 @@ from sdemodels.kernels.blocks import BLOCK
 from sdemodels.kernels.cache import load_module
 from sdemodels.kernels.dependencies import compiler_digest
 from sdemodels.kernels.duals import DUAL, FLOAT, SLOPES, Duals
+from sdemodels.kernels.elementary import Value, exp
 from sdemodels.kernels.records import Address, Floats, Integers, Numbers
 from sdemodels.kernels.translation import FAST_MATH, _assigned_names, _Function
 
 _INT = ir.IntType(64)
+#: Each function's derivative, from its argument and its value.
+_DERIVATIVES: dict[str, Callable[[Value, Value], Value]] = {
+    "exp": lambda x, y: y,
+    "log": lambda x, y: 1 / x,
+    "log_ndtr": lambda x, y: exp.formula(-x * x / 2 - y) / math.sqrt(2 * math.pi),
+    "sqrt": lambda x, y: 0.5 / y,
+}
 _FOLDED = {ast.Add: int.__add__, ast.Sub: int.__sub__, ast.Mult: int.__mul__}
 
 
@@ -207,14 +216,11 @@ class _Routine(_Function):
                 return self._select(self.compare("<" if name == "min" else ">", b, a), b, a)
             case "abs", [x] if x.type == DUAL:
                 return self.call("max", [x, self.arithmetic(ast.Sub(), _INT(0), x)])
-            case "log" | "exp" | "sqrt", [x] if x.type == DUAL:
+            case _, [x] if name in _DERIVATIVES and x.type == DUAL:
                 y = super().call(name, [duals.value(x)])
-                above, below = {
-                    "log": (FLOAT(1), duals.value(x)),
-                    "exp": (y, FLOAT(1)),
-                    "sqrt": (FLOAT(0.5), y),
-                }[name]
-                return duals.chain(y, builder.fdiv(above, below), x)
+                return duals.chain(
+                    y, _DERIVATIVES[name](Value(builder, duals.value(x)), Value(builder, y)).ir, x
+                )
         if isinstance(self.namespace.get(name), FunctionType) and name not in self.values:
             return self._call_routine(name, arguments, self.has_slopes)
         return super().call(name, arguments)

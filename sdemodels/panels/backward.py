@@ -4,10 +4,13 @@ This is the chain rule in reverse, so its cost does not depend on the number of 
 that begins with ``by`` is the derivative of the log-likelihood by the rest of that name.
 """
 
+from math import sqrt
+
 from sdemodels.kernels.records import Floats, Numbers, scratch
 from sdemodels.moments.flows import COVARIANCES, MAP, MEANS, SQUARE, STATES, apply_slope, copy
+from sdemodels.panels.boundaries import FAR, clip_to_support, cut_off, distance_inside, hazard_at
 from sdemodels.panels.entries import dot, multiply, shift
-from sdemodels.panels.forward import MARGIN, clip_to_interior, margin_of
+from sdemodels.panels.forward import has_entries
 from sdemodels.panels.records import Layout, Tables, Trace
 
 
@@ -38,6 +41,12 @@ def _undo_row(
     mean, cov, place = scratch(STATES), scratch(SQUARE), i + layout.lag
     copy(mean, trace.ends[i * (STATES + 2 * SQUARE) :], STATES)
     copy(cov, trace.ends[i * (STATES + 2 * SQUARE) + STATES :], SQUARE)
+    if COVARIANCES > 1 and has_entries(layout, data, place):
+        for j in range(STATES - 1, -1, -1):
+            cut = trace.cuts[(i * STATES + j) * (STATES + 1) :]
+            if distance_inside(cut, j, layout) < FAR:
+                _undo_cut(by_mean, by_cov, cut, j, layout)
+                cut_off(mean, cov, cut, j, layout, -1)
     for c in range(layout.columns - 1, -1, -1):
         observed = data[c * (layout.n + layout.lag) + place]
         if observed == observed:
@@ -46,6 +55,30 @@ def _undo_row(
             measurement, by_measurement = tables.measurements[at:], by_tables.measurements[at:]
             by_noise = _undo_entry(by_mean, by_cov, by_measurement, mean, cov, measurement, found)
             by_tables.noises[c] += by_noise
+
+
+def _undo_cut(
+    by_mean: Numbers, by_cov: Numbers, found: Numbers, state: int, layout: Layout
+) -> None:
+    """Take the derivatives back before a cut, which added cross * push and cross cross' * squeeze."""
+    pulled, side, variance = scratch(STATES), layout.sides[state], found[state]
+    distance, sd = distance_inside(found, state, layout), sqrt(variance)
+    hazard = hazard_at(distance)
+    lost = hazard * (hazard + distance)
+    push, squeeze = side * hazard / sd, -lost / variance
+    multiply(pulled, by_cov, found)
+    by_push, by_squeeze = dot(by_mean, found), dot(found, pulled)
+    lost_slope = hazard - lost * (2 * hazard + distance)
+    by_distance = hazard - by_push * side * lost / sd - by_squeeze * lost_slope / variance
+    by_variance = (
+        -(by_distance * distance / 2 + by_push * push / 2 + by_squeeze * squeeze) / variance
+    )
+    for j in range(STATES):
+        by_cross = by_mean[j] * push + 2 * pulled[j] * squeeze
+        by_cov[state * STATES + j] += by_cross / 2
+        by_cov[j * STATES + state] += by_cross / 2
+    by_cov[state * STATES + state] += by_variance
+    by_mean[state] += by_distance * side / sd
 
 
 def _undo_entry(
@@ -89,7 +122,7 @@ def _undo_step(
         for k in range(STATES):
             through_cov = dot(by_cov[k * STATES :], carried[j * STATES :])
             by_step[STATES + j * STATES + k] += by_mean[k] * before[j] + 2 * through_cov
-    clip_to_interior(inside, before, layout)
+    clip_to_support(inside, before, layout)
     for k in range(SQUARE):
         by_step[MEANS + k] += by_cov[k]
         for j in range(COVARIANCES - 1):
@@ -103,8 +136,4 @@ def _undo_step(
     for j in range(STATES):
         multiply(by_cov[j * STATES :], flow, pulled[j * STATES :])
     for j in range(COVARIANCES - 1):
-        if inside[j] == before[j]:
-            by_mean[j] += by_inside[j]
-        else:
-            side = MARGIN * MARGIN / 2 if inside[j] > before[j] else -MARGIN * MARGIN / 2
-            by_cov[j * STATES + j] += by_inside[j] * side / margin_of(before, j)
+        by_mean[j] += by_inside[j] if inside[j] == before[j] else 0.0

@@ -1,8 +1,7 @@
 """The filter's pass over the rows, as routines."""
 
-from math import inf, sqrt
+from math import inf
 
-from sdemodels.kernels.matrices import TINY
 from sdemodels.kernels.records import Floats, Numbers, scratch
 from sdemodels.moments.flows import (
     COVARIANCES,
@@ -14,6 +13,7 @@ from sdemodels.moments.flows import (
     carry_covariance,
     copy,
 )
+from sdemodels.panels.boundaries import clip_to_support, keep_inside
 from sdemodels.panels.entries import carry_directions, has_directions
 from sdemodels.panels.records import Layout, Space, Tables, Trace
 from sdemodels.panels.rows import (
@@ -26,8 +26,6 @@ from sdemodels.panels.rows import (
 
 #: How often par yields are linearised at a row before which little was known of the states.
 SWEEPS = 5
-#: A variance is taken no nearer to a boundary than this share of the belief's standard deviation.
-MARGIN = 1 / 20
 
 
 def measure_ranges(layout: Layout, space: Space, data: Floats) -> None:
@@ -55,7 +53,10 @@ def start_groups(layout: Layout, space: Space, tables: Tables, data: Floats) -> 
                 load_row(layout, space, tables, data, i, near)
                 take_first_row(belief, initial, layout, space, tables)
                 copy(near, belief, STATES)
-            unknown += has_directions(belief[STATES + SQUARE :])
+            is_unknown = has_directions(belief[STATES + SQUARE :])
+            unknown += is_unknown
+            if has_entries(layout, data, i) and not is_unknown:
+                keep_inside(belief, layout, near, 0)
     return unknown
 
 
@@ -98,26 +99,28 @@ def run_filter(
             density += marginal_term(spread, layout, space, tables)
         if is_unknown:
             is_unknown = has_directions(belief[STATES + SQUARE :])
+        is_cut = COVARIANCES > 1 and not is_unknown and has_entries(layout, data, i + layout.lag)
+        if is_cut:
+            density += keep_inside(belief, layout, trace.cuts[i * (SQUARE + STATES) :], is_traced)
         tables.densities[i] = density
         if is_traced:
             copy(trace.priors[i * size :], prior, size)
             copy(trace.ends[i * size :], belief, size)
 
 
-def margin_of(belief: Numbers, state: int) -> float:
-    return MARGIN * sqrt(abs(belief[STATES + state * STATES + state]) + TINY)
-
-
-def clip_to_interior(inside: Numbers, belief: Numbers, layout: Layout) -> None:
-    """Keep the mean within the support, of which a linear update knows nothing."""
-    for i in range(COVARIANCES - 1):
-        margin = margin_of(belief, i)
-        inside[i] = min(max(belief[i], layout.lows[i] + margin), layout.highs[i] - margin)
+def has_entries(layout: Layout, data: Floats, place: int) -> bool:
+    c = 0
+    while (
+        c < layout.columns
+        and not abs(data[min(c, layout.columns - 1) * (layout.n + layout.lag) + place]) < inf
+    ):
+        c += 1
+    return c < layout.columns
 
 
 def _predict(prior: Numbers, belief: Numbers, step: Numbers, layout: Layout) -> None:
     inside = scratch(STATES)
-    clip_to_interior(inside, belief, layout)
+    clip_to_support(inside, belief, layout)
     apply_mean(prior, step, belief, 1)
     carry_covariance(prior[STATES:], step, belief[STATES:])
     add_covariance(prior[STATES:], step, inside, 1)

@@ -136,7 +136,8 @@ def _working_space(planned: Planned) -> Work:
     )
     plain, dual, adjoint = (_tables(planned, has_slopes) for has_slopes in (False, True, False))
     entries = np.empty((layout.n, columns, sizes.STATES + 2))
-    trace = Trace(*np.empty((3, layout.n, belief)), entries)
+    cuts = np.empty((layout.n, sizes.STATES, sizes.STATES + 1))
+    trace = Trace(*np.empty((3, layout.n, belief)), entries, cuts)
     return Work(
         layout, space, plain, dual, adjoint, adjoint.every, trace, np.empty((parameters, layout.n))
     )

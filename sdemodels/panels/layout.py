@@ -61,7 +61,7 @@ def plan(spec: ModelSpec, timing: Timing) -> Planned:
 
     columns, quote = spec.observation.columns, spec.observation.quote
     known = _by_entry([c.known_sd or 0.0 for c in columns], known_sd_name, readings) ** 2
-    lows, highs = np.array(spec.dynamics.supports).T.copy()
+    supports = spec.dynamics.supports
     layout = Layout(
         n=timing.n,
         lag=timing.lag,
@@ -84,8 +84,8 @@ def plan(spec: ModelSpec, timing: Timing) -> Planned:
         texts=len(texts),
         is_par=len(prices.coupons.firsts) > 0,
         unit=int(quote.unit) if quote else 1,
-        lows=lows,
-        highs=highs,
+        edges=np.array([[*support.boundaries, 0.0][0] for support in supports]),
+        sides=np.array([float(support.side * (not support.is_line)) for support in supports]),
         is_marginal=spec.is_gaussian,
         may_forget_start=not (spec.initial.given or spec.initial.stationary),
     )

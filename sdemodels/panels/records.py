@@ -48,6 +48,8 @@ class Layout(NamedTuple):
         a log price into the column's value.
     is_par, unit
         Whether the columns are par yields, and what 100% is in them.
+    edges, sides
+        Each state's boundary, and 1 if the state lies above it, -1 if below, or 0 if it has none.
     is_marginal
         Whether unknown directions bring their term of the marginal likelihood.
     may_forget_start
@@ -78,8 +80,8 @@ class Layout(NamedTuple):
     is_par: int
     unit: int
     coupons: Coupons
-    lows: Floats
-    highs: Floats
+    edges: Floats
+    sides: Floats
     is_marginal: int
     may_forget_start: int
 
@@ -129,12 +131,15 @@ class Trace(NamedTuple):
         For each transition, the belief at its beginning, and before and after the row at its end.
     entries
         For each entry: its covariance with the states, its variance, and its surprise.
+    cuts
+        For each transition, what ``keep_inside`` found.
     """
 
     begins: Numbers
     priors: Numbers
     ends: Numbers
     entries: Numbers
+    cuts: Numbers
 
 
 class Space(NamedTuple):
