@@ -5,18 +5,21 @@ Euler's variance vanishes at a boundary, so one row beside it can decide Euler's
 
 import numpy as np
 
-from sdemodels.estimation.restarts import Climber, RestartPolicy
+from sdemodels.estimation.restarts import FEW_ROWS, NO_RESTARTS, Climber, RestartPolicy
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.optimiser.records import Settings
 from sdemodels.sample import Timing
+from sdemodels.transitions.linearised import Linearised
 from sdemodels.transitions.qml import QML
 
 #: The share of the way from a boundary to the mean at which values are clipped. The tests of fits
 #: that violate the Feller condition check it.
 CLIPPED_SHARE = 0.02
-#: A rough QML fit is enough to start from.
+#: A start is dropped if the linearised likelihood puts it this far below its maximum, in each row.
+FAR_BELOW = 1.0
+#: A rough fit is enough to start from.
 EXPLORING = Settings(maxiter=50, tolerance=1e-3)
 
 
@@ -34,17 +37,36 @@ def ignore_boundary_values(
     return starts._replace(points=points)
 
 
-def explore_with_qml(climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing) -> Starts:
-    """Keep one start: the likeliest of Euler's, and of Euler's and QML's on the clipped path."""
+def explore(climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing) -> Starts:
+    """Give the starts of a slow density: Euler's, and cheap fits to the clipped path."""
     profile, inside = climber.profile, _clip_to_interior(climber, paths)
-    clipped = euler_starts(profile, inside, timing)
+    clipped = euler_starts(profile, inside, timing).points
+    candidates = [clipped, starts.points] if timing.n < FEW_ROWS else [clipped[:, :1]]
+
+    # An outlier misleads a fit that is normal in the state, and can make several maxima.
+    tamed = _tame_outliers(inside)
+    has_outlier = bool((tamed != inside).any())
+    robust = euler_starts(profile, tamed, timing).points if has_outlier else clipped
+    first = starts._replace(points=robust)
     quasi = Climber(Likelihood(profile.spec, QML(), 2), profile, EXPLORING)
     restarts = RestartPolicy.of(profile, QML()).first_round(timing.n)
-    explored = quasi.climb(starts._replace(points=clipped.points), restarts, inside, timing).points[
-        :, None
-    ]
-    candidates = [clipped.points, starts.points, explored]
-    return starts._replace(points=_likeliest(climber, candidates, paths, timing))
+    candidates.append(quasi.climb(first, restarts, tamed, timing).points[:, None])
+    linearised = quasi._replace(likelihood=Likelihood(profile.spec, Linearised(), 0))
+    if has_outlier:
+        found = linearised.search(RestartPolicy.of(profile, Linearised()), first, inside, timing)
+    else:
+        found = linearised.climb(first, NO_RESTARTS, inside, timing)
+
+    # A climb from afar is slow, and ends where the density fails if it fails at the maximum.
+    points = np.concatenate([*candidates, found.points[:, None]], axis=1)
+    shortfalls = found.llf[:, None] - linearised.totals(points, inside, timing)[..., 0]
+    is_far = found.converged[:, None] & (shortfalls > FAR_BELOW * timing.n)
+    return starts._replace(points=np.where(is_far[..., None], found.points[:, None], points))
+
+
+def keep_likeliest(climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing) -> Starts:
+    """Keep one start for each path."""
+    return starts._replace(points=_likeliest(climber, [starts.points], paths, timing))
 
 
 def _clip_to_interior(climber: Climber, paths: np.ndarray) -> np.ndarray:
@@ -54,10 +76,16 @@ def _clip_to_interior(climber: Climber, paths: np.ndarray) -> np.ndarray:
     return np.clip(paths, (1 - CLIPPED_SHARE) * low + pull, (1 - CLIPPED_SHARE) * high + pull)
 
 
+def _tame_outliers(paths: np.ndarray) -> np.ndarray:
+    """Clip values that lie farther from the middle 98% than that is wide."""
+    low, high = np.quantile(paths, [0.01, 0.99], axis=-1, keepdims=True)
+    return np.clip(paths, 2 * low - high, 2 * high - low)
+
+
 def _likeliest(
     climber: Climber, candidates: list[np.ndarray], paths: np.ndarray, timing: Timing
 ) -> np.ndarray:
-    points = np.concatenate(candidates, axis=1)
+    points = np.unique(np.concatenate(candidates, axis=1), axis=1)
     heights = climber.totals(points, paths, timing)[..., 0]
     best = np.where(np.isnan(heights), -np.inf, heights).argmax(axis=1)
     return points[np.arange(len(paths)), best, None]

@@ -6,22 +6,28 @@ observation. The maximum often lies on one, as a median does, and the Hessian th
 
 import numpy as np
 
+from sdemodels.estimation.nudges import nudge
 from sdemodels.estimation.restarts import Climber
 from sdemodels.optimiser.records import Optima, Status
 from sdemodels.sample import Timing
 
 #: The most that Newton's step may be, in standard errors, at a maximum on a cusp.
 NEAR_THE_TOP = 0.5
+#: Newton's squared step at which a climb hands over. The score jumps by about so much at a cusp.
+HANDOVER = 1e-3
 
 
 def span_cusps(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
-    """Take the curvature over one standard error each way, and judge a stalled climb by it."""
+    """Take the curvature over one standard error each way, and finish the climb with it."""
     for row in np.flatnonzero(optima.converged | optima.ended_as(Status.STALLED)).tolist():
         basis = _whitened(optima.basis[row], optima.basis[row] @ optima.opg[row])
+        # The climb's last step is unseen, and was not negligible.
+        here = climber.totals(optima.points[row, None, None], paths[row, None], timing)
+        optima.totals[row] = here[0, 0]
         if basis is None:
             continue
         probes = optima.points[row] + np.vstack([basis, -basis])
-        totals = climber.likelihood.totals(probes[None], paths[row, None], timing)[0]
+        totals = climber.totals(probes[None], paths[row, None], timing)[0]
         ahead, behind = np.split(totals[:, 1:], 2)
         basis = _whitened(basis, (behind - ahead) / 2)
         if basis is None:
@@ -30,6 +36,8 @@ def span_cusps(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timi
         is_highest = totals[:, 0].max() < optima.totals[row, 0]
         if is_highest and np.linalg.norm(basis @ optima.totals[row, 1:]) < NEAR_THE_TOP:
             optima.outcomes["status"][row] = Status.CONVERGED
+    if climber.settings.maxiter:
+        nudge(climber, optima, paths, timing)
 
 
 def _whitened(basis: np.ndarray, images: np.ndarray) -> np.ndarray | None:

@@ -17,6 +17,7 @@ from sdemodels.estimation.starts.automatic import euler_starts, plain_params
 from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.likelihood.data_checks import check_enough
 from sdemodels.likelihood.dataset import Dataset
+from sdemodels.likelihood.outliers import GROSS, gross_steps
 from sdemodels.likelihood.routes import Candidates, likelihood_at
 from sdemodels.optimiser.records import CONVERGED, NO_START
 from sdemodels.specification.values import ParamsLike, read_params, require_valid
@@ -42,6 +43,9 @@ def fit_dataset(
     optima = maximise(plan, paths, timing, first_start)
     outcome = optima.outcome(0)
     if outcome.status == NO_START:
+        is_slow = any(route.likelihood.approx.needs_close_start for route in plan.routes)
+        if is_slow and gross_steps(paths, timing).any():
+            raise _gross_outlier(data)
         raise _no_likelihood(plan, data, None)
 
     likelihood, params = plan.likelihood_of(optima, 0), plan.params(optima)
@@ -149,6 +153,18 @@ def carried_over(fit: Fit, data: Dataset) -> Fit:
 def _approx_for(fit: Fit, data: Dataset) -> Approx:
     has_new_gaps = data.spec.uncertain and not fit.spec.uncertain
     return "auto" if fit.estimate.is_automatic or has_new_gaps else fit.approx
+
+
+def _gross_outlier(data: Dataset) -> ValueError:
+    """Name the step that has defeated the routes to the likelihood."""
+    row = int(data.timing.begins[gross_steps(data.path[None], data.timing).argmax()])
+    begin, end = (f"{data.sample.place(i)} ({data.sample.values[0, i]:g})" for i in (row, row + 1))
+    return ValueError(
+        f"The step from {begin} to {end} is over {GROSS:g} times as large as 99% of the steps, "
+        "and so far in the model's tail that its likelihood cannot be maximised. Correct the "
+        "value or set it to NaN. An approximation such as approx='qml' may fit the sample as it "
+        "is, but that step will decide its estimates."
+    )
 
 
 def _no_likelihood(plan: FitPlan, data: Dataset, start: np.ndarray | None) -> ValueError:

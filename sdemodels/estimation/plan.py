@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdemodels.estimation.better_starts import explore_with_qml, ignore_boundary_values
-from sdemodels.estimation.cusps import span_cusps
+from sdemodels.estimation.better_starts import explore, ignore_boundary_values
+from sdemodels.estimation.cusps import HANDOVER, span_cusps
+from sdemodels.estimation.far_maxima import try_other_exponents
 from sdemodels.estimation.region import Fixed, Region, region_of
 from sdemodels.estimation.restarts import Climber, RestartPolicy
 from sdemodels.estimation.special_cases import beat_noiseless_fits
@@ -53,7 +54,7 @@ class Route(NamedTuple):
         spec, approx = likelihood.spec, likelihood.approx
         generators: list[StartGenerator] = []
         if approx.needs_close_start:
-            generators.append(explore_with_qml)
+            generators.append(explore)
         elif approx.is_exact and not (approx.is_series or spec.uncertain):
             generators.append(ignore_boundary_values)
 
@@ -64,15 +65,19 @@ class Route(NamedTuple):
             checks.append(unwind_phases)
         if approx.is_series:
             checks.append(check_series)
+        if approx.needs_close_start and profile.exponents and settings.maxiter:
+            checks.append(try_other_exponents)
         if approx.short_steps and not spec.structure.has_linear_drift:
             checks.append(follow_curved_limit)
         if likelihood.finer():
             checks.append(refine)
-        if spec.structure.has_cusps:  # The checks need its verdict, and may climb again.
-            checks = [span_cusps, *checks, span_cusps]
 
         if approx.tolerance > COARSE_SCHEME:
             settings = settings._replace(tolerance=AMPLE)
+        if spec.structure.has_cusps:  # The other checks need its verdict.
+            checks.insert(0, span_cusps)
+            if approx.needs_close_start:
+                settings = settings._replace(tolerance=HANDOVER)
         climber = Climber(likelihood, profile, settings)
         return cls(tuple(generators), climber, RestartPolicy.of(profile, approx), tuple(checks))
 
@@ -114,6 +119,17 @@ class FitPlan:
         maxiter, tolerance = (self.settings._asdict() | settings).values()
         fixed = self.fixed if fixed is None else fixed
         return plan_for(self.spec, self.candidates, fixed, maxiter, tolerance)
+
+    def require_smooth(self) -> None:
+        """Refuse to estimate the place of a jump in the diffusion."""
+        places = self.spec.structure.jump_places
+        if free := [self.spec.names[j] for j in places if j in self.region.estimated]:
+            raise ValueError(
+                f"The place of a jump in the diffusion depends on {', '.join(free)}, which cannot "
+                "be estimated: the likelihood jumps wherever that place passes an observation, so "
+                f"it has no slope or standard error. Use fixed={{{free[0]!r}: value}} and compare "
+                "the fits, or write a smooth change with tanh."
+            )
 
     def likelihood_of(self, optima: Optima, row: int) -> Likelihood:
         """Give the route and the resolution that found one of the optima."""

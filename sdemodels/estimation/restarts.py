@@ -67,7 +67,7 @@ class RestartPolicy(NamedTuple):
     cusps
         The exponents at whose zero the skewness changes sign, and the density may have a cusp.
     only_for_far_maxima
-        Whether the strategy is too slow to restart for any other reason.
+        Whether the strategy is too slow for these rounds, and leaves them to ``far_maxima.py``.
     has_hidden_linear_state
         Whether a third round may be needed. Other filters are too slow for its far starts.
     may_cycle
@@ -111,7 +111,7 @@ class RestartPolicy(NamedTuple):
     def first_round(self, n: int) -> Restarts:
         """Say which samples of ``n`` transitions get further starts."""
         if self.only_for_far_maxima:
-            return ALWAYS if self.expects_far_maxima(n) else NO_RESTARTS
+            return NO_RESTARTS
         if n < FEW_ROWS and self.always_if_short:
             return ALWAYS
         return IF_ROUGH_OR_STALLED if n < FEW_ROWS or self.if_rough else IF_STALLED
@@ -154,7 +154,7 @@ class Climber(NamedTuple):
         if self.settings.maxiter and len(again := policy.second_round(optima)):
             best, some = optima.take(again), paths[again]
             others = starts.take(again)._replace(
-                points=self._other_starts(best.points, some, timing)
+                points=self.other_starts(best.points, some, timing)
             )
             optima.put(again, self.climb(others, restarts, some, timing, best))
         has_third_round = self.settings.maxiter and policy.has_hidden_linear_state
@@ -244,7 +244,7 @@ class Climber(NamedTuple):
         is_long = size > LONG_WORK or likelihood.approx.needs_close_start
         return interruptibly(work) if is_long else work()
 
-    def _other_starts(self, best: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
+    def other_starts(self, best: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
         """Give the starts of the second round.
 
         One has a weaker drift. The rest differ in an exponent, since a few rows near zero can

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from sdemodels.estimation.better_starts import keep_likeliest
 from sdemodels.estimation.plan import FitPlan, Route
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.estimation.starts.profile import Starts
+from sdemodels.likelihood.outliers import by_effort, gross_steps
 from sdemodels.likelihood.routes import diffusion_vanishes, is_negligible
 from sdemodels.optimiser.records import Optima, Status
 from sdemodels.sample import Timing
@@ -16,8 +18,11 @@ def maximise(
 ) -> Optima:
     """Fit each path from the automatic starts, and from the parameters ``start`` too.
 
-    Each path gets the first route that proves to reach its true likelihood, or else the last.
+    Each path gets the first route that proves to reach its true likelihood, or else the last. If a
+    gross outlier is what defeats them, the path gets no fit, since that one value would decide the
+    last route's answer.
     """
+    plan.require_smooth()
     starts = euler_starts(plan.profile, paths, timing)
     if len(plan.routes) == 1:
         return _follow(plan.routes[0], starts, paths, timing, start)
@@ -39,6 +44,7 @@ def maximise(
             optima.put(rows, found)
         optima.outcomes["route"][rows] = position
         is_waiting[rows] = ~_is_trusted(plan, route, found, some, timing)
+        is_waiting[rows] &= ~_is_spoilt(route, found, some, timing)
     return optima
 
 
@@ -46,9 +52,25 @@ def _follow(
     route: Route, starts: Starts, paths: np.ndarray, timing: Timing, start: np.ndarray | None
 ) -> Optima:
     """Improve the starts, climb from them, and check the answers."""
-    climber, given = route.climber, starts
     for generator in route.start_generators:
-        starts = generator(climber, starts, paths, timing)
+        starts = generator(route.climber, starts, paths, timing)
+    if not route.likelihood.approx.needs_close_start:
+        return _ascend(route, starts, paths, timing, start)
+
+    optima = Optima.empty(len(paths), *route.climber.profile.region.sizes)
+    support = route.likelihood.spec.dynamics.supports[0]
+    for rows in np.arange(len(paths))[:, None]:
+        ordered, pairs = timing.select(paths[rows], by_effort(paths[rows[0]], timing, support))
+        optima.put(rows, _ascend(route, starts.take(rows), pairs, ordered, start))
+    return optima
+
+
+def _ascend(
+    route: Route, starts: Starts, paths: np.ndarray, timing: Timing, start: np.ndarray | None
+) -> Optima:
+    climber, given = route.climber, starts
+    if route.likelihood.approx.needs_close_start:
+        starts = keep_likeliest(climber, starts, paths, timing)
     if start is not None:
         point = climber.profile.region.hold(
             route.likelihood.spec.structure.coordinates.working(start)
@@ -58,6 +80,8 @@ def _follow(
             points = np.concatenate([points, starts.points], axis=1)
         starts = starts._replace(points=points)
     optima = climber.search(route.restarts, starts, paths, timing)
+    if _is_spoilt(route, optima, paths, timing).all():
+        return optima
     polish(climber, optima, paths, timing)
     if not route.checks:
         return optima
@@ -69,8 +93,15 @@ def _follow(
     for resolution in {*resolutions[resolutions > route.likelihood.resolution].tolist()}:
         rows = resolutions == resolution
         finer = route.at(resolution)
-        optima.put(rows, _follow(finer, given.take(rows), paths[rows], timing, None))
+        optima.put(rows, _ascend(finer, given.take(rows), paths[rows], timing, None))
     return optima
+
+
+def _is_spoilt(route: Route, found: Optima, paths: np.ndarray, timing: Timing) -> np.ndarray:
+    """Say for each path whether a slow density has found no start, and it has a gross outlier."""
+    if not route.likelihood.approx.needs_close_start:
+        return np.zeros(len(paths), dtype=bool)
+    return found.ended_as(Status.NO_START) & gross_steps(paths, timing).any(axis=1)
 
 
 def _misses_boundaries(route: Route, timing: Timing) -> bool:

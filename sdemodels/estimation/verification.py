@@ -5,10 +5,13 @@ Each check changes the optima in place, and climbs on from them where it must.
 
 import numpy as np
 
+from sdemodels.estimation.cusps import span_cusps
+from sdemodels.estimation.nudges import nudge
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.cycles import nearest_turn
 from sdemodels.estimation.starts.profile import Starts
+from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import series_error
 from sdemodels.optimiser.records import Optima, Status
 from sdemodels.sample import Timing
@@ -17,6 +20,8 @@ from sdemodels.sample import Timing
 TANGENTS = 12
 #: Beyond this resolution, in a strategy's own steps, a stalled climb is not the scheme's fault.
 SMOOTH = 9
+#: From this resolution on, a slow scheme's error falls at least as fast as this power of it.
+ASYMPTOTIC, ORDER = 3, 3
 
 
 def check_series(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
@@ -31,12 +36,12 @@ def follow_curved_limit(
 ) -> None:
     """Respect a strategy's limit on stiffness, of which the climb saw only one tangent."""
     for remaining in range(TANGENTS, -1, -1):
-        normals, floors = _as_starts(climber, optima, paths, timing).limits
+        normals, floors = as_starts(climber, optima, paths, timing).limits
         slack, is_held = np.vecdot(normals, optima.points) - floors, optima.multipliers[:, -1] > 0
         is_wrong = (slack < -1e-7) | (is_held & (slack > 1e-7))
         if not (remaining and is_wrong.any()):
             break
-        optima.put(is_wrong, _resume(climber, optima.take(is_wrong), paths[is_wrong], timing))
+        optima.put(is_wrong, resume(climber, optima.take(is_wrong), paths[is_wrong], timing))
     optima.outcomes["status"][is_wrong] = Status.ITERATION_LIMIT
 
 
@@ -48,7 +53,7 @@ def unwind_phases(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
     phases = [j for j in profile.cycles.periods if j in profile.searched]
     if (rows := (abs(unwound - params)[:, phases] > 0).any(axis=1)).any():
         optima.points[:, phases] = unwound[:, phases]
-        optima.put(rows, _resume(climber, optima.take(rows), paths[rows], timing))
+        optima.put(rows, resume(climber, optima.take(rows), paths[rows], timing))
 
 
 def refine(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
@@ -84,26 +89,62 @@ def _refine(
         outcomes["status"][is_lost] = Status.NO_START
         if (rows := needs_finer & ~is_lost).any():
             optima.totals[rows] = totals[rows]
-            some, stale = optima.take(rows), (is_stale | is_shifted)[rows]
-            optima.put(rows, _refine(better, some, paths[rows], timing, stale))
+            stale, suffices = is_stale | is_shifted, _extrapolate(likelihood, finer, optima, rows)
+            for carry_on, part in ((_catch_up, suffices), (_refine, rows & ~suffices)):
+                if part.any():
+                    some = carry_on(better, optima.take(part), paths[part], timing, stale[part])
+                    optima.put(part, some)
         is_stale = is_stale & ~needs_finer & ~is_lost
-    if is_stale.any():
-        again = _resume(climber, optima.take(is_stale), paths[is_stale], timing)
-        refine(climber, again, paths[is_stale], timing)
-        optima.put(is_stale, again)
+    return _catch_up(climber, optima, paths, timing, is_stale)
+
+
+def _extrapolate(
+    coarse: Likelihood, finer: Likelihood, optima: Optima, rows: np.ndarray
+) -> np.ndarray:
+    """Find the ``rows`` at which Richardson's estimate of the finer scheme's own error is small.
+
+    That is then their recorded error. It spares a slow scheme the most costly look of all.
+    """
+    if not coarse.approx.needs_close_start or coarse.resolution < ASYMPTOTIC:
+        return np.zeros_like(rows)
+    gain, outcomes = (finer.resolution / coarse.resolution) ** ORDER - 1, optima.outcomes
+    largest = np.maximum(abs(outcomes["llf_error"]), 4 * outcomes["estimate_error"])
+    suffices = rows & optima.converged & (largest < gain * coarse.approx.tolerance)
+    for field in ("llf_error", "estimate_error"):
+        outcomes[field][suffices] /= gain
+    return suffices
+
+
+def _catch_up(
+    climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing, is_stale: np.ndarray
+) -> Optima:
+    """Move the stale points to the maximum at this resolution. One that goes far is checked anew."""
+    if not is_stale.any():
+        return optima
+    is_far = is_stale.copy()
+    if climber.likelihood.approx.needs_close_start and climber.settings.maxiter:
+        some = optima.take(is_stale)
+        is_far[is_stale] = ~nudge(climber, some, paths[is_stale], timing)
+        optima.put(is_stale, some)
+    if is_far.any():
+        again = resume(climber, optima.take(is_far), paths[is_far], timing)
+        refine(climber, again, paths[is_far], timing)
+        optima.put(is_far, again)
     return optima
 
 
-def _as_starts(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> Starts:
+def as_starts(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> Starts:
     """Give the optima as starts, with the tangents to the limit on stiffness there."""
     points, profile = optima.points[:, None].copy(), climber.profile
     return profile.solve(points, profile.by_state(paths), timing)._replace(points=points)
 
 
-def _resume(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> Optima:
+def resume(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> Optima:
     """Climb on from these points, and keep what is known of the approximation's errors."""
-    again = climber.climb(_as_starts(climber, optima, paths, timing), NO_RESTARTS, paths, timing)
+    again = climber.climb(as_starts(climber, optima, paths, timing), NO_RESTARTS, paths, timing)
     polish(climber, again, paths, timing)
+    if climber.likelihood.spec.structure.has_cusps:
+        span_cusps(climber, again, paths, timing)
     for field in ("llf_error", "estimate_error"):
         again.outcomes[field] = optima.outcomes[field]
     return again

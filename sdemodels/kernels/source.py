@@ -26,7 +26,7 @@ RESERVED = {
     *ARGUMENTS,
     *keyword.kwlist,
     *(name for names in IMPORTS.values() for name in names),
-    *("abs", "count", "float", "int", "kernel", "max", "min", "range"),
+    *("abs", "count", "float", "int", "kernel", "max", "min", "range", "skipped"),
 }
 
 # Each infix operation's symbol and precedence.
@@ -38,6 +38,8 @@ ATOM, LONGEST_INLINE = 9, 50
 COSTS = dict.fromkeys([*INFIX, "neg", "where", "abs", "float", "log_ndtr_slope"], 1)
 COSTS |= {"reciprocal": 8, "sqrt": 12}
 FUNCTION_COST, PASS_COST = 25, 40
+#: The rows that run side by side, where the rounds of an inner loop differ between rows.
+BATCH = 32
 LEAVES = ("number", "input", "carried", "result", "round")
 
 
@@ -66,14 +68,13 @@ def kernel_source(outputs: Sequence[Node], *, split: bool = True) -> tuple[str, 
     writer = _Writer(outputs, PASS_COST if split else math.inf)
     body = writer.plan(None, list(enumerate(outputs)))
     writer.keep_between_passes()
-    statements = writer.write(body, "    ")
-    lines = [
-        "def kernel(params, data, inputs, lag: int, n: int, start: int, out):",
-        f"    count = min({BLOCK}, n - start)",
-        *(f"    {name} = {place}" for place, name in writer.pointers.items()),
-        *statements,
-    ]
-    code = "\n".join(lines)
+    statements = writer.write(body, "")
+    lines = [f"{name} = {place}" for place, name in writer.pointers.items()]
+    lines = [f"count = min({BLOCK}, n - start)", *lines, *statements]
+    if any(loop.count.varying and loop.count.scope for loop in writer.rounds):
+        lines = _in_batches(writer, statements)
+    heading = "def kernel(params, data, inputs, lag: int, n: int, start: int, out):"
+    code = "\n    ".join([heading, *lines])
     imports = {
         module: [name for name in names if re.search(rf"\b{name}\b", code)]
         for module, names in IMPORTS.items()
@@ -82,12 +83,22 @@ def kernel_source(outputs: Sequence[Node], *, split: bool = True) -> tuple[str, 
     return "\n".join([*header, "", "", code, ""]).lstrip(), writer.next_row
 
 
+def _in_batches(writer: "_Writer", statements: list[str]) -> list[str]:
+    """Work through the block a few rows at a time, so that a demanding row delays only those."""
+    lines, spare = [f"count = min({BATCH}, n - start - skipped)"], writer.spare_places()
+    for place, name in writer.pointers.items():
+        offset = "" if place in spare else "[skipped:]"
+        lines.append(f"{name} = {place}{offset}")
+    loop = f"for skipped in range(0, min({BLOCK}, n - start), {BATCH}):"
+    return [loop, *(f"    {line}" for line in [*lines, *statements])]
+
+
 class _Writer:
     def __init__(self, outputs: Sequence[Node], pass_cost: float) -> None:
         self.pass_cost = pass_cost
         self.live = post_order(outputs, Node.sources)
         self.uses = Counter([*outputs, *(s for node in self.live for s in node.sources())])
-        self.next_row = len(outputs)
+        self.width = self.next_row = len(outputs)
         self.rows: dict[Node | Loop, int] = {}
         self.passes: list[Pass] = []
         self.pointers: dict[str, str] = {}
@@ -149,7 +160,7 @@ class _Writer:
             assert part.loop is not None
             count, k = part.loop.count, self.rounds.setdefault(part.loop, self.name("k"))
             if count.varying:
-                # A block runs as many rounds as its most demanding row needs.
+                # A batch runs as many rounds as its most demanding row needs.
                 rounds, row = self.name("rounds"), self.name("row")
                 lines += [
                     f"{rounds} = 0.0",
@@ -176,6 +187,10 @@ class _Writer:
 
     def line(self, row: int) -> str:
         return self.pointer(f"out[{row * LINE}:]", f"out{row}")
+
+    def spare_places(self) -> set[str]:
+        """The places of the lines that hold no output."""
+        return {f"out[{row * LINE}:]" for row in range(self.width, self.next_row)}
 
     def pointer(self, place: str, wish: str) -> str:
         """A name for the line at ``place``, which is a slice of an argument."""

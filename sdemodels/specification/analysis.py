@@ -52,6 +52,7 @@ def analyse(sde: SDE) -> dict[str, Any]:
         "has_moving_kinks": any(kink.has(*sde.parameters.values()) for kink in kinks),
         "has_unlocated_kinks": bool(kinks) and sde.kinks is None,
         "has_cusps": _has_cusps(sde),
+        "jump_places": _jump_places(sde),
         "volatile": volatile,
         "nonlinear": nonlinear,
         "family": family.value if family else None,
@@ -88,6 +89,18 @@ def _has_cusps(sde: SDE) -> bool:
     """Say whether a kink in the diffusion, or a jump in the drift, moves with the parameters."""
     switches = find_switches([*sde.covariance, *sde.drifts.atoms(signum)])
     return any(s.has(*sde.starts) and s.has(*sde.parameters.values()) for s in switches)
+
+
+def _jump_places(sde: SDE) -> list[int]:
+    """Find the parameters that move a value of the states at which the diffusion jumps."""
+    movers = set()
+    for sign in sde.covariance.atoms(signum):
+        (switch,) = sign.args
+        above, below = (sde.covariance.xreplace({sign: side}) for side in (1, -1))
+        if switch.has(*sde.starts) and not (above - below).subs(switch, 0).is_zero_matrix:
+            factors = sp.Mul.make_args(sp.factor_terms(switch))
+            movers.update(*(part.free_symbols for part in factors if part.has(*sde.starts)))
+    return [j for j, symbol in enumerate(sde.parameters.values()) if symbol in movers]
 
 
 def _never_vanishes(sde: SDE) -> bool:

@@ -58,6 +58,8 @@ class Structure:
         with the parameters; and whether one's place has no formula.
     has_cusps
         Whether the log-likelihood has a cusp wherever a threshold meets an observation.
+    jump_places
+        The parameters that move the place of a jump in the diffusion.
     volatile, nonlinear
         The states that the diffusion depends on; and those, with any that the drift is curved in.
     family, law_texts
@@ -86,6 +88,7 @@ class Structure:
         self.has_moving_kinks: bool = facts["has_moving_kinks"]
         self.has_unlocated_kinks: bool = facts["has_unlocated_kinks"]
         self.has_cusps: bool = facts["has_cusps"]
+        self.jump_places: list[int] = facts["jump_places"]
         self.volatile: list[int] = facts["volatile"]
         self.nonlinear: list[int] = facts["nonlinear"]
         self.family = Family(facts["family"]) if facts["family"] else None

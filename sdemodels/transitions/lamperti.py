@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from sdemodels.kernels import sym
 
 if TYPE_CHECKING:
@@ -49,6 +51,17 @@ class Lamperti:
         potential = -(drift**2 + value("pull_slope", pull.diff(self.x)) - m * relative / 2) / 2
         growth = sym.step("growth", 2 * bend - slope * relative)
         return Local(sym.step("stretch", slope * root), growth, drift, sym.step("lam", potential))
+
+    def distance(self, start: Expr, end: Expr) -> Expr:
+        """Build the change in h between two values of xi, by Gauss-Legendre quadrature."""
+        points, weights = np.polynomial.legendre.leggauss(6)
+
+        def add(j: Expr, mean: Expr) -> list[Expr]:
+            node = sym.step("node", start + (end - start) * sym.lookup(j, *(points + 1) / 2))
+            return [mean + sym.lookup(j, *weights / 2) * self.at(node).stretch]
+
+        (stretch,) = sym.iterate(len(points), add, stretch=0)
+        return sym.step("distance", stretch * (end - start))
 
     def nearness(self, x: Expr) -> Expr:
         """Build 2 / h for the distance h to the nearest boundary, or more than that.

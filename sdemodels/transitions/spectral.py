@@ -14,8 +14,6 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from sdemodels.kernels import sym
 from sdemodels.kernels.complexes import Complex
 from sdemodels.specification.features import ONE_DIFFUSION, TIME
@@ -154,17 +152,14 @@ def _contour(lamperti: Lamperti, marks: Marks, floored: Expr, capped: Expr) -> t
     That does not hold if it pushes against a boundary, where the process can stay.
     """
     bottom, low, high, top = marks
-    points, weights = np.polynomial.legendre.leggauss(6)
 
-    def add(j: Expr, length: Expr, least: Expr, most: Expr) -> list[Expr]:
-        inner = lamperti.at(sym.step("node", low + (high - low) * sym.lookup(j, *(points + 1) / 2)))
+    def add(j: Expr, least: Expr, most: Expr) -> list[Expr]:
         outer = lamperti.at(sym.step("node", bottom + (top - bottom) * (j - 1) / 5)).drift
-        length += sym.lookup(j, *weights / 2) * inner.stretch
-        return [length, sym.Min(least, outer), sym.Max(most, outer)]
+        return [sym.Min(least, outer), sym.Max(most, outer)]
 
-    length, least, most = sym.iterate(6, add, length=0, least=1e300, most=-1e300)
+    least, most = sym.iterate(6, add, least=1e300, most=-1e300)
     weakest = sym.step(
         "weakest", sym.Max(sym.where(capped, 0, least), sym.where(floored, 0, -most), 2)
     )
-    saddle = sym.sqrt((length * (high - low)) ** 2 + CLEARANCE**2)
+    saddle = sym.sqrt(lamperti.distance(low, high) ** 2 + CLEARANCE**2)
     return sym.step("saddle", saddle), sym.step("shift", weakest**2 / 2 - 2)

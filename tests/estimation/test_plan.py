@@ -5,7 +5,8 @@ import pickle
 import pytest
 
 from sdemodels import CIR, CKLS, Heston
-from sdemodels.estimation.better_starts import explore_with_qml, ignore_boundary_values
+from sdemodels.estimation.better_starts import explore, ignore_boundary_values
+from sdemodels.estimation.far_maxima import try_other_exponents
 from sdemodels.estimation.plan import plan_for
 from sdemodels.estimation.restarts import Restart
 from sdemodels.estimation.verification import check_series, refine
@@ -25,7 +26,7 @@ def outline(route):
 def test_auto_is_a_plan_of_routes_in_order():
     assert list(map(outline, plan(CKLS.spec).routes)) == [
         ("ait-sahalia", (), (check_series,)),
-        ("spectral", (explore_with_qml,), (refine,)),
+        ("spectral", (explore,), (try_other_exponents, refine)),
         ("qml", (), (refine,)),
     ]
     assert list(map(outline, plan(CIR.spec).routes)) == [("exact", (ignore_boundary_values,), ())]
@@ -53,7 +54,7 @@ def test_refits_keep_the_route_that_was_chosen_and_those_after_it():
         (CIR, "kessler", 1000, IF_STALLED, ALWAYS),
         (CKLS, "qml", 60, ALWAYS, ALWAYS),
         (CKLS, "spectral", 60, NEVER, NEVER),
-        (CKLS, "spectral", 30, ALWAYS, ALWAYS),
+        (CKLS, "spectral", 30, NEVER, NEVER),
     ],
 )
 def test_which_paths_get_further_starts(model, approx, n, smooth, rough):
