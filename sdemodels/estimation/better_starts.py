@@ -37,6 +37,16 @@ def ignore_boundary_values(
     return starts._replace(points=points)
 
 
+def add_driftless_start(
+    climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing
+) -> Starts:
+    """Add a start with almost no drift. Euler's step may see only the far tail of a pulse."""
+    profile, points = climber.profile, starts.points[:, :1].copy()
+    linear = profile.spec.structure.linear
+    points[..., linear] = 1e-3 * profile.plain_point[linear]
+    return starts._replace(points=np.hstack([starts.points, profile.region.hold(points)]))
+
+
 def explore(climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing) -> Starts:
     """Give the starts of a slow density: Euler's, and cheap fits to the clipped path."""
     profile, inside = climber.profile, _clip_to_interior(climber, paths)

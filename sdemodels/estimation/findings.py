@@ -93,6 +93,7 @@ def _failure(outcome: Outcome, approx: TransitionApprox, spec: ModelSpec) -> str
         cause, remedy = f"it stopped after {outcome.iterations} iterations", "Raise maxiter."
     elif outcome.status == Status.DIVERGED:
         obstacle = "a kink" if spec.structure.has_kinks else "a boundary"
+        obstacle += ", or hide a pulse in time" if spec.structure.time_shapes else ""
         cause = (
             f"the {approx.name} expansion diverges on this sample, whose steps are too long or "
             f"too near {obstacle}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdemodels.estimation.better_starts import explore, ignore_boundary_values
+from sdemodels.estimation.better_starts import add_driftless_start, explore, ignore_boundary_values
 from sdemodels.estimation.cusps import HANDOVER, span_cusps
 from sdemodels.estimation.far_maxima import try_other_exponents
 from sdemodels.estimation.region import Fixed, Region, region_of
@@ -57,6 +57,8 @@ class Route(NamedTuple):
             generators.append(explore)
         elif approx.is_exact and not (approx.is_series or spec.uncertain):
             generators.append(ignore_boundary_values)
+        if spec.structure.time_shapes:
+            generators.append(add_driftless_start)
 
         checks: list[Check] = []
         if spec.observation.is_noisy and settings.maxiter:

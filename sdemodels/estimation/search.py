@@ -55,7 +55,7 @@ def _follow(
     for generator in route.start_generators:
         starts = generator(route.climber, starts, paths, timing)
     if not route.likelihood.approx.needs_close_start:
-        return _ascend(route, starts, paths, timing, start)
+        return _ascend(_seeing_pulses(route, starts, timing), starts, paths, timing, start)
 
     optima = Optima.empty(len(paths), *route.climber.profile.region.sizes)
     support = route.likelihood.spec.dynamics.supports[0]
@@ -95,6 +95,15 @@ def _ascend(
         finer = route.at(resolution)
         optima.put(rows, _ascend(finer, given.take(rows), paths[rows], timing, None))
     return optima
+
+
+def _seeing_pulses(route: Route, starts: Starts, timing: Timing) -> Route:
+    """Give the route from the resolution that misses no pulse in time at the first start."""
+    structure, point = route.likelihood.spec.structure, starts.points[0, 0]
+    if not structure.time_shapes:
+        return route
+    params = structure.coordinates.natural(np.nan_to_num(point))
+    return route.at(route.likelihood.seeing_pulses(params, timing).resolution)
 
 
 def _is_spoilt(route: Route, found: Optima, paths: np.ndarray, timing: Timing) -> np.ndarray:

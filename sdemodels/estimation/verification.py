@@ -118,7 +118,7 @@ def _extrapolate(
 def _catch_up(
     climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing, is_stale: np.ndarray
 ) -> Optima:
-    """Move the stale points to the maximum at this resolution. One that goes far is checked anew."""
+    """Move the stale points to the maximum at this resolution. Any that go far are checked."""
     if not is_stale.any():
         return optima
     is_far = is_stale.copy()

@@ -13,6 +13,7 @@ from sdemodels.kernels.driver import Kernel
 from sdemodels.moments.equations import ode_steps
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
+from sdemodels.specification.pulses import least_divisions
 from sdemodels.transitions.base import TransitionApprox
 
 if TYPE_CHECKING:
@@ -51,6 +52,16 @@ class Likelihood(NamedTuple):
         """Give the likelihood at the next resolution, if there is one."""
         higher = [r for r in self.approx.resolutions(self.spec) if r > self.resolution]
         return self._replace(resolution=higher[0]) if higher else None
+
+    def seeing_pulses(self, params: np.ndarray, timing: Timing) -> Likelihood:
+        """Give the coarsest version, from this one on, whose steps miss no pulse in time."""
+        if not self.resolution:
+            return self
+        return self._replace(resolution=max(self.resolution, self.divisions(params, timing)))
+
+    def divisions(self, params: np.ndarray, timing: Timing) -> int:
+        """Count the parts of a step that show every pulse in time."""
+        return least_divisions(self.spec, params, timing.steps, timing.exogenous)
 
     @property
     def cost(self) -> int:
@@ -115,7 +126,8 @@ class Likelihood(NamedTuple):
         """Find the coarsest version, from this one on, that refining no longer changes."""
         if not self.finer():
             return self
-        current, rows = self, self.rows(params, path, timing)
+        current = self.seeing_pulses(params, timing)
+        rows = current.rows(params, path, timing)
         while finer := current.finer():
             checked = current
             current, coarse, rows = finer, rows, finer.rows(params, path, timing)
@@ -138,7 +150,7 @@ class Likelihood(NamedTuple):
         """Give the means and then the variances of one exactly observed state's transitions."""
         kernel = transition_kernel(_moments, self.spec, timing.regular, self.approx)
         point, moments = self._point(params), np.array(np.nan)
-        for resolution in ode_steps(self.spec):
+        for resolution in ode_steps(self.spec, self.divisions(params, timing)):
             arguments = timing.arguments(point, resolution)
             coarse, moments = moments, kernel.rows(arguments, path, timing.inputs, timing.lag)
             if (abs(moments - coarse) <= 1e-8 * abs(moments)).all():

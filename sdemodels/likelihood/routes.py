@@ -134,7 +134,11 @@ def series_error(
     """Say for each path if the series diverges on any row, and give its error's sum and score."""
     kernel = remainder_kernel(likelihood, timing)
     sums = kernel.totals(timing.arguments(points[:, None]), paths, timing.inputs, timing.lag)[:, 0]
-    return sums[:, 0] > 0, sums[:, 1:]
+    diverges = sums[:, 0] > 0
+    if likelihood.spec.structure.time_shapes:  # Neither the series nor its error sees a pulse.
+        params = likelihood.spec.structure.coordinates.natural(points)
+        diverges |= [likelihood.divisions(one, timing) > 1 for one in params]
+    return diverges, sums[:, 1:]
 
 
 def is_negligible(llf_error: np.ndarray, estimate_error: np.ndarray | float, n: int) -> np.ndarray:

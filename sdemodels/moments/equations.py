@@ -14,6 +14,7 @@ from sdemodels.laws.support import LINE
 from sdemodels.moments.affine import affine_moments
 from sdemodels.moments.nodes import over_nodes, place_node
 from sdemodels.specification import ModelSpec
+from sdemodels.specification.algebra import degree
 
 if TYPE_CHECKING:
     from sympy import Expr, Matrix
@@ -38,9 +39,12 @@ class Propagated(NamedTuple):
         return cls(mean, cov, named("flow", sym.Matrix(size, size, values[split:])))
 
 
-def ode_steps(spec: ModelSpec) -> tuple[int, ...]:
+def ode_steps(spec: ModelSpec, least: int = 1) -> tuple[int, ...]:
     """Give the numbers of Runge-Kutta steps to try. An affine equation needs none."""
-    return (0,) if spec.structure.is_affine else (1, 2, 4, 8, 16, 32, 64, 128, 256)
+    if spec.structure.is_affine:
+        return (0,)
+    counts = [2**k for k in range(11 if spec.structure.time_shapes else 9)]
+    return tuple(count for count in counts if count >= least)
 
 
 def conditional_moments(sde: SDE, nodes: int) -> tuple[Expr, Expr]:
@@ -116,6 +120,6 @@ def _rates(sde: SDE, m: Matrix, p: Matrix, here: dict, nodes: int) -> list[Expr]
     return rates
 
 
-def _polynomial_part(expression: Expr, states: list[Expr], degree: int) -> Expr:
+def _polynomial_part(expression: Expr, states: list[Expr], highest: int) -> Expr:
     terms = [term for term in sym.Add.make_args(expression) if term.is_polynomial(*states)]
-    return sym.Add(*(term for term in terms if sym.total_degree(term, *states) <= degree))
+    return sym.Add(*(term for term in terms if degree(term, states) <= highest))

@@ -10,6 +10,7 @@ from sdemodels.kernels import sym
 from sdemodels.moments.equations import integrate, ode_steps
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
+from sdemodels.specification.pulses import least_divisions
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -35,7 +36,9 @@ def _steps(spec: ModelSpec, params: np.ndarray, timing: Timing) -> np.ndarray:
     kernel = transition_kernel(_step_from_zero, spec, timing.regular)
     point, steps = spec.structure.coordinates.working(params), np.array(np.nan)
     unused = np.zeros((len(spec.states), timing.n + 1))
-    for resolution in ode_steps(spec):
+    for resolution in ode_steps(
+        spec, least_divisions(spec, params, timing.steps, timing.exogenous)
+    ):
         arguments = timing.arguments(point, resolution)
         coarse, steps = steps, kernel.rows(arguments, unused, timing.inputs, 1)
         if (abs(steps - coarse) <= 1e-9 * abs(steps).max(axis=1, keepdims=True)).all():

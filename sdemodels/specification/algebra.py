@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,26 @@ def distribute(expression: Expr) -> Expr:
         if len(terms) > MOST_TERMS:
             return expression
     return sym.Add(*terms)
+
+
+def count_terms(expression: Expr) -> int:
+    """Bound the number of terms that multiplying it all out would give, without doing so."""
+    if expression.is_Add:
+        return sum(map(count_terms, expression.args))
+    if expression.is_Pow:
+        whole = int(abs(expression.exp.as_coeff_Add()[0]))
+        return count_terms(expression.base) ** max(whole, 1)
+    return math.prod(map(count_terms, expression.args))
+
+
+def degree(polynomial: Expr, states: Sequence[Expr]) -> int:
+    """Bound a polynomial's total degree in the states, without multiplying it out."""
+    if not polynomial.has(*states):
+        return 0
+    if polynomial.is_Pow:
+        return degree(polynomial.base, states) * int(polynomial.exp)
+    degrees = [degree(part, states) for part in polynomial.args]
+    return sum(degrees) if polynomial.is_Mul else max(degrees, default=1)
 
 
 def is_affine(expression: Expr, states: Sequence[Expr]) -> bool:

@@ -53,6 +53,13 @@ def analyse(sde: SDE) -> dict[str, Any]:
         "has_unlocated_kinks": bool(kinks) and sde.kinks is None,
         "has_cusps": _has_cusps(sde),
         "jump_places": _jump_places(sde),
+        "time_shapes": sorted(
+            {
+                _text(shape)
+                for entry in (*sde.drifts, *sde.loadings)
+                for shape in _shapes(sde, entry)
+            }
+        ),
         "volatile": volatile,
         "nonlinear": nonlinear,
         "family": family.value if family else None,
@@ -101,6 +108,32 @@ def _jump_places(sde: SDE) -> list[int]:
             factors = sp.Mul.make_args(sp.factor_terms(switch))
             movers.update(*(part.free_symbols for part in factors if part.has(*sde.starts)))
     return [j for j, symbol in enumerate(sde.parameters.values()) if symbol in movers]
+
+
+def _shapes(sde: SDE, expression: sp.Expr) -> Iterator[sp.Expr]:
+    """Give the largest parts that depend on time and on no state, unless they are all gentle."""
+    if _is_gentle(expression, sde.t):
+        return
+    if not expression.has(*sde.starts):
+        yield expression.as_independent(sde.t, as_Add=False)[1]
+    elif expression.is_Add or expression.is_Mul:
+        # Parts that are gentle apart, or mere steps, can make a pulse together.
+        timed = [part for part in expression.args if part.has(sde.t) and not part.has(*sde.starts)]
+        for part in (expression.func(*timed), *(p for p in expression.args if p not in timed)):
+            yield from _shapes(sde, part)
+    else:
+        for part in expression.args:
+            yield from _shapes(sde, part)
+
+
+def _is_gentle(expression: sp.Expr, t: sp.Symbol) -> bool:
+    """Say whether it is made of trends and waves in t, which refining a step cannot overlook."""
+    if not expression.has(t) or expression == t:
+        return True
+    if expression.is_Add or expression.is_Mul or (expression.is_Pow and expression.exp == 2):
+        return all(_is_gentle(part, t) for part in expression.args)
+    is_plain = expression.is_Pow or expression.func in (sp.sin, sp.cos, sp.exp, sp.log)
+    return is_plain and all(is_affine(part, [t]) for part in expression.args)
 
 
 def _never_vanishes(sde: SDE) -> bool:

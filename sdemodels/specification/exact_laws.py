@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sdemodels.kernels import sym
 from sdemodels.laws.arithmetic import Quantity
 from sdemodels.laws.support import Interval
-from sdemodels.specification.algebra import distribute, is_affine
+from sdemodels.specification.algebra import count_terms, distribute, is_affine
 from sdemodels.specification.features import ONE_DIFFUSION, TIME
 
 if TYPE_CHECKING:
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 #: The features that ``recognise`` looks at. An equation with any other has no known law.
 RECOGNISED = ONE_DIFFUSION - {TIME}
+#: Factoring multiplies out first. No known law has nearly so many terms as this.
+MOST_FACTORED = 1000
 
 
 class Family(Enum):
@@ -81,6 +83,7 @@ def _tidy(expression: Expr) -> Expr:
     terms = sym.Add.make_args(distribute(expression))
     tidy = sym.Add(*(sym.powsimp(sym.expand_power_exp(term)) for term in terms))
     # An exponent that is a parameter leaves fractions in it.
-    if any(not power.exp.is_number for power in expression.atoms(sym.Pow)):
+    has_fractions = any(not power.exp.is_number for power in expression.atoms(sym.Pow))
+    if has_fractions and count_terms(tidy) <= MOST_FACTORED:
         return sym.factor(tidy)
     return tidy

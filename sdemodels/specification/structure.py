@@ -60,6 +60,8 @@ class Structure:
         Whether the log-likelihood has a cusp wherever a threshold meets an observation.
     jump_places
         The parameters that move the place of a jump in the diffusion.
+    time_shapes
+        The text of each function of time in the coefficients that might be a narrow pulse.
     volatile, nonlinear
         The states that the diffusion depends on; and those, with any that the drift is curved in.
     family, law_texts
@@ -89,6 +91,7 @@ class Structure:
         self.has_unlocated_kinks: bool = facts["has_unlocated_kinks"]
         self.has_cusps: bool = facts["has_cusps"]
         self.jump_places: list[int] = facts["jump_places"]
+        self.time_shapes: list[str] = facts["time_shapes"]
         self.volatile: list[int] = facts["volatile"]
         self.nonlinear: list[int] = facts["nonlinear"]
         self.family = Family(facts["family"]) if facts["family"] else None

@@ -7,6 +7,7 @@ from scipy import special, stats
 
 from sdemodels import CEV, BlackKarasinski, RadialOU, ThreeHalves
 from tests import oracles
+from tests.oracles_forward import declare
 
 DT, DRAWS = 0.5, 20_000
 # Over so long a step, each is far from Gaussian.
@@ -70,3 +71,11 @@ def test_cev_has_the_right_score_near_gbm(gamma):
     model, params = CEV(path, dt=0.1), np.array([0.1, 0.3, gamma])
     expected = oracles.jacobian(model.loglike, params, step=1e-2)
     assert_allclose(model.score(params), expected, rtol=1e-4)
+
+
+def test_a_high_power_of_a_sum_is_not_multiplied_out():
+    drift = "-(a + b + c + s + x)^40"
+    kind = declare(drift, "s * x^g", "s", "a b c g", support=(0, np.inf))
+    assert kind.spec.structure.family is None
+    found = kind(dt=1e-6, approx="qml").logpdf([0.1, 0.1, 0.1, 0.2, 1.0], 0.5, 0.5)
+    assert found == pytest.approx(stats.norm.logpdf(1e-6, 0, 0.05e-3), abs=1e-3)

@@ -103,3 +103,13 @@ def test_fitted_values_cross_a_kink():
     assert results.fittedvalues[0] == pytest.approx(ends.mean(), abs=0.006)
     assert results.conditional_volatility[0] == pytest.approx(ends.std(), abs=0.006)
     assert model.predict(params)[0] == pytest.approx(ends.mean(), abs=0.006)
+
+
+def test_the_place_of_a_jump_in_the_diffusion_must_be_held():
+    kind = declare("-k * x", "s * (2 + (x - c) / abs(x - c))", "k s", "c")
+    path = Regimes(dt=1 / 52).simulate([2, 0.3], 300, x0=0.3, rng=0)
+    with pytest.raises(ValueError, match=r"jump in the diffusion depends on c.*fixed=\{'c'"):
+        kind(path, dt=1 / 52).fit()
+    held = kind(path, dt=1 / 52).fit(fixed={"c": 0.2})
+    assert held.mle_retvals["converged"]
+    assert (abs(held.params[:2] - [2, 0.3]) < 3 * held.bse[:2]).all()

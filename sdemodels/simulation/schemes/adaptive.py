@@ -43,7 +43,7 @@ class AdaptiveScheme(Scheme):
             beside = transition_kernel(reflected_step, spec, False, mirror)
             reflecting = beside.address, beside.buffer()
         boundaries = *spec.dynamics.supports[0], *mirror, *reflecting
-        substeps = draw.substeps or self.least_substeps(spec)
+        substeps = draw.substeps or self.chosen_substeps(draw)
         self._run(adaptive_steps, kernel, draw, substeps, *boundaries)
 
 

@@ -10,10 +10,13 @@ from sdemodels.sample import Timing
 from sdemodels.simulation.stepping import fixed_steps
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.features import Feature
+from sdemodels.specification.pulses import least_divisions
 
 #: The fewest substeps in each step when the coefficients depend on time, for the schemes that
 #: choose their own. The tests of equations in t check it.
 TIMED_SUBSTEPS = 16
+#: The substeps for each part of a step that a pulse in time needs to be seen.
+PULSE_SUBSTEPS = 16
 #: A chosen substep times the rate at which the coefficients change. Errors go as its square. The
 #: tests of paths against exact laws check it.
 STRAIN = 0.02
@@ -58,6 +61,11 @@ class Scheme:
     def least_substeps(self, spec: ModelSpec) -> int:
         """Count the substeps in each step, at least, where the user has asked for no number."""
         return 1
+
+    def chosen_substeps(self, draw: Draw) -> int:
+        """Count the substeps that are enough for any pulse in time, and at least the least."""
+        parts = least_divisions(draw.spec, draw.params, draw.timing.steps, draw.timing.exogenous)
+        return max(self.least_substeps(draw.spec), PULSE_SUBSTEPS * parts if parts > 1 else 1)
 
     def fill(self, draw: Draw) -> None:
         """Fill the paths from their first row."""

@@ -41,7 +41,7 @@ class MatchedScheme(Scheme):
         return TIMED_SUBSTEPS if spec.dynamics.depends_on_time else 1
 
     def fill(self, draw: Draw) -> None:
-        substeps = draw.substeps or max(self.least_substeps(draw.spec), _enough_substeps(draw))
+        substeps = draw.substeps or max(self.chosen_substeps(draw), _enough_substeps(draw))
         kernel = transition_kernel(_matched_step, draw.spec, True, mirrors(draw.spec, draw.params))
         self._run_fixed_steps(kernel, draw, substeps)
 
