@@ -11,13 +11,20 @@ from pathlib import Path
 import joblib
 from llvmlite.binding import get_host_cpu_name
 
-from benchmarks import inference, scaling, several_states, speed, true_likelihood, workflows
+from benchmarks import (
+    hard_samples,
+    inference,
+    scaling,
+    several_states,
+    speed,
+    true_likelihood,
+    workflows,
+)
 from benchmarks.table import HEADER
 
+MODULES = speed, scaling, true_likelihood, hard_samples, several_states, inference, workflows
 BENCHMARKS = {
-    benchmark.__name__: benchmark
-    for module in (speed, scaling, true_likelihood, several_states, inference, workflows)
-    for benchmark in module.BENCHMARKS
+    benchmark.__name__: benchmark for module in MODULES for benchmark in module.BENCHMARKS
 }
 PACKAGES = "sdemodels numba numpy statsmodels pymle-diffusion jax optimistix stochastic-rs"
 

@@ -53,7 +53,9 @@ def spoilt(kind: type[SDEModel], factor: float, rows: int, dt: float) -> SDEMode
 
 
 SAMPLES: dict[str, Callable[[], SDEModel]] = {
-    "log(1 + CIR), 3,000 days, one times 100": partial(spoilt, Log1pCIR, 100, 3000, 1 / 252),
+    "log(1 + CIR), 3,000 days, one times 100, which is refused": partial(
+        spoilt, Log1pCIR, 100, 3000, 1 / 252
+    ),
     "log(1 + CIR), 3,000 months, one times 100": partial(spoilt, Log1pCIR, 100, 3000, 1 / 12),
     "log(1 + CIR), 5,000 days, one times 10": partial(spoilt, Log1pCIR, 10, 5000, 1 / 252),
     "CKLS, 5,000 days, one times 100": partial(spoilt, CKLS, 100, 5000, 1 / 252),
@@ -72,6 +74,13 @@ SAMPLES: dict[str, Callable[[], SDEModel]] = {
     "Thresholds in the drift, 5,000 weeks": partial(
         simulated, Band, [10, 0.5, 1], 5000, 1 / 52, 0.3
     ),
+    "CKLS, 3,000 days, one over 10,000": lambda: CKLS(
+        with_outlier(cir_path(3000), 1e-4), dt=1 / 252
+    ),
+    "log(1 + CIR), 3,000 days, one CIR value times 30": lambda: Log1pCIR(
+        np.log1p(with_outlier(cir_path(3000), 30)), dt=1 / 252
+    ),
+    "CKLS, 5,000 years, kappa dt = 3": partial(simulated, CKLS, [3, 1, 0.5, 0.7], 5000, 1.0, 1.0),
     "CKLS, 30 months": lambda: CKLS(cir_path(29, (0.5, 0.06, 0.1), 1 / 12), dt=1 / 12),
     "AitSahaliaRate, 30 months": lambda: AitSahaliaRate(
         cir_path(29, (0.5, 0.06, 0.1), 1 / 12), dt=1 / 12
@@ -101,9 +110,17 @@ def processor_seconds(work: Callable[[], object]) -> float:
     return process_time() - start
 
 
+def fit_or_refuse(model: SDEModel) -> None:
+    try:
+        model.fit()
+    except ValueError as refusal:
+        if "times as large as" not in str(refusal):
+            raise
+
+
 def hard_fits() -> Iterator[str]:
     for name, model in SAMPLES.items():
-        seconds = processor_seconds(model().fit)
+        seconds = processor_seconds(partial(fit_or_refuse, model()))
         yield within(f"Default fit: {name}; the budget", seconds, FIT_BUDGET, at_most=1)
 
 

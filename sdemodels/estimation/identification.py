@@ -25,7 +25,7 @@ def redundant_directions(
     free: np.ndarray, point: np.ndarray, opg: np.ndarray, jacobian: np.ndarray, count: int
 ) -> np.ndarray:
     """Find the ``count`` combinations of ``free`` along which no transition's density changes."""
-    information = free @ opg @ free.T
+    information = np.nan_to_num(free @ opg @ free.T)  # A divergent series can overflow.
     scale = np.sqrt(information.diagonal())
     scale = np.where(scale > 0, scale, 1 / np.maximum(abs(free @ point), 1))
     _, axes = np.linalg.eigh(information / np.outer(scale, scale))

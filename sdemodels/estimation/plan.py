@@ -11,7 +11,7 @@ import numpy as np
 
 from sdemodels.estimation.better_starts import add_driftless_start, explore, ignore_boundary_values
 from sdemodels.estimation.cusps import HANDOVER, span_cusps
-from sdemodels.estimation.far_maxima import try_other_exponents
+from sdemodels.estimation.far_maxima import try_other_shapes
 from sdemodels.estimation.region import Fixed, Region, region_of
 from sdemodels.estimation.restarts import Climber, RestartPolicy
 from sdemodels.estimation.special_cases import beat_noiseless_fits
@@ -67,8 +67,9 @@ class Route(NamedTuple):
             checks.append(unwind_phases)
         if approx.is_series:
             checks.append(check_series)
-        if approx.needs_close_start and profile.exponents and settings.maxiter:
-            checks.append(try_other_exponents)
+        restarts = RestartPolicy.of(profile, approx)
+        if approx.needs_close_start and restarts.has_far_maxima and settings.maxiter:
+            checks.append(try_other_shapes)
         if approx.short_steps and not spec.structure.has_linear_drift:
             checks.append(follow_curved_limit)
         if likelihood.finer():
@@ -81,7 +82,7 @@ class Route(NamedTuple):
             if approx.needs_close_start:
                 settings = settings._replace(tolerance=HANDOVER)
         climber = Climber(likelihood, profile, settings)
-        return cls(tuple(generators), climber, RestartPolicy.of(profile, approx), tuple(checks))
+        return cls(tuple(generators), climber, restarts, tuple(checks))
 
     @property
     def likelihood(self) -> Likelihood:

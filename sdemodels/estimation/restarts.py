@@ -63,7 +63,7 @@ class RestartPolicy(NamedTuple):
     if_rough
         Whether a long sample does when its transitions are far from Euler's, as a short one does.
     has_far_maxima
-        Whether an extreme exponent may fit a very short sample best, by bringing a boundary near.
+        Whether a diffusion of extreme shape, which no series sees, may fit a short sample best.
     cusps
         The exponents at whose zero the skewness changes sign, and the density may have a cusp.
     only_for_far_maxima
@@ -91,7 +91,7 @@ class RestartPolicy(NamedTuple):
         return cls(
             always_if_short=bool(profile.searched or profile.spec.uncertain),
             if_rough=approx.may_be_multimodal or profile.may_be_multimodal,
-            has_far_maxima=bool(profile.exponents),
+            has_far_maxima=bool(profile.exponents) or shapes_diffusion(profile),
             cusps=tuple(profile.exponents) if approx.may_be_multimodal else (),
             only_for_far_maxima=approx.needs_close_start,
             has_hidden_linear_state=bool(profile.spec.hidden)
@@ -273,6 +273,13 @@ class Climber(NamedTuple):
         searches = (SpeedSearch(self.profile, self.totals, path, timing) for path in paths)
         points = map(SpeedSearch.candidates, searches, firsts, best)
         return starts._replace(points=np.array(list(points)))
+
+
+def shapes_diffusion(profile: EulerProfile) -> bool:
+    """Say whether several parameters give one state's diffusion its shape."""
+    structure = profile.spec.structure
+    shapers = {*profile.searched} - {*structure.in_drift}
+    return profile.spec.is_one_exact_state and bool(structure.volatile) and len(shapers) > 1
 
 
 @per_thread

@@ -5,7 +5,7 @@ Each check changes the optima in place, and climbs on from them where it must.
 
 import numpy as np
 
-from sdemodels.estimation.cusps import span_cusps
+from sdemodels.estimation.cusps import NEAR_THE_TOP, span_cusps
 from sdemodels.estimation.nudges import nudge
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
@@ -20,6 +20,8 @@ from sdemodels.sample import Timing
 TANGENTS = 12
 #: Beyond this resolution, in a strategy's own steps, a stalled climb is not the scheme's fault.
 SMOOTH = 9
+#: If only a coarse scheme stalled a climb, a finer one ends it within so many iterations.
+SECOND_CHANCE = 20
 #: From this resolution on, a slow scheme's error falls at least as fast as this power of it.
 ASYMPTOTIC, ORDER = 3, 3
 
@@ -82,6 +84,8 @@ def _refine(
         is_shifted = ~(4 * estimate_error < likelihood.approx.tolerance)
         # A stalled fit has no standard errors. It may be on a ridge, or on a coarse grid's kink.
         is_kinked = optima.ended_as(Status.STALLED) & (finer.resolution <= SMOOTH)
+        if likelihood.approx.needs_close_start:  # Far from a top, it has met the density's limits.
+            is_kinked &= _in_errors(optima, optima.totals) < NEAR_THE_TOP
         is_shifted = np.where(optima.converged, is_shifted, is_coarse | is_kinked)
         is_lost, needs_finer = np.isnan(llf_error + estimate_error), is_coarse | is_shifted
 
@@ -141,7 +145,14 @@ def as_starts(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timin
 
 def resume(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> Optima:
     """Climb on from these points, and keep what is known of the approximation's errors."""
-    again = climber.climb(as_starts(climber, optima, paths, timing), NO_RESTARTS, paths, timing)
+    starts, settings = as_starts(climber, optima, paths, timing), climber.settings
+    is_slow = climber.likelihood.approx.needs_close_start
+    if is_slow and optima.ended_as(Status.STALLED).all() and settings.maxiter > SECOND_CHANCE:
+        brief = climber._replace(settings=settings._replace(maxiter=SECOND_CHANCE))
+        again = brief.climb(starts, NO_RESTARTS, paths, timing)
+        again.outcomes["status"][again.ended_as(Status.ITERATION_LIMIT)] = Status.STALLED
+    else:
+        again = climber.climb(starts, NO_RESTARTS, paths, timing)
     polish(climber, again, paths, timing)
     if climber.likelihood.spec.structure.has_cusps:
         span_cusps(climber, again, paths, timing)
@@ -152,7 +163,12 @@ def resume(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) 
 
 def _record_error(optima: Optima, in_totals: np.ndarray) -> None:
     """Record an error in the log-likelihood and its score. The latter moves Newton's step."""
-    with np.errstate(all="ignore"):
-        steps = np.vecdot(optima.basis, in_totals[:, None, 1:])
-        optima.outcomes["llf_error"] = in_totals[:, 0]
-        optima.outcomes["estimate_error"] = np.sqrt(np.vecdot(steps, steps))
+    optima.outcomes["llf_error"] = in_totals[:, 0]
+    optima.outcomes["estimate_error"] = _in_errors(optima, in_totals)
+
+
+@np.errstate(all="ignore")
+def _in_errors(optima: Optima, totals: np.ndarray) -> np.ndarray:
+    """Give the length of Newton's step for the score in ``totals``, in standard errors."""
+    steps = np.vecdot(optima.basis, totals[:, None, 1:])
+    return np.sqrt(np.vecdot(steps, steps))

@@ -40,7 +40,8 @@ def transition_logpdf(
     likelihood = (
         method.resolve(spec, params, path, timing) if isinstance(method, Candidates) else method
     )
-    rows = likelihood.settled(params, path, timing).rows(params, path, timing)
+    likelihood, is_false = likelihood.settle(params, path, timing)
+    rows = np.where(is_false, np.nan, likelihood.rows(params, path, timing))
     rows = rows + np.nan_to_num(spec.log_jacobian(path[:, n:]))
 
     low, high = np.array([state.level_support for state in dynamics.states]).T[..., None]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.filters.compiled import FilterPass, filter_kernel
 from sdemodels.filters.gaussian import GaussianFilter
 from sdemodels.kernels.driver import Kernel
+from sdemodels.kernels.threads import interruptibly
 from sdemodels.moments.equations import ode_steps
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
@@ -23,6 +26,9 @@ if TYPE_CHECKING:
 
 #: The Runge-Kutta steps for the moments of several states, where the strategy has no filter.
 DEFAULT_ODE_STEPS = 8
+#: Beyond this product of rows, cost and resolution, one evaluation may take a tenth of a second.
+LONG_EVALUATION = 500_000
+UNSETTLED = "which are far in a tail or nearly without noise. approx='qml' approximates them."
 
 
 def _logpdf(sde: SDE, approx: TransitionApprox) -> list[Expr]:
@@ -83,7 +89,7 @@ class Likelihood(NamedTuple):
         """Give the log-likelihood, then its score, at several points for each path."""
         arguments = timing.arguments(points, self.resolution)
         kernel = self.kernel(timing, gradient=gradient)
-        return kernel.totals(arguments, paths, timing.inputs, timing.lag)
+        return self._attend(kernel.totals, arguments, paths, timing)
 
     def working_rows(
         self, point: np.ndarray, path: np.ndarray, timing: Timing, *, gradient: bool = True
@@ -91,7 +97,7 @@ class Likelihood(NamedTuple):
         """Give the log density, then its score, for each transition."""
         arguments = timing.arguments(point, self.resolution)
         kernel = self.kernel(timing, gradient=gradient)
-        return kernel.rows(arguments, path, timing.inputs, timing.lag)
+        return self._attend(kernel.rows, arguments, path, timing)
 
     def value(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> float:
         """Give the log-likelihood."""
@@ -124,27 +130,42 @@ class Likelihood(NamedTuple):
 
     def settled(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> Likelihood:
         """Find the coarsest version, from this one on, that refining no longer changes."""
+        likelihood, is_false = self.settle(params, path, timing)
+        if count := np.count_nonzero(is_false):
+            raise ValueError(
+                f"The {self.approx.name} density cannot be computed at these parameters for "
+                f"{count} of {timing.n} transitions, {UNSETTLED}"
+            )
+        return likelihood
+
+    def settle(
+        self, params: np.ndarray, path: np.ndarray, timing: Timing
+    ) -> tuple[Likelihood, np.ndarray]:
+        """Refine, and mark the rows whose numbers the finest resolution does not confirm."""
+        is_false = np.zeros(timing.n, dtype=bool)
         if not self.finer():
-            return self
+            return self, is_false
         current = self.seeing_pulses(params, timing)
         rows = current.rows(params, path, timing)
         while finer := current.finer():
             checked = current
             current, coarse, rows = finer, rows, finer.rows(params, path, timing)
             if np.allclose(rows, coarse, rtol=1e-7, atol=self.approx.tolerance / 1000):
-                return current
+                return current, is_false
         if self.approx.is_exact:
             (low, high), ends = self.spec.dynamics.supports[0], path[0, timing.lag :]
-            unsettled = ~np.isclose(rows, coarse, rtol=1e-3, atol=0.1)
-            if count := np.count_nonzero(unsettled & (low < ends) & (ends < high)):
+            unsettled = (
+                ~np.isclose(rows, coarse, rtol=1e-3, atol=0.1) & (low < ends) & (ends < high)
+            )
+            if count := np.count_nonzero(unsettled):
                 warn(
-                    f"The {self.approx.name} density is NaN or inaccurate for {count} of "
-                    f"{timing.n} transitions, which are far in a tail or nearly without noise. "
-                    "approx='qml' approximates them.",
+                    f"The {self.approx.name} density is NaN for {count} of {timing.n} "
+                    f"transitions, {UNSETTLED}",
                     EstimationWarning,
                 )
-                return checked  # Nothing confirms what only the finest resolution gives.
-        return current
+                # Nothing confirms what only the finest resolution gives.
+                return checked, unsettled & ~np.isnan(coarse)
+        return current, is_false
 
     def moments(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
         """Give the means and then the variances of one exactly observed state's transitions."""
@@ -164,6 +185,14 @@ class Likelihood(NamedTuple):
             method, resolution = GaussianFilter(), DEFAULT_ODE_STEPS
         arguments = timing.arguments(self._point(params), resolution)
         return FilterPass(method, self.spec, arguments, path, timing)
+
+    def _attend(
+        self, run: Callable, arguments: np.ndarray, data: np.ndarray, timing: Timing
+    ) -> np.ndarray:
+        """Run a kernel over the rows, in a way that Ctrl-C can stop if that is slow."""
+        if self.resolution * self.cost * timing.n < LONG_EVALUATION:
+            return run(arguments, data, timing.inputs, timing.lag)
+        return interruptibly(partial(run, arguments, data, timing.inputs, timing.lag))
 
     def _point(self, params: np.ndarray) -> np.ndarray:
         return self.spec.structure.coordinates.working(params)

@@ -2,7 +2,8 @@
 
 Each fills ``paths``, of shape (times, states, repetitions), from its first row. Paths advance side
 by side, a block at a time, so that the kernel of one step vectorises across them. ``exogenous``
-holds the time, if ``timed``, and then the covariates.
+holds the time, if ``timed``, and then the covariates. They end early once another thread sets the
+flag ``is_stopped``.
 """
 
 import math
@@ -24,7 +25,8 @@ NEAR = 5.0
 SHORTEST = 1 / 128
 
 _RNG, _PATHS = types.NumPyRandomGeneratorType("rng"), types.float64[:, :, :]
-_COMMON = INT, VECTOR, MATRIX, MATRIX, array(1), array(2), INT, INT, _RNG, _PATHS
+_FLAG = types.boolean[::1]
+_COMMON = INT, VECTOR, MATRIX, MATRIX, array(1), array(2), INT, INT, _RNG, _PATHS, _FLAG
 
 
 _log = emitted(log_of_normal)  # One less a uniform is never zero, so it needs no edge cases.
@@ -98,6 +100,7 @@ def fixed_steps(
     substeps: int,
     rng: np.random.Generator,
     paths: np.ndarray,
+    is_stopped: np.ndarray,
     shocks: np.ndarray,
 ) -> None:
     """Take equal substeps, driven by the ``shocks`` if there are any, and else by fresh normals.
@@ -115,6 +118,8 @@ def fixed_steps(
         for row in range(len(steps)):
             h = arguments[STEP] = steps[row] / substeps
             for part in range(substeps):
+                if is_stopped[0]:
+                    return
                 for j in range(len(exogenous)):
                     elapsed = part * h if j < timed else 0.0
                     for i in range(count):
@@ -147,6 +152,7 @@ def adaptive_steps(
     substeps: int,
     rng: np.random.Generator,
     paths: np.ndarray,
+    is_stopped: np.ndarray,
     low: float,
     high: float,
     mirror_low: float,
@@ -170,7 +176,7 @@ def adaptive_steps(
         count = running = min(BLOCK, paths.shape[2] - first)
         for i in range(count):
             state[i], rows[i], left[i] = paths[0, 0, first + i], 0, steps[0]
-        while running:
+        while running and not is_stopped[0]:
             for i in range(count):
                 row = min(int(rows[i]), last - 1)
                 inputs[i] = min(left[i], steps[row] / substeps)

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from statsmodels.datasets import macrodata
 
-from sdemodels import CEV, CIR, CKLS, EstimationWarning
+from sdemodels import CEV, CIR, CKLS, EstimationWarning, Pearson
 from tests import oracles
 from tests.cases import SineVolatility
 from tests.disguises import DISGUISES, ESTIMATE_TOLERANCE, LLF_TOLERANCE, REGIMES, distance
@@ -147,3 +147,14 @@ def test_a_very_short_sample_finds_the_maximum_at_an_extreme_exponent():
         exact, found = CEV(path, dt=1 / 12).fit(), CKLS(path, dt=1 / 12).fit(fixed={"mu": 0})
     assert exact.params[2] < -5
     assert found.llf == pytest.approx(exact.llf, abs=LLF_TOLERANCE)
+
+
+@pytest.mark.parametrize(
+    ("seed", "higher"),
+    [(49, [4.945, 4.942, 0.6093, 8.505, 4.844]), (52, [1.4735, 5.5434, 0.2642, 2.988, 4.261])],
+)
+def test_a_very_short_sample_finds_the_maximum_at_a_dip_of_the_diffusion(seed, higher):
+    """Euler's likelihood is highest where the diffusion is a straight line, and the true is not."""
+    path = Pearson(dt=1 / 12).simulate([0.8, 5, 0.6, 0.2, 4.5], 30, x0=4, rng=seed)
+    height = Pearson(path, dt=1 / 12).loglike(higher)
+    assert Pearson(path, dt=1 / 12).fit().llf > height - LLF_TOLERANCE

@@ -34,11 +34,12 @@ def test_a_gaussian_equation(centre):
 
 
 def test_the_series_is_not_trusted_across_a_pulse():
-    text, areas = pulse(20.37)
+    (first, early), (second, late) = pulse(20.37), pulse(60.81)
+    text, areas = f"({first} + {second})", early + late
     kind = declare(f"a * x * {text}", "s * x", "s", "a", support=(0, np.inf))
     returns = 0.5 * areas + 0.01 * np.random.default_rng(0).standard_normal(100)
     results = kind(np.exp(np.cumsum([0, *returns])), dt=1.0).fit()
-    assert results.params[1] == pytest.approx(returns[20], abs=1e-3)
+    assert results.params[1] == pytest.approx(returns[[20, 60]].mean(), abs=2e-3)
     assert "quasi-maximum-likelihood" in results.notes[-1]
 
 

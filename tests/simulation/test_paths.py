@@ -7,6 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from sdemodels import CIR, CKLS, GBM, Vasicek
+from sdemodels.sample import Timing
+from sdemodels.simulation.schemes import base
+from sdemodels.simulation.simulator import Simulator
 from tests import oracles
 from tests.cases import PROCESSES, BlackKarasinski
 
@@ -128,3 +131,15 @@ def test_results_simulate_from_one_step_after_the_end(rates):
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         CIR(dt=0.1).simulate(**{"params": [1, 5, 0.5], "nsimulations": 10} | options)
+
+
+@pytest.mark.parametrize("scheme", ["auto", "euler"])
+def test_a_stopped_draw_takes_no_step(scheme, monkeypatch):
+    monkeypatch.setattr(base, "stop_flag", lambda: np.ones(1, dtype=bool))
+    params, paths = np.array([1, 0.3, 1, 0.8]), np.zeros((3, 1, 2))
+    paths[0] = 0.3
+    draw = base.Draw(
+        CKLS.spec, params, paths, Timing.of(0.1, [], 2), None, np.random.default_rng(0), None
+    )
+    Simulator.choose(CKLS.spec, params, scheme, None, has_shocks=False).scheme.fill(draw)
+    assert not paths[1:].any()

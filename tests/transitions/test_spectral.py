@@ -93,7 +93,7 @@ def test_a_diffusion_that_rounds_to_zero_before_its_state_does():
 
 def test_a_drift_that_swamps_the_noise_gives_no_false_density():
     params, model = (0.5, 0.04, 0.5), BrennanSchwartz(dt=1 / 12)
-    with pytest.warns(EstimationWarning, match="NaN or inaccurate for 2 of 3"):
+    with pytest.warns(EstimationWarning, match="NaN for 2 of 3"):
         found = model.logpdf(params, 0.002, [1e-3, 1e-4, 1e-6])
     draws = model.simulate(params, 2, x0=1e-3, repetitions=400_000, rng=0)[1]
     assert found[0] == pytest.approx(np.log((abs(draws - 0.002) < 2e-5).mean() / 4e-5), abs=0.1)

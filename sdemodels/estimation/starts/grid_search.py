@@ -33,7 +33,7 @@ class GridSearch:
         searched = self.profile.searched
         best, scattered = first, first[:, :0]
         if len(searched) > 1:
-            best, scattered = np.split(self._scatter(), [1], axis=1)
+            best, scattered = np.split(self.scatter(), [1], axis=1)
         for _ in range(min(len(searched), 3)):
             lesser = []
             for j in searched:
@@ -49,7 +49,7 @@ class GridSearch:
     def _working(self, j: int, values: np.ndarray) -> np.ndarray:
         return np.log(values) if self.profile.is_logged(j) else values
 
-    def _scatter(self) -> np.ndarray:
+    def scatter(self, kept: int = RUNNERS_UP) -> np.ndarray:
         """Find the best of many points, spread over all searched parameters at the data's scale.
 
         Searching one parameter at a time misses those that matter only together.
@@ -79,7 +79,7 @@ class GridSearch:
                 points[..., j] = self._phases(j, points, share)
         # The best point comes twice: once to be refined, and once as it is.
         order = np.argsort(-self._heights(points), axis=1, kind="stable")
-        best = np.take_along_axis(points, order[:, [0, *range(RUNNERS_UP)], None], axis=1)
+        best = np.take_along_axis(points, order[:, [0, *range(kept)], None], axis=1)
         return np.where(np.isnan(best), profile.plain_point, best)
 
     def _peaks(self, j: int, best: np.ndarray) -> np.ndarray:

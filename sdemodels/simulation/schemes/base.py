@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from sdemodels.kernels.driver import BLOCK, Kernel
+from sdemodels.kernels.threads import interruptibly, stop_flag
 from sdemodels.sample import Timing
 from sdemodels.simulation.stepping import fixed_steps
 from sdemodels.specification import ModelSpec
@@ -20,6 +21,8 @@ PULSE_SUBSTEPS = 16
 #: A chosen substep times the rate at which the coefficients change. Errors go as its square. The
 #: tests of paths against exact laws check it.
 STRAIN = 0.02
+#: Beyond so many steps, a draw may be long enough to need a thread of its own for Ctrl-C.
+LONG_DRAW = 10_000
 
 
 class Draw(NamedTuple):
@@ -79,19 +82,27 @@ class Scheme:
         arguments = timing.arguments(spec.structure.coordinates.working(draw.params))
         exogenous = timing.inputs if timing.regular else timing.inputs[1:]
         width = BLOCK * (len(spec.states) + self.sources(spec) + len(exogenous) + 2)
-        driver(
-            kernel.address,
-            arguments,
-            kernel.buffer(),
-            np.empty((4, width)),
-            timing.each_step,
-            exogenous,
-            int(spec.dynamics.depends_on_time),
-            substeps,
-            draw.rng,
-            draw.paths,
-            *more,
-        )
+
+        def work() -> None:
+            driver(
+                kernel.address,
+                arguments,
+                kernel.buffer(),
+                np.empty((4, width)),
+                timing.each_step,
+                exogenous,
+                int(spec.dynamics.depends_on_time),
+                substeps,
+                draw.rng,
+                draw.paths,
+                stop_flag(),
+                *more,
+            )
+
+        if draw.paths.size * substeps > LONG_DRAW:
+            interruptibly(work)
+        else:
+            work()
 
     def _run_fixed_steps(self, kernel: Kernel, draw: Draw, substeps: int) -> None:
         shocks = np.empty((0, self.sources(draw.spec), 0)) if draw.shocks is None else draw.shocks
