@@ -15,6 +15,7 @@ def gross_steps(paths: np.ndarray, timing: Timing) -> np.ndarray:
     return sizes > GROSS * np.quantile(sizes, 0.99, axis=1, keepdims=True)
 
 
+@np.errstate(all="ignore")
 def by_effort(path: np.ndarray, timing: Timing, support: Interval) -> np.ndarray:
     """Order transitions so that neighbours need like work, as rows that run side by side should.
 

@@ -100,7 +100,7 @@ def _has_cusps(sde: SDE) -> bool:
 
 def _jump_places(sde: SDE) -> list[int]:
     """Find the parameters that move a value of the states at which the diffusion jumps."""
-    movers = set()
+    movers: set[sp.Symbol] = set()
     for sign in sde.covariance.atoms(signum):
         (switch,) = sign.args
         above, below = (sde.covariance.xreplace({sign: side}) for side in (1, -1))

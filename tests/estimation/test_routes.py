@@ -13,6 +13,7 @@ from sdemodels import CEV, CIR, CKLS, EstimationWarning, Pearson
 from tests import oracles
 from tests.cases import SineVolatility
 from tests.disguises import DISGUISES, ESTIMATE_TOLERANCE, LLF_TOLERANCE, REGIMES, distance
+from tests.oracles_forward import declare
 
 ROOT = DISGUISES["log(1 + CIR)"]
 
@@ -158,3 +159,11 @@ def test_a_very_short_sample_finds_the_maximum_at_a_dip_of_the_diffusion(seed, h
     path = Pearson(dt=1 / 12).simulate([0.8, 5, 0.6, 0.2, 4.5], 30, x0=4, rng=seed)
     height = Pearson(path, dt=1 / 12).loglike(higher)
     assert Pearson(path, dt=1 / 12).fit().llf > height - LLF_TOLERANCE
+
+
+def test_a_steep_drift_that_holds_the_volatility_is_found():
+    kind, params = declare("-(b + x + s)^40", "s", "s", "b"), [0.1, 0.5]
+    model = kind(kind(dt=1 / 12).simulate(params, 300, x0=0.3, rng=0), dt=1 / 12)
+    at_truth, results = model.loglike(params), model.fit()
+    assert results.llf > at_truth
+    assert (abs(results.params - params) < 3 * results.bse).all()

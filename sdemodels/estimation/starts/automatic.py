@@ -67,4 +67,7 @@ def _solved(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
         points = GridSearch(profile, paths, timing).candidates(points)
     if profile.scales_drift:
         points = profile.solve(points, paths, timing).points
+    if profile.scales_drift and profile.searched:  # That search's drift had a plain volatility.
+        again = GridSearch(profile, paths, timing).candidates(points[:, :1].copy())
+        points = np.hstack([again, points])
     return profile.solve(points, paths, timing)
