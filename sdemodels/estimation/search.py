@@ -3,6 +3,7 @@
 import numpy as np
 
 from sdemodels.estimation.better_starts import keep_likeliest
+from sdemodels.estimation.panel_search import search_panels
 from sdemodels.estimation.plan import FitPlan, Route
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.starts.automatic import euler_starts
@@ -10,6 +11,7 @@ from sdemodels.estimation.starts.profile import Starts
 from sdemodels.likelihood.outliers import by_effort, gross_steps
 from sdemodels.likelihood.routes import diffusion_vanishes, is_negligible
 from sdemodels.optimiser.records import Optima, Status
+from sdemodels.panels.kernel import is_panel
 from sdemodels.sample import Timing
 
 
@@ -23,6 +25,8 @@ def maximise(
     last route's answer.
     """
     plan.require_smooth()
+    if is_panel(plan.spec):
+        return search_panels(plan.routes[0].climber, paths, timing, start)
     starts = euler_starts(plan.profile, paths, timing)
     if len(plan.routes) == 1:
         return _follow(plan.routes[0], starts, paths, timing, start)
@@ -54,7 +58,8 @@ def _follow(
     """Improve the starts, climb from them, and check the answers."""
     for generator in route.start_generators:
         starts = generator(route.climber, starts, paths, timing)
-    if not route.likelihood.approx.needs_close_start:
+    # A slow density takes the rows in its own order, unless that loses the marks on first ones.
+    if not route.likelihood.approx.needs_close_start or timing.counts_first:
         return _ascend(_seeing_pulses(route, starts, timing), starts, paths, timing, start)
 
     optima = Optima.empty(len(paths), *route.climber.profile.region.sizes)
