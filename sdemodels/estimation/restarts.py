@@ -63,11 +63,11 @@ class RestartPolicy(NamedTuple):
     if_rough
         Whether a long sample does when its transitions are far from Euler's, as a short one does.
     has_far_maxima
-        Whether an extreme exponent may fit a very short sample best, by bringing a boundary near.
+        Whether a diffusion of extreme shape, which no series sees, may fit a short sample best.
     cusps
         The exponents at whose zero the skewness changes sign, and the density may have a cusp.
     only_for_far_maxima
-        Whether the strategy is too slow to restart for any other reason.
+        Whether the strategy is too slow for these rounds, and leaves them to ``far_maxima.py``.
     has_hidden_linear_state
         Whether a third round may be needed. Other filters are too slow for its far starts.
     may_cycle
@@ -91,7 +91,7 @@ class RestartPolicy(NamedTuple):
         return cls(
             always_if_short=bool(profile.searched or profile.spec.uncertain),
             if_rough=approx.may_be_multimodal or profile.may_be_multimodal,
-            has_far_maxima=bool(profile.exponents),
+            has_far_maxima=bool(profile.exponents) or shapes_diffusion(profile),
             cusps=tuple(profile.exponents) if approx.may_be_multimodal else (),
             only_for_far_maxima=approx.needs_close_start,
             has_hidden_linear_state=bool(profile.spec.hidden)
@@ -111,7 +111,7 @@ class RestartPolicy(NamedTuple):
     def first_round(self, n: int) -> Restarts:
         """Say which samples of ``n`` transitions get further starts."""
         if self.only_for_far_maxima:
-            return ALWAYS if self.expects_far_maxima(n) else NO_RESTARTS
+            return NO_RESTARTS
         if n < FEW_ROWS and self.always_if_short:
             return ALWAYS
         return IF_ROUGH_OR_STALLED if n < FEW_ROWS or self.if_rough else IF_STALLED
@@ -154,7 +154,7 @@ class Climber(NamedTuple):
         if self.settings.maxiter and len(again := policy.second_round(optima)):
             best, some = optima.take(again), paths[again]
             others = starts.take(again)._replace(
-                points=self._other_starts(best.points, some, timing)
+                points=self.other_starts(best.points, some, timing)
             )
             optima.put(again, self.climb(others, restarts, some, timing, best))
         has_third_round = self.settings.maxiter and policy.has_hidden_linear_state
@@ -244,7 +244,7 @@ class Climber(NamedTuple):
         is_long = size > LONG_WORK or likelihood.approx.needs_close_start
         return interruptibly(work) if is_long else work()
 
-    def _other_starts(self, best: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
+    def other_starts(self, best: np.ndarray, paths: np.ndarray, timing: Timing) -> np.ndarray:
         """Give the starts of the second round.
 
         One has a weaker drift. The rest differ in an exponent, since a few rows near zero can
@@ -273,6 +273,13 @@ class Climber(NamedTuple):
         searches = (SpeedSearch(self.profile, self.totals, path, timing) for path in paths)
         points = map(SpeedSearch.candidates, searches, firsts, best)
         return starts._replace(points=np.array(list(points)))
+
+
+def shapes_diffusion(profile: EulerProfile) -> bool:
+    """Say whether several parameters give one state's diffusion its shape."""
+    structure = profile.spec.structure
+    shapers = {*profile.searched} - {*structure.in_drift}
+    return profile.spec.is_one_exact_state and bool(structure.volatile) and len(shapers) > 1
 
 
 @per_thread
