@@ -11,8 +11,9 @@ import numpy as np
 
 from sdemodels.estimation.better_starts import explore_with_qml, ignore_boundary_values
 from sdemodels.estimation.cusps import span_cusps
+from sdemodels.estimation.linear_search import search_speeds
 from sdemodels.estimation.region import Fixed, Region, region_of
-from sdemodels.estimation.restarts import Climber, RestartPolicy
+from sdemodels.estimation.restarts import Climber, RestartPolicy, is_linear_filter
 from sdemodels.estimation.special_cases import beat_noiseless_fits
 from sdemodels.estimation.starts.profile import EulerProfile, Starts, profile_for
 from sdemodels.estimation.verification import (
@@ -60,6 +61,8 @@ class Route(NamedTuple):
         checks: list[Check] = []
         if spec.observation.is_noisy and settings.maxiter:
             checks.append(beat_noiseless_fits)
+        if is_linear_filter(spec) and settings.maxiter:
+            checks.append(search_speeds)
         if profile.cycles.periods and settings.maxiter:
             checks.append(unwind_phases)
         if approx.is_series:

@@ -2,7 +2,7 @@
 
 A first round climbs from the given starts. Where that may have missed the highest maximum, it goes
 on from leaps around the best so far. A second round then tries a weaker drift and other exponents.
-If a hidden state may cycle, or has all but dropped out of the fit, a third tries other speeds.
+A linear model with uncertain states has a search of its own instead, in ``linear_search.py``.
 ``studies/optimum.py`` measures how often the numbers here suffice.
 """
 
@@ -18,7 +18,6 @@ from sdemodels.estimation.multistart import Restart, Restarts, multistart
 from sdemodels.estimation.region import Region
 from sdemodels.estimation.starts.grid_search import EXPONENTS
 from sdemodels.estimation.starts.profile import EulerProfile, Starts
-from sdemodels.estimation.starts.speeds import SpeedSearch, may_cycle
 from sdemodels.kernels.threads import Result, interruptibly, per_thread
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import remainder_kernel
@@ -31,26 +30,30 @@ from sdemodels.optimiser.records import (
     Workspace,
 )
 from sdemodels.sample import Timing
+from sdemodels.specification import ModelSpec
 from sdemodels.transitions.base import TransitionApprox
 
 #: With fewer transitions than this, even a smooth likelihood may have several maxima.
 FEW_ROWS = 100
 #: The exponents of the second round. They crowd below 1/2, where a boundary changes its nature.
 OTHER_EXPONENTS = np.array([*EXPONENTS + 0.05, -0.1, 0.35, 0.4, 0.45, 0.5, 0.9])
-#: A ridge without a maximum must rise this far above a true maximum to replace it.
-RIDGE = 0.02
-#: Two maxima whose heights differ by less than this may be aliases of each other.
-ALIAS = 1e-5
 #: A slow density is tried on so many of a path's steps before it is computed for all.
 LARGEST_STEPS = 8
 #: Beyond so many rows of a plain formula, a climb may be long enough to need a thread of its own.
 LONG_WORK = 20_000
+#: A brief climb takes so many iterations, and so many more for each free parameter.
+BRIEF_ITERATIONS, BRIEF_ITERATIONS_EACH = 20, 4
 
 
 NO_RESTARTS = Restarts(Restart.NEVER.value, Restart.NEVER.value)
 IF_STALLED = Restarts(Restart.IF_STALLED.value, Restart.IF_STALLED.value)
 IF_ROUGH_OR_STALLED = Restarts(Restart.IF_STALLED.value, Restart.ALWAYS.value)
 ALWAYS = Restarts(Restart.ALWAYS.value, Restart.ALWAYS.value)
+
+
+def is_linear_filter(spec: ModelSpec) -> bool:
+    """Say whether the model is linear and Gaussian, with a state that is hidden or noisy."""
+    return spec.structure.is_gaussian and bool(spec.hidden or spec.observation.is_noisy)
 
 
 class RestartPolicy(NamedTuple):
@@ -68,12 +71,8 @@ class RestartPolicy(NamedTuple):
         The exponents at whose zero the skewness changes sign, and the density may have a cusp.
     only_for_far_maxima
         Whether the strategy is too slow to restart for any other reason.
-    has_hidden_linear_state
-        Whether a third round may be needed. Other filters are too slow for its far starts.
-    may_cycle
-        Whether it is always needed, because each frequency of a cycle may have its own maximum.
-    volatilities, rates
-        The free coordinates that are logarithms of volatilities, and the drift's positive ones.
+    has_own_search
+        Whether the search over speeds follows, and takes the place of all restarts.
     """
 
     always_if_short: bool
@@ -81,10 +80,7 @@ class RestartPolicy(NamedTuple):
     has_far_maxima: bool
     cusps: tuple[int, ...]
     only_for_far_maxima: bool
-    has_hidden_linear_state: bool
-    may_cycle: bool
-    volatilities: tuple[int, ...]
-    rates: tuple[int, ...]
+    has_own_search: bool
 
     @classmethod
     def of(cls, profile: EulerProfile, approx: TransitionApprox) -> RestartPolicy:
@@ -94,15 +90,7 @@ class RestartPolicy(NamedTuple):
             has_far_maxima=bool(profile.exponents),
             cusps=tuple(profile.exponents) if approx.may_be_multimodal else (),
             only_for_far_maxima=approx.needs_close_start,
-            has_hidden_linear_state=bool(profile.spec.hidden)
-            and profile.spec.structure.is_gaussian,
-            may_cycle=may_cycle(profile.spec),
-            volatilities=tuple(j for j in profile.region.estimated if profile.is_logged(j)),
-            rates=tuple(
-                j
-                for j in profile.region.estimated
-                if j in profile.spec.structure.in_drift and profile.bounds(j).low == 0
-            ),
+            has_own_search=is_linear_filter(profile.spec),
         )
 
     def expects_far_maxima(self, n: int) -> bool:
@@ -110,6 +98,8 @@ class RestartPolicy(NamedTuple):
 
     def first_round(self, n: int) -> Restarts:
         """Say which samples of ``n`` transitions get further starts."""
+        if self.has_own_search:
+            return NO_RESTARTS
         if self.only_for_far_maxima:
             return ALWAYS if self.expects_far_maxima(n) else NO_RESTARTS
         if n < FEW_ROWS and self.always_if_short:
@@ -125,18 +115,6 @@ class RestartPolicy(NamedTuple):
             is_doubtful = is_doubtful | (is_near & ~optima.ended_as(Status.DIVERGED))
         return is_doubtful.nonzero()[0]
 
-    def third_round(self, optima: Optima) -> np.ndarray:
-        """Find the paths whose fit has a state too fast or too quiet for its volatility to show.
-
-        The likelihood is flat there, so no climb and no leap comes back. A rate within one
-        standard error of zero is a sign of other maxima too.
-        """
-        variances = (optima.basis[:, :, self.volatilities] ** 2).sum(axis=1)
-        is_clear = ((variances > 0) & (variances < 1)).all(axis=1)
-        variances = (optima.basis[:, :, self.rates] ** 2).sum(axis=1)
-        is_clear &= (variances < optima.points[:, self.rates] ** 2).all(axis=1)
-        return np.flatnonzero(self.may_cycle | ~is_clear | (optima.outcomes["is_clear"] == 0))
-
 
 class Climber(NamedTuple):
     """A likelihood to maximise over the region of an Euler profile, and when a climb ends."""
@@ -150,6 +128,8 @@ class Climber(NamedTuple):
     ) -> Optima:
         """Climb from the starts, and from more wherever the policy expects a higher maximum."""
         restarts = policy.first_round(timing.n)
+        if policy.has_own_search:
+            return self.brief().climb(starts, restarts, paths, timing)
         optima = self.climb(starts, restarts, paths, timing)
         if self.settings.maxiter and len(again := policy.second_round(optima)):
             best, some = optima.take(again), paths[again]
@@ -157,18 +137,13 @@ class Climber(NamedTuple):
                 points=self._other_starts(best.points, some, timing)
             )
             optima.put(again, self.climb(others, restarts, some, timing, best))
-        has_third_round = self.settings.maxiter and policy.has_hidden_linear_state
-        if has_third_round and len(again := policy.third_round(optima)):
-            best, some = optima.take(again), paths[again]
-            others = self._at_other_speeds(starts.take(again), best.points, some, timing)
-            to_beat = optima.take(again)
-            if policy.may_cycle:  # A fast cycle may be an alias of one of these slower ones.
-                to_beat.totals[:, 0] -= ALIAS
-            found = self.climb(others, NO_RESTARTS, some, timing, to_beat)
-            is_better = found.converged | ~best.converged | (found.llf > best.llf + RIDGE)
-            is_better &= (found.points != best.points).any(axis=1)
-            optima.put(again[is_better], found.take(is_better))
         return optima
+
+    def brief(self) -> Climber:
+        """Give the climber that gives up once it has taken longer than a clear maximum needs."""
+        limit = BRIEF_ITERATIONS + BRIEF_ITERATIONS_EACH * len(self.profile.region.free)
+        maxiter = min(self.settings.maxiter, limit)
+        return self._replace(settings=self.settings._replace(maxiter=maxiter))
 
     def climb(
         self,
@@ -177,9 +152,14 @@ class Climber(NamedTuple):
         paths: np.ndarray,
         timing: Timing,
         optima: Optima | None = None,
+        is_held: np.ndarray | None = None,
     ) -> Optima:
-        """Run one round from the starts, to beat any earlier ``optima``."""
+        """Run one round from the starts, to beat any earlier ``optima``.
+
+        A parameter that ``is_held`` keeps its start, and has no direction in the answer's basis.
+        """
         likelihood, region = self.likelihood, self.profile.region
+        free = region.free if is_held is None else region.free * ~is_held[region.estimated, None]
         if optima is None:
             optima = Optima.empty(len(paths), *region.sizes)
         if self._is_hopeless(starts.points, paths, timing):
@@ -202,7 +182,7 @@ class Climber(NamedTuple):
                 restarts,
                 starts.limits,
                 likelihood.approx.short_steps,
-                region.free,
+                free,
                 *_working_space(region),
                 self.settings,
                 optima,
@@ -262,17 +242,6 @@ class Climber(NamedTuple):
         starts[:, 0, profile.spec.structure.linear] /= 4
         starts[:, 0] = profile.region.hold(starts[:, 0])
         return starts
-
-    def _at_other_speeds(
-        self, starts: Starts, best: np.ndarray, paths: np.ndarray, timing: Timing
-    ) -> Starts:
-        """Give the starts of the third round."""
-        firsts = np.where(
-            np.isnan(starts.points[:, 0]), self.profile.plain_point, starts.points[:, 0]
-        )
-        searches = (SpeedSearch(self.profile, self.totals, path, timing) for path in paths)
-        points = map(SpeedSearch.candidates, searches, firsts, best)
-        return starts._replace(points=np.array(list(points)))
 
 
 @per_thread

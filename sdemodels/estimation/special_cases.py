@@ -38,6 +38,7 @@ def beat_noiseless_fits(
         starts, some = starts.take(rows), paths[rows]
         nested = special.search(policy, starts, some, timing)
         starts = starts._replace(points=nested.points[:, None].copy())
-        best = climber.climb(starts, NO_RESTARTS, some, timing, optima.take(rows))
+        onward = climber.brief() if policy.has_own_search else climber
+        best = onward.climb(starts, NO_RESTARTS, some, timing, optima.take(rows))
         polish(climber, best, some, timing)
         optima.put(rows, best)

@@ -1,36 +1,37 @@
-"""Starts for a linear Gaussian model with hidden states, which owe nothing to stand-ins for them.
+"""The search of a linear Gaussian model's likelihood over the speeds of its states.
 
-Its maxima differ in how fast each state moves. So the rates are spread over all the speeds that the
-clock can show, and each source of noise is given a size at which it matters. The study in
-``studies/random_models`` measures how often the numbers below suffice.
+Its maxima differ in how fast each state moves, and in which source of noise explains the data. So
+the starts spread the rates over all the speeds that the clock can show, and let each source lead in
+turn. Only the eigenvalues of the drift and the likelihood itself decide them, so they do not depend
+on how the states are written. ``studies/random_models`` measures how often the numbers here suffice.
 """
 
 import math
-from collections.abc import Callable
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 import numpy as np
 
+from sdemodels.estimation.curvature import Surface
+from sdemodels.estimation.starts.landscape import Landscape, Survey
 from sdemodels.estimation.starts.profile import EulerProfile
-from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.parameters import Role
 from sdemodels.specification.text import parse
 
-#: The points that are tried for each rate, and the most that are tried in all.
-POINTS_PER_RATE, MOST_POINTS = 24, 96
-#: The bands into which the speeds are divided, and the most points that are kept.
-BANDS, KEPT = 4, 10
-#: The peaks of a sweep over frequencies that are kept.
-PEAKS = 2
-#: A longer path is judged by this many of its first transitions.
+#: The starts for each rate and for each source of noise, and the most in all.
+STARTS_EACH, MOST_STARTS = 6, 36
+#: Every start climbs so many steps. Then so many leaders climb so many more, in each heat.
+FIRST_STEPS, HEATS = 6, ((8, 10), (3, 50))
+#: The peaks of a sweep over frequencies that are climbed.
+PEAKS = 4
+#: On a longer path, the starts and the sweeps are judged by this many of its first transitions.
 JUDGED_ROWS = 1000
-#: A volatility's logarithm is lowered by the first to silence it, and by the rest to tune it.
-SILENCED, LOWERINGS = 25.0, (2.5, 5.0)
+#: A speed that is beyond those which the clock can show by this factor is as good as its limit.
+BEYOND = 1e3
+#: The factor that silences a source, and the information on its logarithm at which it matters.
+SILENCED, AUDIBLE = 1e-30, 4.0
 _MAGNITUDES = np.logspace(-15, 15, 121)
-
-#: The log-likelihood and its score, from working points, paths and their timing.
-Totals = Callable[[np.ndarray, np.ndarray, Timing], np.ndarray]
 
 
 def may_cycle(spec: ModelSpec) -> bool:
@@ -43,66 +44,186 @@ def may_cycle(spec: ModelSpec) -> bool:
     return False
 
 
-class SpeedSearch:
-    """A search of the filter's own likelihood over the speeds of the states, for one path."""
+class Rate(NamedTuple):
+    """Values of a parameter that sets a speed, and the ever larger eigenvalues that they give."""
 
-    def __init__(
-        self, profile: EulerProfile, totals: Totals, path: np.ndarray, timing: Timing
-    ) -> None:
+    values: np.ndarray
+    roots: np.ndarray
+
+    def giving(self, speeds: np.ndarray | list[float]) -> np.ndarray:
+        """Interpolate the values that give eigenvalues of these sizes."""
+        return np.interp(speeds, abs(self.roots), self.values)
+
+
+class SpeedSearch:
+    """The search for one path. ``guess`` gives the parameters that it has no better way to start.
+
+    Attributes
+    ----------
+    landscape
+        The likelihood of the whole path, with each rate kept to the speeds that differ visibly.
+    """
+
+    def __init__(self, profile: EulerProfile, surface: Surface, guess: np.ndarray) -> None:
+        _, path, timing = surface
+        self.spec, self.region, self.timing = profile.spec, profile.region, timing
+        self._slowest, self._fastest = 1 / timing.each_step.sum(), math.pi / np.mean(timing.steps)
+        self._guess, self._rates = guess, self._find_rates(guess)
+        linear = {*self.region.estimated} & {*self.spec.structure.linear}
+        self._levels = [
+            j
+            for j in self.spec.structure.in_drift
+            if j in linear and not self._moves_slopes(guess, j)
+        ]
+        degrees = {j: self._degree(guess, j) for j in self.region.estimated if j not in self._rates}
+        self._degrees = np.array([degree for degree in degrees.values() if degree > 0])
+        sources = [j for j, degree in degrees.items() if degree > 0]
+
+        lowest, highest = np.array(self.spec.parameters.public_bounds).T
+        units = np.full(len(guess), np.nan)
+        for j, rate in self._rates.items():
+            if self.spec.parameters.public_bounds[j].is_line:
+                units[j] = rate.giving([self._slowest]).item()
+            else:
+                ends = rate.giving([self._slowest / BEYOND, self._fastest * BEYOND])
+                lowest[j], highest[j] = np.sort(ends)
+        self.landscape = Landscape(surface, self.region, sources, lowest, highest, units)
+
         if timing.n > JUDGED_ROWS and not timing.firsts:
             path = np.ascontiguousarray(path[:, : JUDGED_ROWS + 1])
             timing = timing.part(slice(JUDGED_ROWS), JUDGED_ROWS, 1)
-        self.spec, self.region, self.timing = profile.spec, profile.region, timing
-        self._totals = lambda points: totals(points[None], path[None], timing)[0]
+        self._sketch = self.landscape._replace(surface=surface._replace(path=path, timing=timing))
         self._entries = np.count_nonzero(~np.isnan(path[:, timing.lag :]))
-        self._volatilities = [j for j in self.region.estimated if profile.is_logged(j)]
-        noises = self.spec.parameters.with_role(Role.NOISE)
-        self._noises = [j for j in noises if j in self.region.estimated]
-        self._slowest, self._fastest = 1 / timing.each_step.sum(), math.pi / np.mean(timing.steps)
 
-    def candidates(self, start: np.ndarray, best: np.ndarray) -> np.ndarray:
-        """Give working points to climb from, given a first ``start`` and the ``best`` so far."""
+    @np.errstate(all="ignore")
+    def summits(self, known: np.ndarray) -> Survey:
+        """Find the highest distinct maxima, the best first. ``known`` parameters compete too."""
+        whole, sketch = self.landscape, self._sketch
+        found = sketch.ascend(sketch.survey(self._starts()), FIRST_STEPS)
+        known = np.clip(known, whole.lowest, whole.highest)
+        found = self._heats(np.vstack([found.leaders(HEATS[0][0]).params, known]))
+        if len(tuned := self._tuned(found.params[0])):
+            found = self._heats(np.vstack([found.params, tuned]))
+        return found
+
+    def out_of_sight(self, params: np.ndarray) -> np.ndarray:
+        """Mark the rates whose speeds are too slow or too fast for the clock to show."""
+        is_unseen = np.zeros(len(params), dtype=bool)
+        for j, rate in self._rates.items():
+            low, high = np.sort(rate.giving([self._slowest / 10, self._fastest]))
+            is_unseen[j] = np.isnan(self.landscape.units[j]) and not low < params[j] < high
+        return is_unseen
+
+    def _heats(self, params: np.ndarray) -> Survey:
+        found = self.landscape.survey(params)
+        for (_, steps), (count, _) in zip(HEATS, [*HEATS[1:], HEATS[-1]], strict=True):
+            found = self.landscape.ascend(found, steps).leaders(count)
+        return found
+
+    def _starts(self) -> np.ndarray:
+        """Spread the rates, and give each start a leading source that explains the data alone."""
         from scipy.stats import qmc
 
-        start, best = self.spec.structure.coordinates.natural(np.array([start, best]))
-        # Even a fit that has lost a state has measured the errors better than a stand-in does.
-        start[self._noises] = np.fmax(start[self._noises], best[self._noises])
-        rates = self._rates(start)
-        count = min(POINTS_PER_RATE * max(len(rates), 1), MOST_POINTS)
-        shares = qmc.Halton(len(start), seed=0).random(count).T
-        spread, tuned = np.tile(start, (count, 1)), []
-        for share, (j, (values, roots)) in zip(shares, rates.items(), strict=False):
-            speeds = self._slowest * (self._fastest / self._slowest) ** share
-            spread[:, j] = _giving(speeds, values, roots)
-            if (abs(roots.imag) > np.maximum(abs(roots.real), self._slowest)).any():
-                # A cycle's peak may be as narrow as one turn in the whole sample.
-                turns = np.linspace(self._slowest, self._fastest, min(self.timing.n, JUDGED_ROWS))
-                sweep = _varied(best, j, _giving(turns, values, roots))
-                tuned.append(self._likeliest(self._working(sweep), PEAKS))
-        points = np.vstack(
-            [self._share_the_noise(np.vstack([self._working(spread), *tuned])), *tuned]
+        sources = self.landscape.sources
+        count = min(STARTS_EACH * max(len(self._rates) + len(sources), 1), MOST_STARTS)
+        params, leads = np.tile(self._guess, (count, 1)), np.zeros((count, len(self._guess)), bool)
+        turns, *shares = qmc.Halton(1 + len(self._rates), seed=0).random(count).T
+        for share, (j, rate) in zip(shares, self._rates.items(), strict=True):
+            params[:, j] = rate.giving(self._slowest * (self._fastest / self._slowest) ** share)
+        if sources:
+            leads[np.arange(count), np.take(sources, (turns * len(sources)).astype(int))] = True
+            params[:, sources] *= np.where(leads[:, sources], 1.0, SILENCED) ** (1 / self._degrees)
+        return self._audible(self._scaled(self._levelled(params)), ~leads)
+
+    def _levelled(self, params: np.ndarray) -> Survey:
+        """Solve for the parameters that move only the mean, in which the likelihood is quadratic."""
+        found, levels = self._sketch.survey(params), self._levels
+        if not levels:
+            return found
+        probes = abs(params) + np.nan_to_num(found.opg.diagonal(0, 1, 2) ** -0.5, posinf=1.0)
+        moved = [self._sketch.survey(params + probes * np.eye(params.shape[1])[j]) for j in levels]
+        falls = np.stack([(found.scores - other.scores) * probes for other in moved], axis=-1)
+        inverse = np.linalg.pinv(np.nan_to_num(falls[:, levels], posinf=0.0, neginf=0.0))
+        solved = params.copy()
+        solved[:, levels] += probes[:, levels] * np.vecdot(
+            inverse, (found.scores * probes)[:, None, levels]
         )
-        heights = self._heights(points)
+        is_inside = (self._sketch.lowest < solved) & (solved < self._sketch.highest)
+        return self._sketch.survey(np.where(is_inside, solved, params))
 
-        # The likeliest points may all lead to one maximum, so each band of each rate gives one.
-        bands = [(BANDS * share).astype(int) for share in shares[: max(len(rates), 1)]]
-        groups = [np.flatnonzero(of == band) for of in bands for band in range(BANDS)]
-        groups += [np.arange(count, len(points))] if tuned else []
-        chosen = np.unique([group[heights[group].argmax()] for group in groups])
-        likeliest = self._likeliest(points[chosen], KEPT)
-        return np.pad(likeliest, ((0, KEPT - len(likeliest)), (0, 0)), constant_values=np.nan)
+    def _scaled(self, found: Survey) -> Survey:
+        """Scale all the sources together, until the standardised errors have a variance near 1."""
+        sources = self.landscape.sources
+        for _ in range(12):
+            # The score of that scale's logarithm is the errors' sum of squares less their number.
+            slopes = (found.scores * found.params)[:, sources] / self._degrees
+            variances = 1 + slopes.sum(axis=1) / self._entries
+            if not len(rows := np.flatnonzero((variances < 0.5) | (variances > 2))):
+                break
+            # Entries that have no density hide how far below 1 a small variance is.
+            factors = np.sqrt(np.where(variances > 0.1, variances, 1e-6))
+            params = found.params[rows]
+            params[:, sources] *= factors[rows, None] ** (1 / self._degrees)
+            found.put(rows, self._sketch.survey(params))
+        return found
 
-    def _rates(self, params: np.ndarray) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    def _audible(self, found: Survey, is_silenced: np.ndarray) -> np.ndarray:
+        """Raise the silenced sources until they matter. Information grows as their fourth power."""
+        params, sources = found.params.copy(), self.landscape.sources
+        information = (found.opg.diagonal(0, 1, 2) * params**2)[:, sources]
+        factors = (AUDIBLE / information) ** (1 / 4 / self._degrees)
+        params[:, sources] *= np.where(is_silenced[:, sources] & np.isfinite(factors), factors, 1.0)
+        return params
+
+    def _tuned(self, best: np.ndarray) -> np.ndarray:
+        """Sweep each frequency, since a cycle's peak may be as narrow as one turn in the sample."""
+        tuned = []
+        for j, rate in self._rates.items():
+            if (abs(rate.roots.imag) > np.maximum(abs(rate.roots.real), self._slowest)).any():
+                timing = self._sketch.surface.timing
+                turns = np.linspace(self._slowest, self._fastest, min(timing.n, JUDGED_ROWS))
+                sweep = self._sketch.survey(_varied(best, j, rate.giving(turns)))
+                heights = np.pad(sweep.heights, 1, constant_values=-np.inf)
+                is_peak = (sweep.heights > heights[:-2]) & (sweep.heights >= heights[2:])
+                order = np.argsort(-sweep.heights[is_peak], kind="stable")
+                tuned += list(sweep.params[is_peak][order[:PEAKS]])
+        return np.reshape(tuned, (-1, len(best)))
+
+    @np.errstate(all="ignore")
+    def _degree(self, params: np.ndarray, j: int) -> float:
+        """Give the power of a parameter to which a noise's size is proportional, or else 0."""
+        spec = self.spec
+        if spec.parameters[j].role is Role.NOISE:
+            return 1.0
+        if spec.parameters.public_bounds[j].low != 0:
+            return 0.0
+        # At such values, its own noise drowns all the others.
+        trials, values = _varied(params, j, np.array([1e60, 1e70])).T, self._exogenous_means
+        texts = [text for row in spec.dynamics.diffusion.rows for text in row]
+        sizes = sum((abs(spec.structure.evaluate(b, trials, values)) for b in texts), np.zeros(2))
+        return round(float(np.nan_to_num(np.log10(sizes[1] / sizes[0]) / 10, posinf=0.0)), 3)
+
+    @property
+    def _exogenous_means(self) -> dict[str, float]:
+        means = (float(np.mean(values)) for values in self.timing.exogenous)
+        return dict(zip(self.spec.dynamics.exogenous, means, strict=True))
+
+    def _moves_slopes(self, params: np.ndarray, j: int) -> bool:
+        grid = _grid(*self.spec.parameters.public_bounds[j])
+        sizes = abs(self._slopes(_varied(params, j, grid))).sum(axis=(1, 2))
+        return bool(sizes.max() > (1 + 1e-6) * sizes.min())
+
+    def _find_rates(self, params: np.ndarray) -> dict[int, Rate]:
         """Find the parameters that set a speed, each with values and the eigenvalue that they give.
 
         A parameter may be a rate, or its root or its inverse, so its effect is measured.
         """
         grids, calm = {}, params.copy()
         for j in {*self.region.estimated} & {*self.spec.structure.in_drift}:
-            grid = _grid(*self.spec.parameters.public_bounds[j])
-            sizes = abs(self._slopes(_varied(params, j, grid))).sum(axis=(1, 2))
-            if sizes.max() > (1 + 1e-6) * sizes.min():
-                grids[j] = grid if sizes[0] < sizes[-1] else grid[::-1]
+            if self._moves_slopes(params, j):
+                grid = _grid(*self.spec.parameters.public_bounds[j])
+                first, last = abs(self._slopes(_varied(params, j, grid[[0, -1]]))).sum(axis=(1, 2))
+                grids[j] = grid if first < last else grid[::-1]
                 calm[j] = grids[j][0]
         rates = {}
         for j, grid in sorted(grids.items()):
@@ -111,50 +232,19 @@ class SpeedSearch:
             if abs(roots).min() < self._fastest and self._slowest < abs(roots).max():
                 # At the extremes, rounding gives eigenvalues that are out of order.
                 is_rising = abs(roots) >= np.maximum.accumulate(abs(roots))
-                rates[j] = grid[is_rising], roots[is_rising]
+                rates[j] = Rate(grid[is_rising], roots[is_rising])
         return rates
 
     @np.errstate(all="ignore")
     def _slopes(self, params: np.ndarray) -> np.ndarray:
         """Give the matrix of the drift's slopes for each row of parameters, by complex steps."""
         spec, shape = self.spec, (len(params), len(self.spec.states))
-        means = map(np.mean, self.timing.exogenous)
-        values = dict(zip(spec.dynamics.exogenous, means, strict=True))
-        values |= dict(zip(spec.states, 1j * np.eye(len(spec.states)), strict=True))
+        states = dict(zip(spec.states, 1j * np.eye(len(spec.states)), strict=True))
+        values = self._exogenous_means | states
         texts = spec.dynamics.drift.texts
         rows = [np.imag(spec.structure.evaluate(a, params.T[..., None], values)) for a in texts]
         slopes = np.stack([np.broadcast_to(row, shape) for row in rows], axis=1)
         return np.nan_to_num(slopes, nan=1e100, posinf=1e100, neginf=-1e100)
-
-    def _share_the_noise(self, points: np.ndarray) -> np.ndarray:
-        """Let each source explain an equal share of the data, or less where that is likelier."""
-        shared, sources = points.copy(), len(self._volatilities) + len(self._noises)
-        for j in self._volatilities:
-            alone = points.copy()
-            alone[:, self._volatilities] = points[0, self._volatilities]
-            alone[:, [k for k in self._volatilities if k != j]] -= SILENCED
-            alone[:, self._noises] = 0
-            # With one source, the score of its logarithm is the sum of squares less their number.
-            # It is applied twice, since rounding may cut the first step short.
-            for _ in range(2):
-                ratios = np.nan_to_num(1 + self._totals(alone)[:, 1 + j] / self._entries, nan=1.0)
-                alone[:, j] += np.log(np.maximum(ratios, 1e-12)) / 2
-            shared[:, j] = alone[:, j] - math.log(sources) / 2
-
-        versions = [shared]
-        for j in self._volatilities if sources > 1 else ():
-            versions += [shared - by * np.eye(points.shape[1])[j] for by in LOWERINGS]
-        likeliest = np.argmax([self._heights(version) for version in versions], axis=0)
-        return np.array(versions)[likeliest, np.arange(len(points))]
-
-    def _working(self, params: np.ndarray) -> np.ndarray:
-        return self.region.hold(self.spec.structure.coordinates.working(params))
-
-    def _heights(self, points: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(self._totals(points)[:, 0], nan=-np.inf)
-
-    def _likeliest(self, points: np.ndarray, count: int) -> np.ndarray:
-        return points[np.argsort(-self._heights(points), kind="stable")[:count]]
 
 
 def _grid(low: float, high: float) -> np.ndarray:
@@ -162,11 +252,6 @@ def _grid(low: float, high: float) -> np.ndarray:
     if math.isfinite(high - low):
         return low + (high - low) * _MAGNITUDES / (1 + _MAGNITUDES)
     return high - _MAGNITUDES if math.isfinite(high) else max(low, 0) + _MAGNITUDES
-
-
-def _giving(speeds: np.ndarray, values: np.ndarray, roots: np.ndarray) -> np.ndarray:
-    """Interpolate the values of a parameter that give eigenvalues of these sizes."""
-    return np.interp(speeds, abs(roots), values)
 
 
 def _varied(params: np.ndarray, j: int, values: np.ndarray) -> np.ndarray:

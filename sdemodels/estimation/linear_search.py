@@ -1,0 +1,111 @@
+"""The check that a linear model with hidden or noisy states has reached its highest maximum.
+
+A first climb from stand-ins for the states is enough if the data show every part of the model
+clearly. Any other fit is searched over the speeds of its states. Its likelihood may be highest in
+the limit where a rate is zero or infinite, and that limit is then the answer.
+"""
+
+import numpy as np
+
+from sdemodels.estimation.curvature import Surface
+from sdemodels.estimation.polish import polish
+from sdemodels.estimation.restarts import FEW_ROWS, NO_RESTARTS, Climber
+from sdemodels.estimation.starts.automatic import euler_starts, plain_params
+from sdemodels.estimation.starts.landscape import Landscape, Survey
+from sdemodels.estimation.starts.profile import Starts
+from sdemodels.estimation.starts.speeds import SpeedSearch, may_cycle
+from sdemodels.optimiser.records import Optima
+from sdemodels.sample import Timing
+
+#: The data show a positive parameter clearly if its standard error is below this share of it.
+CLEAR = 0.25
+#: A point that is no maximum must rise this far above a true maximum to replace it.
+RIDGE = 0.02
+#: Two maxima whose heights differ by less than this are equally good.
+TIE = 1e-5
+#: A parameter has no effect if the information on its logarithm is below this.
+IDLE = 1e-10
+#: A summit that a cautious climb leaves this far below the highest is not climbed further.
+OUT_OF_REACH = 0.3
+
+
+def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
+    """Replace, in place, each doubtful fit by the highest maximum that the search finds."""
+    profile, spec = climber.profile, climber.profile.spec
+    natural = spec.structure.coordinates.natural
+    for row in _doubtful(climber, optima, timing):
+        rows, path = np.array([row]), paths[row, None]
+        starts, best = euler_starts(profile, path, timing), optima.take(rows)
+        guess = natural(starts.points[0, 0])
+        guess = np.where(np.isfinite(guess), guess, np.nan_to_num(plain_params(profile)))
+        search = SpeedSearch(profile, Surface(climber.likelihood, path[0], timing), guess)
+        summits = search.summits(natural(best.points))
+        if not _is_credible(search.landscape, best, summits.heights[0]):
+            best = Optima.empty(1, *profile.region.sizes)
+        for k in np.flatnonzero(summits.heights > summits.heights[0] - OUT_OF_REACH):
+            found = _finish(climber, search, summits.take(np.array([k])), starts)
+            # The first fit keeps a tie only if it is clear, and is no fast alias of a slower cycle.
+            keeps_tie = k or (best.are_all_clear and not may_cycle(spec))
+            if _is_better(found, best, TIE if keeps_tie else -TIE):
+                best = found
+        optima.put(rows, best)
+
+
+@np.errstate(all="ignore")
+def _doubtful(climber: Climber, optima: Optima, timing: Timing) -> np.ndarray:
+    """Find the fits that may have a higher maximum elsewhere.
+
+    Each frequency of a cycle may have its own. So may a rate or a noise that is barely visible.
+    """
+    spec, estimated = climber.profile.spec, climber.profile.region.estimated
+    if not estimated:
+        return np.array([], dtype=int)
+    params = spec.structure.coordinates.natural(optima.points)
+    jacobians = spec.structure.coordinates.natural_jacobian(params)
+    errors = np.linalg.norm(optima.basis @ jacobians.mT, axis=1)
+    positive = [j for j in estimated if spec.parameters.public_bounds[j].low == 0]
+    is_clear = (errors < CLEAR * params)[:, positive].all(axis=1)
+    is_clear &= optima.outcomes["is_clear"] > 0
+    return np.flatnonzero(~is_clear | may_cycle(spec) | (timing.n < FEW_ROWS))
+
+
+def _finish(climber: Climber, search: SpeedSearch, summit: Survey, starts: Starts) -> Optima:
+    """Climb to the top of one summit. If it has none, hold what has gone to a limit, and climb."""
+    landscape, structure = search.landscape, climber.profile.spec.structure
+    paths, timing = landscape.surface.path[None], landscape.surface.timing
+    (is_faded,), (params,) = landscape.faded(summit), summit.params
+    params = np.where(is_faded, 0.0, params)
+    point = climber.profile.region.hold(structure.coordinates.working(params))
+    starts = starts._replace(points=point[None, None])
+
+    information = landscape.survey(params[None]).opg[0].diagonal() * params**2
+    is_held = search.out_of_sight(params) | (information < IDLE)
+    found = climber.brief().climb(starts, NO_RESTARTS, paths, timing)
+    if not (found.converged[0] and _is_credible(landscape, found, summit.heights[0])):
+        found = climber.climb(starts, NO_RESTARTS, paths, timing, is_held=is_held)
+    polish(climber, found, paths, timing)
+
+    # The likelihood is flat in a size at zero, and a held rate is short of it, so no bound pushed.
+    params = structure.coordinates.natural(found.points[0])
+    is_at_low_end = (is_faded & (params == 0)) | (is_held & (params <= landscape.lowest * 1.001))
+    is_plain_bound = np.count_nonzero(structure.normals, axis=1) == 1
+    has_arrived = is_plain_bound & (structure.normals[:, is_at_low_end] > 0).any(axis=1)
+    found.multipliers[0, :-1][has_arrived] = 1.0
+    return found
+
+
+def _is_credible(landscape: Landscape, found: Optima, height: float) -> bool:
+    """Say whether a fit is within the landscape, or else no higher than the ``height`` within it.
+
+    Beyond it the likelihood has reached its limit, and only rounding can lift it further.
+    """
+    params = landscape.surface.likelihood.spec.structure.coordinates.natural(found.points[0])
+    is_beyond = (params < landscape.lowest) | (params > landscape.highest)
+    return not is_beyond.any() or bool(found.llf[0] < height + RIDGE) or height == -np.inf
+
+
+def _is_better(found: Optima, best: Optima, margin: float) -> bool:
+    """Say whether one fit is higher by a margin, where a true maximum has the benefit of doubt."""
+    if found.converged[0] != best.converged[0]:
+        margin = -RIDGE if found.converged[0] else RIDGE
+    return bool(found.llf[0] > np.nan_to_num(best.llf[0], nan=-np.inf) + margin)
