@@ -10,6 +10,7 @@ import numpy as np
 from sdemodels.estimation.curvature import Surface
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import FEW_ROWS, NO_RESTARTS, Climber
+from sdemodels.estimation.special_cases import beat_noiseless_fits
 from sdemodels.estimation.starts.automatic import euler_starts, plain_params
 from sdemodels.estimation.starts.landscape import Landscape, Survey
 from sdemodels.estimation.starts.profile import Starts
@@ -23,8 +24,6 @@ CLEAR = 0.25
 RIDGE = 0.02
 #: Two maxima whose heights differ by less than this are equally good.
 TIE = 1e-5
-#: A parameter has no effect if the information on its logarithm is below this.
-IDLE = 1e-10
 #: A summit that a cautious climb leaves this far below the highest is not climbed further.
 OUT_OF_REACH = 0.3
 
@@ -33,7 +32,12 @@ def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
     """Replace, in place, each doubtful fit by the highest maximum that the search finds."""
     profile, spec = climber.profile, climber.profile.spec
     natural = spec.structure.coordinates.natural
-    for row in _doubtful(climber, optima, timing):
+    if spec.observation.is_noisy and len(
+        rows := np.flatnonzero(~_is_doubtful(climber, optima, timing))
+    ):
+        beat_noiseless_fits(climber, clear := optima.take(rows), paths[rows], timing)
+        optima.put(rows, clear)
+    for row in np.flatnonzero(_is_doubtful(climber, optima, timing)):
         rows, path = np.array([row]), paths[row, None]
         starts, best = euler_starts(profile, path, timing), optima.take(rows)
         guess = natural(starts.points[0, 0])
@@ -52,21 +56,21 @@ def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
 
 
 @np.errstate(all="ignore")
-def _doubtful(climber: Climber, optima: Optima, timing: Timing) -> np.ndarray:
-    """Find the fits that may have a higher maximum elsewhere.
+def _is_doubtful(climber: Climber, optima: Optima, timing: Timing) -> np.ndarray:
+    """Mark the fits that may have a higher maximum elsewhere.
 
     Each frequency of a cycle may have its own. So may a rate or a noise that is barely visible.
     """
     spec, estimated = climber.profile.spec, climber.profile.region.estimated
     if not estimated:
-        return np.array([], dtype=int)
+        return np.zeros(len(optima.points), dtype=bool)
     params = spec.structure.coordinates.natural(optima.points)
     jacobians = spec.structure.coordinates.natural_jacobian(params)
     errors = np.linalg.norm(optima.basis @ jacobians.mT, axis=1)
     positive = [j for j in estimated if spec.parameters.public_bounds[j].low == 0]
     is_clear = (errors < CLEAR * params)[:, positive].all(axis=1)
     is_clear &= optima.outcomes["is_clear"] > 0
-    return np.flatnonzero(~is_clear | may_cycle(spec) | (timing.n < FEW_ROWS))
+    return ~is_clear | may_cycle(spec) | (timing.n < FEW_ROWS)
 
 
 def _finish(climber: Climber, search: SpeedSearch, summit: Survey, starts: Starts) -> Optima:
@@ -78,8 +82,7 @@ def _finish(climber: Climber, search: SpeedSearch, summit: Survey, starts: Start
     point = climber.profile.region.hold(structure.coordinates.working(params))
     starts = starts._replace(points=point[None, None])
 
-    information = landscape.survey(params[None]).opg[0].diagonal() * params**2
-    is_held = search.out_of_sight(params) | (information < IDLE)
+    is_held = search.out_of_sight(params) | landscape.idle(landscape.survey(params[None]))[0]
     found = climber.brief().climb(starts, NO_RESTARTS, paths, timing)
     if not (found.converged[0] and _is_credible(landscape, found, summit.heights[0])):
         found = climber.climb(starts, NO_RESTARTS, paths, timing, is_held=is_held)

@@ -59,10 +59,10 @@ class Route(NamedTuple):
             generators.append(ignore_boundary_values)
 
         checks: list[Check] = []
-        if spec.observation.is_noisy and settings.maxiter:
-            checks.append(beat_noiseless_fits)
         if is_linear_filter(spec) and settings.maxiter:
             checks.append(search_speeds)
+        elif spec.observation.is_noisy and settings.maxiter:
+            checks.append(beat_noiseless_fits)
         if profile.cycles.periods and settings.maxiter:
             checks.append(unwind_phases)
         if approx.is_series:

@@ -18,6 +18,7 @@ from sdemodels.estimation.multistart import Restart, Restarts, multistart
 from sdemodels.estimation.region import Region
 from sdemodels.estimation.starts.grid_search import EXPONENTS
 from sdemodels.estimation.starts.profile import EulerProfile, Starts
+from sdemodels.estimation.starts.speeds import may_cycle
 from sdemodels.kernels.threads import Result, interruptibly, per_thread
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import remainder_kernel
@@ -129,7 +130,10 @@ class Climber(NamedTuple):
         """Climb from the starts, and from more wherever the policy expects a higher maximum."""
         restarts = policy.first_round(timing.n)
         if policy.has_own_search:
-            return self.brief().climb(starts, restarts, paths, timing)
+            # A model that may cycle is always searched, so its starts are only ranked here.
+            standing = self._replace(settings=self.settings._replace(maxiter=0))
+            first = standing if may_cycle(self.profile.spec) else self.brief()
+            return first.climb(starts, restarts, paths, timing)
         optima = self.climb(starts, restarts, paths, timing)
         if self.settings.maxiter and len(again := policy.second_round(optima)):
             best, some = optima.take(again), paths[again]

@@ -9,7 +9,8 @@ from collections import Counter
 
 import numpy as np
 
-from studies.random_models.checks import CHECKS, Case
+from studies.random_models.case import Case
+from studies.random_models.checks import CHECKS
 from studies.random_models.equations import draw_equation
 
 
@@ -36,7 +37,7 @@ def main(first: int, last: int, cases: int = 7) -> int:
             found = {verdict: lines for verdict, lines in examine(case).items() if lines}
             counts[next(iter(found), "right")] += 1
             for verdict, lines in found.items():
-                print(f"{seed}.{number} {verdict}, {case.clock}: {equation}", flush=True)
+                print(f"{seed}.{number} {verdict}, {case.clock.kind}: {equation}", flush=True)
                 print(*(f"    {line}" for line in lines), sep="\n", flush=True)
     print(f"{counts.total()} cases of {len(equations)} equations: {dict(counts)}")
     return int(counts["wrong"] > 0)

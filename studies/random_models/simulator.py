@@ -1,39 +1,73 @@
-"""A simulator that shares nothing with the library: many short Euler steps in NumPy."""
+"""A simulator that shares nothing with the library: many short Euler steps, or Van Loan's exact."""
 
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numba
 import numpy as np
+from numba import types
 from scipy import linalg
 
 from studies.random_models.equations import Equation
 
-FUNCTIONS = {name: getattr(np, name) for name in ("sin", "cos", "tanh", "exp", "sqrt", "pi", "abs")}
-FUNCTIONS |= {"min": np.minimum, "max": np.maximum}
+FUNCTIONS = {name: getattr(math, name) for name in ("sin", "cos", "tanh", "exp", "sqrt", "pi")}
 SUBSTEPS = 100
+_VECTOR, _MATRIX, _STACK = types.float64[::1], types.float64[:, ::1], types.float64[:, :, ::1]
+_COEFFICIENTS = types.void(_VECTOR, types.float64, _VECTOR, _MATRIX)
+
+
+class LinearSystem(NamedTuple):
+    """The equation dx = (level + slope x) dt + dW, where dW has this ``covariance``."""
+
+    level: np.ndarray
+    slope: np.ndarray
+    covariance: np.ndarray
+
+    @classmethod
+    def of(cls, equation: Equation, params: dict[str, float]) -> "LinearSystem":
+        size, values = len(equation.states), _values(equation, params)
+        tables = np.zeros((1 + size, size, 1 + len(equation.diffusion[0])))
+        for x, table in zip(np.eye(1 + size, size, -1), tables, strict=True):
+            _coefficients(equation)(x, 0.0, values, table)
+        level, loadings = tables[0, :, 0], tables[0, :, 1:]
+        return cls(level, (tables[1:, :, 0] - level).T, loadings @ loadings.T)
+
+    def transitions(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give each step's flow, shift and covariance."""
+        (level, slope, covariance), size = self, len(self.level)
+        lengths, which = np.unique(steps, return_inverse=True)
+        affine = np.block([[slope, level[:, None]], [np.zeros((1, size + 1))]])
+        flows = linalg.expm(affine * lengths[:, None, None])[which, :size]
+        loan = np.block([[-slope, covariance], [0 * slope, slope.T]])
+        blocks = linalg.expm(loan * lengths[:, None, None])[which, :size, size:]
+        return flows[..., :size], flows[..., size:], flows[..., :size] @ blocks
 
 
 def fine_paths(
     equation: Equation,
     params: dict[str, float],
     start: np.ndarray,
+    times: np.ndarray,
     steps: np.ndarray,
     count: int,
     rng: np.random.Generator,
-    time: float = 0.0,
 ) -> np.ndarray:
-    """Give paths of the observed state, of shape (rows, count). They reflect at the support."""
-    coefficients = _coefficients(equation, params)
-    x, (low, high) = np.reshape(start, (len(start), -1)) + np.zeros(count), equation.support
-    path, size = [x[0]], len(start)
-    for dt in steps:
-        h = dt / SUBSTEPS
-        if size > 1:
-            x = _linear_step(coefficients, x, dt, rng)
-        for k, shocks in enumerate(rng.standard_normal((SUBSTEPS, count)) if size == 1 else ()):
-            (drift,), ((spread,),) = coefficients(x, time + (k + 0.5) * h)
-            x = x + drift * h + spread * np.sqrt(h) * shocks
-            x = np.where(x < low, 2 * low - x, np.where(x > high, 2 * high - x, x))
-        time += dt
-        path.append(x[0])
-    return np.array(path)
+    """Give paths of shape (rows, states, count), over steps that begin at ``times``."""
+    paths = np.empty((len(steps) + 1, len(start), count))
+    paths[0] = np.reshape(start, (len(start), -1))
+    if equation.is_linear_system:  # Euler's steps would feed energy into a cycle.
+        flows, shifts, covariances = LinearSystem.of(equation, params).transitions(steps)
+        variances, axes = np.linalg.eigh(covariances)
+        roots = axes * np.sqrt(np.maximum(variances, 0))[:, None]
+        for row, shocks in enumerate(roots @ rng.standard_normal(paths[1:].shape)):
+            paths[row + 1] = flows[row] @ paths[row] + shifts[row] + shocks
+        return paths
+    supports = np.array(list(equation.supports.values()), dtype=float)
+    clock, values = np.column_stack([times, steps]), _values(equation, params)
+    _euler(_coefficients(equation), values, supports, clock, rng, paths)
+    return paths
 
 
 def settled(
@@ -43,30 +77,64 @@ def settled(
     count: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Let the states of a linear system settle, and only then give it the dose in ``start``."""
-    x, is_dose = np.outer(start, np.ones(count)), np.array(equation.states) == "d"
-    for _ in range(20 if len(start) > 1 else 0):
-        x = _linear_step(_coefficients(equation, params), x, 1.0, rng)
+    """Let the states of a system settle, and only then give it the dose in ``start``."""
+    steps = np.ones(20 if len(start) > 1 else 0)
+    x = fine_paths(equation, params, start, 0 * steps, steps, count, rng)[-1]
+    is_dose = np.array(equation.states) == "d"
     x[is_dose] = start[is_dose, None]
     return x
 
 
-def _coefficients(equation: Equation, params: dict[str, float]):
-    """Give the function from the states and the time to the drifts and the diffusion."""
-    text = str((equation.drift, equation.diffusion)).replace("'", "").replace("^", "**")
-    code = compile(text, "<equation>", "eval")
-    return lambda x, t: eval(
-        code, FUNCTIONS, params | dict(zip(equation.states, x, strict=True), t=t)
+def _values(equation: Equation, params: dict[str, float]) -> np.ndarray:
+    return np.array([params[name] for name in equation.names], dtype=float)
+
+
+@cache
+def _coefficients(equation: Equation) -> Callable:
+    """Compile the function that writes each state's drift and then its loadings into a table."""
+    lines = [f"{name} = states[{i}]" for i, name in enumerate(equation.states)]
+    lines += [f"{name} = values[{j}]" for j, name in enumerate(equation.names)]
+    for i, (drift, loadings) in enumerate(zip(equation.drift, equation.diffusion, strict=True)):
+        lines += [f"table[{i}, {j}] = {text}" for j, text in enumerate([drift, *loadings])]
+    source = "\n    ".join(["def coefficients(states, t, values, table):", *lines])
+    exec(source.replace("^", "**"), scope := dict(FUNCTIONS))
+    function = scope["coefficients"]
+    return function if equation.is_linear_system else numba.njit(_COEFFICIENTS)(function)
+
+
+@numba.njit(
+    types.void(
+        types.FunctionType(_COEFFICIENTS),
+        _VECTOR,
+        _MATRIX,
+        _MATRIX,
+        numba.typeof(np.random.default_rng()),
+        _STACK,
     )
-
-
-def _linear_step(coefficients, x: np.ndarray, dt: float, rng: np.random.Generator) -> np.ndarray:
-    """Take Van Loan's exact step, since Euler's steps would feed energy into a cycle."""
-    size = len(x)
-    level, loadings = (np.array(part, float) for part in coefficients(np.zeros(size), 0))
-    slope = np.array([coefficients(unit, 0)[0] - level for unit in np.eye(size)]).T
-    flow = linalg.expm(np.block([[slope, level[:, None]], [np.zeros((1, size + 1))]]) * dt)
-    loan = linalg.expm(np.block([[-slope, loadings @ loadings.T], [0 * slope, slope.T]]) * dt)
-    cov = loan[size:, size:].T @ loan[:size, size:]
-    shocks = rng.multivariate_normal(np.zeros(size), cov, x.shape[1], check_valid="ignore")
-    return flow[:size, :size] @ x + flow[:size, size:] + shocks.T
+)
+def _euler(
+    coefficients: Callable,
+    values: np.ndarray,
+    supports: np.ndarray,
+    clock: np.ndarray,
+    rng: np.random.Generator,
+    paths: np.ndarray,
+) -> None:
+    """Fill in paths from their first row. They reflect, and have a source for each state."""
+    _, size, count = paths.shape
+    x, shocks, table = np.empty(size), np.empty(size), np.empty((size, 1 + size))
+    for path in range(count):
+        for i in range(size):
+            x[i] = paths[0, i, path]
+        for row in range(len(clock)):
+            time, h = clock[row, 0], clock[row, 1] / SUBSTEPS
+            for k in range(SUBSTEPS):
+                coefficients(x, time + (k + 0.5) * h, values, table)
+                for j in range(size):
+                    shocks[j] = math.sqrt(h) * rng.standard_normal()
+                for i in range(size):
+                    moved, low, high = x[i] + table[i, 0] * h, supports[i, 0], supports[i, 1]
+                    for j in range(size):
+                        moved += table[i, 1 + j] * shocks[j]
+                    x[i] = 2 * low - moved if moved < low else min(moved, 2 * high - moved)
+                    paths[row + 1, i, path] = x[i]

@@ -20,6 +20,8 @@ FIRST_RADIUS, LONGEST_RADIUS = 1.5, 3.0
 FREE_STRIDE = 30.0
 #: A source of noise has faded once the log-likelihood's slope in its logarithm is below this.
 FADED = 1e-3
+#: A parameter has no effect if the information on its logarithm is below this.
+IDLE = 1e-12
 #: A climb ends when its next step promises less than this.
 NEGLIGIBLE = 1e-5
 
@@ -118,6 +120,10 @@ class Landscape(NamedTuple):
         information = found.opg.diagonal(0, 1, 2) * found.params**2
         is_source = np.isin(np.arange(slopes.shape[1]), self.sources)
         return is_source & (slopes <= 0) & (slopes > -FADED) & (information < FADED)
+
+    def idle(self, found: Survey) -> np.ndarray:
+        """Mark the parameters that have no effect, as the rate of a state without noise has not."""
+        return found.opg.diagonal(0, 1, 2) * found.params**2 < IDLE
 
     def at_limits(self, found: Survey) -> np.ndarray:
         """Mark the parameters that press against the lowest or the highest of their values."""

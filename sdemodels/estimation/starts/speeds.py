@@ -3,7 +3,7 @@
 Its maxima differ in how fast each state moves, and in which source of noise explains the data. So
 the starts spread the rates over all the speeds that the clock can show, and let each source lead in
 turn. Only the eigenvalues of the drift and the likelihood itself decide them, so they do not depend
-on how the states are written. ``studies/random_models`` measures how often the numbers here suffice.
+on how the states are written. ``studies/random_models`` measures how often the numbers suffice.
 """
 
 import math
@@ -136,7 +136,7 @@ class SpeedSearch:
         return self._audible(self._scaled(self._levelled(params)), ~leads)
 
     def _levelled(self, params: np.ndarray) -> Survey:
-        """Solve for the parameters that move only the mean, in which the likelihood is quadratic."""
+        """Solve for the parameters that move only the mean. The likelihood is quadratic in them."""
         found, levels = self._sketch.survey(params), self._levels
         if not levels:
             return found
@@ -177,17 +177,31 @@ class SpeedSearch:
 
     def _tuned(self, best: np.ndarray) -> np.ndarray:
         """Sweep each frequency, since a cycle's peak may be as narrow as one turn in the sample."""
-        tuned = []
+        sketch, tuned = self._sketch, []
+        turns = np.linspace(self._slowest, self._fastest, min(sketch.surface.timing.n, JUDGED_ROWS))
         for j, rate in self._rates.items():
-            if (abs(rate.roots.imag) > np.maximum(abs(rate.roots.real), self._slowest)).any():
-                timing = self._sketch.surface.timing
-                turns = np.linspace(self._slowest, self._fastest, min(timing.n, JUDGED_ROWS))
-                sweep = self._sketch.survey(_varied(best, j, rate.giving(turns)))
-                heights = np.pad(sweep.heights, 1, constant_values=-np.inf)
-                is_peak = (sweep.heights > heights[:-2]) & (sweep.heights >= heights[2:])
-                order = np.argsort(-sweep.heights[is_peak], kind="stable")
-                tuned += list(sweep.params[is_peak][order[:PEAKS]])
+            if not (abs(rate.roots.imag) > np.maximum(abs(rate.roots.real), self._slowest)).any():
+                continue
+            params, is_silenced = self._without_cycle(best, j)
+            sweep = sketch.survey(_varied(params, j, rate.giving(turns)))
+            # A cycle that has been silenced is judged by the score test for bringing it back.
+            tests = (sweep.scores / np.sqrt(sweep.opg.diagonal(0, 1, 2)))[:, is_silenced]
+            peaks = sweep.take(_peaks(tests.sum(axis=1) if is_silenced.any() else sweep.heights))
+            tuned += list(self._audible(peaks, is_silenced[None]))
         return np.reshape(tuned, (-1, len(best)))
+
+    def _without_cycle(self, best: np.ndarray, j: int) -> tuple[np.ndarray, np.ndarray]:
+        """Silence and mark a source without which frequency j has no effect, and undamp its cycle."""
+        sketch = self._sketch
+        for source, degree in zip(sketch.sources, self._degrees, strict=True):
+            quiet = sketch.survey(_varied(best, source, [best[source] * SILENCED ** (1 / degree)]))
+            (is_idle,) = sketch.idle(quiet)
+            if is_idle[j] and np.isfinite(quiet.heights[0]):
+                for k in {*np.flatnonzero(is_idle).tolist()} & {*self._rates}:
+                    quiet.params[0, k] = self._rates[k].giving([self._slowest]).item()
+                (params,) = sketch.ascend(sketch.survey(quiet.params), FIRST_STEPS).params
+                return params, np.arange(len(best)) == source
+        return best, np.zeros(len(best), dtype=bool)
 
     @np.errstate(all="ignore")
     def _degree(self, params: np.ndarray, j: int) -> float:
@@ -254,7 +268,14 @@ def _grid(low: float, high: float) -> np.ndarray:
     return high - _MAGNITUDES if math.isfinite(high) else max(low, 0) + _MAGNITUDES
 
 
-def _varied(params: np.ndarray, j: int, values: np.ndarray) -> np.ndarray:
+def _peaks(heights: np.ndarray) -> np.ndarray:
+    """Give the positions of the highest local maxima."""
+    padded = np.pad(np.nan_to_num(heights, nan=-np.inf), 1, constant_values=-np.inf)
+    peaks = np.flatnonzero((heights > padded[:-2]) & (heights >= padded[2:]))
+    return peaks[np.argsort(-heights[peaks], kind="stable")[:PEAKS]]
+
+
+def _varied(params: np.ndarray, j: int, values: np.ndarray | list[float]) -> np.ndarray:
     varied = np.tile(params, (len(values), 1))
     varied[:, j] = values
     return varied

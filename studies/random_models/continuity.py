@@ -1,0 +1,115 @@
+"""The check that the likelihood has no cliff and no hole, from one bound to the other."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from studies.random_models.case import Case
+from studies.random_models.equations import PARAMETERS
+
+#: The factors by which a walk leaves the truth, towards a bound and towards infinity.
+FACTORS = np.array([2, 4, 10, 100, 1e3, 1e5, 1e8, 1e12])
+#: A walk on a density that is not Gaussian ends once the likelihood has fallen this far.
+DEPTH = 100.0
+#: The largest jump that passes, and the share of the fall from the truth that is added to it.
+JUMP, SHARE = 0.05, 1e-3
+#: A jump is real if it is still there after so many halvings of its interval.
+HALVINGS = 24
+
+
+class Sounding(NamedTuple):
+    """The log-likelihood and its slope at one value of a parameter."""
+
+    value: float
+    height: float
+    slope: float
+
+
+def continuity(case: Case) -> Iterator[str]:
+    """Check the limit as each of several volatilities vanishes, and walk along one parameter.
+
+    The cases of one equation take its parameters in turn.
+    """
+    volatilities = {"s", "nu", "xi", *case.equation.noises} & {*case.params}
+    for name in sorted(volatilities - _needed(case)) if len(volatilities) > 1 else ():
+        heights = [_height(case, name, value) for value in (1e-10, 1e-170, 0)]
+        if not np.allclose(heights, heights[0], rtol=1e-6, atol=1e-4):
+            yield f"the likelihood is {heights} as {name} goes to zero"
+
+    name = list(case.params)[case.number % len(case.params)]
+    for values in _walks(name, case.params[name]):
+        if fault := _first_fault(case, name, values):
+            yield fault
+
+
+def _needed(case: Case) -> set[str]:
+    """Name the volatilities without which the data are impossible."""
+    if "h" in case.equation.states or (case.equation.columns > 1 and not case.equation.noise):
+        return {"s"}
+    return {"noise_x"} if np.nanmin(case.samples[0]) <= case.equation.support[0] else set()
+
+
+def _walks(name: str, truth: float) -> list[np.ndarray]:
+    """Give the values from the truth down, and from the truth up."""
+    walks, far = [], max(abs(truth), 0.1) * (FACTORS[:5] - 1)
+    for sign, bound in zip((-1, 1), PARAMETERS.get(name, [(0, np.inf)])[0], strict=True):
+        values = truth + sign * far if np.isinf(bound) else bound + (truth - bound) / FACTORS
+        walks.append(np.append(truth, values))
+    return walks
+
+
+def _first_fault(case: Case, name: str, values: np.ndarray) -> str | None:
+    top = before = _sounding(case, name, values[0])
+    for value in values[1:]:
+        after = _sounding(case, name, value)
+        if not (np.isfinite(after.height) or case.equation.is_linear_system):
+            after = _short_of_hole(case, name, before, after, top.height - DEPTH)
+        if fault := _fault_between(case, name, before, after, top.height):
+            return fault
+        if after.height < top.height - DEPTH and not case.equation.is_linear_system:
+            break
+        before = after
+    return None
+
+
+def _short_of_hole(case: Case, name: str, a: Sounding, hole: Sounding, floor: float) -> Sounding:
+    """Find a value before a hole at which the walk is already over, or else the hole's edge."""
+    for _ in range(6):
+        middle = _sounding(case, name, (a.value + hole.value) / 2)
+        if middle.height < floor:
+            return middle
+        a, hole = (middle, hole) if np.isfinite(middle.height) else (a, middle)
+    return hole
+
+
+def _fault_between(case: Case, name: str, a: Sounding, b: Sounding, top: float) -> str | None:
+    """Halve an interval towards whatever the slopes do not explain, until they explain it all."""
+    for _ in range(HALVINGS):
+        if not np.isfinite(b.height + a.height):
+            hole = a if np.isfinite(b.height) else b
+            return f"the likelihood is {hole.height} at {name} = {hole.value:.6g}"
+        allowed = JUMP + SHARE * abs(top - min(a.height, b.height))
+        if abs(b.height - a.height) < allowed or _unexplained(a, b) < allowed:
+            return None
+        middle = _sounding(case, name, (a.value + b.value) / 2)
+        a, b = max(pairwise([a, middle, b]), key=lambda pair: _unexplained(*pair))
+    return f"the likelihood jumps by {b.height - a.height:.3g} at {name} = {a.value:.6g}"
+
+
+def _unexplained(a: Sounding, b: Sounding) -> float:
+    """Give how far the rise is from what the mean of the two slopes predicts."""
+    predicted = (a.slope + b.slope) / 2 * (b.value - a.value)
+    return float(np.nan_to_num(abs(b.height - a.height - predicted), nan=np.inf))
+
+
+def _sounding(case: Case, name: str, value: float) -> Sounding:
+    slopes = case.fit.model.score(list((case.params | {name: value}).values()))
+    return Sounding(
+        value, _height(case, name, value), np.asarray(slopes)[list(case.params).index(name)]
+    )
+
+
+def _height(case: Case, name: str, value: float) -> float:
+    return case.fit.model.loglike(list((case.params | {name: value}).values()))
