@@ -8,13 +8,15 @@ the limit where a rate is zero or infinite, and that limit is then the answer.
 import numpy as np
 
 from sdemodels.estimation.curvature import Surface
+from sdemodels.estimation.doubts import is_doubtful
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import FEW_ROWS, NO_RESTARTS, Climber
 from sdemodels.estimation.special_cases import beat_noiseless_fits
 from sdemodels.estimation.starts.automatic import euler_starts, plain_params
 from sdemodels.estimation.starts.landscape import Landscape, Survey
 from sdemodels.estimation.starts.profile import Starts
-from sdemodels.estimation.starts.speeds import SpeedSearch, may_cycle
+from sdemodels.estimation.starts.roles import may_cycle
+from sdemodels.estimation.starts.speeds import SpeedSearch
 from sdemodels.optimiser.records import Optima
 from sdemodels.sample import Timing
 
@@ -32,17 +34,19 @@ def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
     """Replace, in place, each doubtful fit by the highest maximum that the search finds."""
     profile, spec = climber.profile, climber.profile.spec
     natural = spec.structure.coordinates.natural
-    if spec.observation.is_noisy and len(
-        rows := np.flatnonzero(~_is_doubtful(climber, optima, timing))
-    ):
-        beat_noiseless_fits(climber, clear := optima.take(rows), paths[rows], timing)
-        optima.put(rows, clear)
-    for row in np.flatnonzero(_is_doubtful(climber, optima, timing)):
+    # Each frequency of a cycle may have its own maximum, however clear.
+    is_always_searched = may_cycle(spec) or timing.n < FEW_ROWS
+    if spec.observation.is_noisy and not is_always_searched:
+        rows = np.flatnonzero(~is_doubtful(profile, optima, CLEAR))
+        if len(rows):
+            beat_noiseless_fits(climber, clear := optima.take(rows), paths[rows], timing)
+            optima.put(rows, clear)
+    for row in np.flatnonzero(is_always_searched | is_doubtful(profile, optima, CLEAR)):
         rows, path = np.array([row]), paths[row, None]
         starts, best = euler_starts(profile, path, timing), optima.take(rows)
         guess = natural(starts.points[0, 0])
         guess = np.where(np.isfinite(guess), guess, np.nan_to_num(plain_params(profile)))
-        search = SpeedSearch(profile, Surface(climber.likelihood, path[0], timing), guess)
+        search = SpeedSearch(Surface(climber.likelihood, path[0], timing), profile.region, guess)
         summits = search.summits(natural(best.points))
         if not _is_credible(search.landscape, best, summits.heights[0]):
             best = Optima.empty(1, *profile.region.sizes)
@@ -53,24 +57,6 @@ def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
             if _is_better(found, best, TIE if keeps_tie else -TIE):
                 best = found
         optima.put(rows, best)
-
-
-@np.errstate(all="ignore")
-def _is_doubtful(climber: Climber, optima: Optima, timing: Timing) -> np.ndarray:
-    """Mark the fits that may have a higher maximum elsewhere.
-
-    Each frequency of a cycle may have its own. So may a rate or a noise that is barely visible.
-    """
-    spec, estimated = climber.profile.spec, climber.profile.region.estimated
-    if not estimated:
-        return np.zeros(len(optima.points), dtype=bool)
-    params = spec.structure.coordinates.natural(optima.points)
-    jacobians = spec.structure.coordinates.natural_jacobian(params)
-    errors = np.linalg.norm(optima.basis @ jacobians.mT, axis=1)
-    positive = [j for j in estimated if spec.parameters.public_bounds[j].low == 0]
-    is_clear = (errors < CLEAR * params)[:, positive].all(axis=1)
-    is_clear &= optima.outcomes["is_clear"] > 0
-    return ~is_clear | may_cycle(spec) | (timing.n < FEW_ROWS)
 
 
 def _finish(climber: Climber, search: SpeedSearch, summit: Survey, starts: Starts) -> Optima:

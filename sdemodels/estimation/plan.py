@@ -12,6 +12,7 @@ import numpy as np
 from sdemodels.estimation.better_starts import explore_with_qml, ignore_boundary_values
 from sdemodels.estimation.cusps import span_cusps
 from sdemodels.estimation.linear_search import search_speeds
+from sdemodels.estimation.nonlinear_search import search_paces
 from sdemodels.estimation.region import Fixed, Region, region_of
 from sdemodels.estimation.restarts import Climber, RestartPolicy, is_linear_filter
 from sdemodels.estimation.special_cases import beat_noiseless_fits
@@ -40,6 +41,14 @@ StartGenerator = Callable[[Climber, Starts, np.ndarray, Timing], Starts]
 Check = Callable[[Climber, Optima, np.ndarray, Timing], None]
 
 
+def _further_searches(spec: ModelSpec) -> list[Check]:
+    """List the checks that look for a higher maximum, where states are hidden or noisy."""
+    if is_linear_filter(spec):
+        return [search_speeds]
+    checks: list[Check] = [search_paces] if spec.hidden else []
+    return [*checks, beat_noiseless_fits] if spec.observation.is_noisy else checks
+
+
 class Route(NamedTuple):
     """One way to a maximum: what improves Euler's starts, what climbs, and what is then checked."""
 
@@ -59,10 +68,8 @@ class Route(NamedTuple):
             generators.append(ignore_boundary_values)
 
         checks: list[Check] = []
-        if is_linear_filter(spec) and settings.maxiter:
-            checks.append(search_speeds)
-        elif spec.observation.is_noisy and settings.maxiter:
-            checks.append(beat_noiseless_fits)
+        if settings.maxiter and profile.region.estimated:
+            checks += _further_searches(spec)
         if profile.cycles.periods and settings.maxiter:
             checks.append(unwind_phases)
         if approx.is_series:

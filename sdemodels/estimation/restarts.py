@@ -18,7 +18,7 @@ from sdemodels.estimation.multistart import Restart, Restarts, multistart
 from sdemodels.estimation.region import Region
 from sdemodels.estimation.starts.grid_search import EXPONENTS
 from sdemodels.estimation.starts.profile import EulerProfile, Starts
-from sdemodels.estimation.starts.speeds import may_cycle
+from sdemodels.estimation.starts.roles import may_cycle
 from sdemodels.kernels.threads import Result, interruptibly, per_thread
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import remainder_kernel

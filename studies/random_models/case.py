@@ -49,9 +49,14 @@ class Case:
         return np.reshape(np.asarray(values), (-1, self.equation.columns))
 
     @cached_property
+    def unfitted(self) -> SDEModel:
+        """The first sample's model, which is tied to no fit's route or resolution."""
+        return self.model(self.samples[0])
+
+    @cached_property
     def at_truth(self) -> list[SDEResults]:
         return [self.model(sample).fit(fixed=self.params) for sample in self.samples]
 
     @cached_property
     def fit(self) -> SDEResults:
-        return self.model(self.samples[0]).fit(cov_type="nonrobust")
+        return self.unfitted.fit(cov_type="nonrobust")

@@ -105,11 +105,11 @@ def _unexplained(a: Sounding, b: Sounding) -> float:
 
 
 def _sounding(case: Case, name: str, value: float) -> Sounding:
-    slopes = case.fit.model.score(list((case.params | {name: value}).values()))
+    slopes = case.unfitted.score(list((case.params | {name: value}).values()))
     return Sounding(
         value, _height(case, name, value), np.asarray(slopes)[list(case.params).index(name)]
     )
 
 
 def _height(case: Case, name: str, value: float) -> float:
-    return case.fit.model.loglike(list((case.params | {name: value}).values()))
+    return case.unfitted.loglike(list((case.params | {name: value}).values()))

@@ -1,0 +1,21 @@
+"""The sign that a model with hidden states may have a higher maximum than the one that was found."""
+
+import numpy as np
+
+from sdemodels.estimation.starts.profile import EulerProfile
+from sdemodels.optimiser.records import Optima
+
+
+@np.errstate(all="ignore")
+def is_doubtful(profile: EulerProfile, optima: Optima, share: float) -> np.ndarray:
+    """Mark the fits that are no clear maximum, or in which a rate or a noise is barely visible.
+
+    A positive parameter is barely visible if its standard error is above this ``share`` of it.
+    """
+    spec, estimated = profile.spec, profile.region.estimated
+    params = spec.structure.coordinates.natural(optima.points)
+    jacobians = spec.structure.coordinates.natural_jacobian(params)
+    errors = np.linalg.norm(optima.basis @ jacobians.mT, axis=1)
+    positive = [j for j in estimated if spec.parameters.public_bounds[j].low == 0]
+    is_clear = (errors < share * params)[:, positive].all(axis=1)
+    return ~(is_clear & (optima.outcomes["is_clear"] > 0))

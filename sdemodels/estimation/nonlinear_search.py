@@ -1,0 +1,65 @@
+"""The second attempt at a nonlinear model whose hidden state has dropped out of the first.
+
+A stand-in for a hidden volatility may be far wilder or far slower than the state. The filter then
+has no likelihood at its start, or the first climb escapes from it by silencing the state.
+"""
+
+import numpy as np
+
+from sdemodels.estimation.curvature import Surface
+from sdemodels.estimation.doubts import is_doubtful
+from sdemodels.estimation.polish import polish
+from sdemodels.estimation.restarts import NO_RESTARTS, Climber
+from sdemodels.estimation.starts.automatic import euler_starts
+from sdemodels.estimation.starts.landscape import Landscape
+from sdemodels.estimation.starts.profile import EulerProfile
+from sdemodels.optimiser.records import Optima
+from sdemodels.sample import Timing
+from sdemodels.specification.text import parse
+
+#: The factors on the hidden states' drifts and on their variances that give further starts.
+PACES = np.array([(1, 1), (16, 16), (16, 1), (1 / 16, 1 / 16), (1, 1 / 16), (1 / 256, 1 / 256)])
+#: Every start climbs so many steps, and then the leader so many more.
+FIRST_STEPS, LAST_STEPS = 8, 30
+
+
+def search_paces(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
+    """Climb cautiously from hidden states at other paces, and keep any better fit in place."""
+    profile, coordinates = climber.profile, climber.profile.spec.structure.coordinates
+    lowest, highest = np.array(profile.spec.parameters.public_bounds).T
+    for row in np.flatnonzero(is_doubtful(profile, optima, share=1.0)):
+        rows, path = np.array([row]), paths[row, None]
+        starts, surface = (
+            euler_starts(profile, path, timing),
+            Surface(climber.likelihood, path[0], timing),
+        )
+        landscape = Landscape(surface, profile.region, [], lowest, highest, np.nan * lowest)
+        found = landscape.survey(coordinates.natural(_at_paces(profile, starts.points[0, 0])))
+        found = landscape.ascend(landscape.ascend(found, FIRST_STEPS).leaders(1), LAST_STEPS)
+        starts = starts._replace(
+            points=profile.region.hold(coordinates.working(found.params))[None]
+        )
+        best = climber.climb(starts, NO_RESTARTS, path, timing, optima.take(rows))
+        polish(climber, best, path, timing)
+        optima.put(rows, best)
+
+
+def _at_paces(profile: EulerProfile, point: np.ndarray) -> np.ndarray:
+    """Give a working point for each pace. Only the hidden states' own parameters change."""
+    spec, points = profile.spec, np.tile(point, (len(PACES), 1))
+    drift, diffusion = spec.dynamics.drift.texts, spec.dynamics.diffusion.rows
+    seen = [i for i in range(len(spec.states)) if i not in spec.hidden]
+    shared = {
+        name for i in seen for text in (drift[i], *diffusion[i]) for name in parse(text).names
+    }
+    own = {j for j, symbol in enumerate(spec.parameters.symbols) if symbol not in shared}
+
+    for j in own & {*spec.structure.linear} & {*spec.structure.in_drift}:
+        points[:, j] *= PACES[:, 0]
+    for volatilities in (spec.structure.volatilities[i] for i in spec.hidden):
+        for j, degree in [pair for pair in volatilities if pair.parameter in own][:1]:
+            factors = PACES[:, 1] ** (1 / (2 * degree))
+            points[:, j] = (
+                point[j] + np.log(factors) if profile.is_logged(j) else point[j] * factors
+            )
+    return profile.region.hold(points)
