@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from studies.random_models import checks
+from studies.random_models.case import Case
+from studies.random_models.continuity import continuity
 from studies.random_models.equations import Equation, draw_equation
 
 # A drawn sample may trend or end on a bound, or have gaps, and its fit rightly says so.
@@ -16,13 +18,22 @@ SEEDS = {"walls": 1, "noise": 13, "dose": 15, "kink": 16, "time": 20, "positive"
 
 @pytest.mark.parametrize("seed", SEEDS.values(), ids=SEEDS)
 def test_a_drawn_case_is_right(seed):
-    case = checks.Case(draw_equation(np.random.default_rng(seed)), [seed, 0])
+    case = Case(draw_equation(np.random.default_rng(seed)), [seed, 0])
     assert [fault for check in checks.CHECKS for fault in check(case)] == []
 
 
 @pytest.mark.parametrize("check", [checks.density, checks.paths, checks.forecasts])
 def test_a_model_that_ignores_its_walls_is_caught(check):
     walled = Equation(("x",), ("c",), (("s",),), support=(0.8, 1.2))
-    case = checks.Case(walled, [0, 0])
+    case = Case(walled, [0, 0])
     case.kind = walled._replace(support=(-np.inf, np.inf)).declare()
     assert list(check(case))
+
+
+@pytest.mark.parametrize(("height", "fault"), [(0.3, "jumps"), (np.nan, "is nan")])
+def test_a_cliff_and_a_hole_are_caught(height, fault):
+    case = Case(Equation(("x",), ("k * (m - x)",), (("s",),)), [0, 0])
+    loglike, edge = case.unfitted.loglike, 0.7 * case.params["k"]
+    case.unfitted.loglike = lambda params: loglike(params) + (height if params[0] < edge else 0)
+    (found,) = continuity(case)
+    assert fault in found

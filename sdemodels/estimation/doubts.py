@@ -1,4 +1,4 @@
-"""The sign that a model with hidden states may have a higher maximum than the one that was found."""
+"""The sign that a model with hidden states may have a higher maximum than the one found."""
 
 import numpy as np
 

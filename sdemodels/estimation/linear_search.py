@@ -25,7 +25,7 @@ CLEAR = 0.25
 #: A point that is no maximum must rise this far above a true maximum to replace it.
 RIDGE = 0.02
 #: Two maxima whose heights differ by less than this are equally good.
-TIE = 1e-5
+TIE = 1e-3
 #: A summit that a cautious climb leaves this far below the highest is not climbed further.
 OUT_OF_REACH = 0.3
 
@@ -68,7 +68,8 @@ def _finish(climber: Climber, search: SpeedSearch, summit: Survey, starts: Start
     point = climber.profile.region.hold(structure.coordinates.working(params))
     starts = starts._replace(points=point[None, None])
 
-    is_held = search.out_of_sight(params) | landscape.idle(landscape.survey(params[None]))[0]
+    is_idle = (landscape.idle(landscape.survey(params[None]))[0] & is_faded.any()) | is_faded
+    is_held = search.out_of_sight(params) | is_idle
     found = climber.brief().climb(starts, NO_RESTARTS, paths, timing)
     if not (found.converged[0] and _is_credible(landscape, found, summit.heights[0])):
         found = climber.climb(starts, NO_RESTARTS, paths, timing, is_held=is_held)
@@ -76,7 +77,9 @@ def _finish(climber: Climber, search: SpeedSearch, summit: Survey, starts: Start
 
     # The likelihood is flat in a size at zero, and a held rate is short of it, so no bound pushed.
     params = structure.coordinates.natural(found.points[0])
-    is_at_low_end = (is_faded & (params == 0)) | (is_held & (params <= landscape.lowest * 1.001))
+    is_at_low_end = is_faded & (params == 0)
+    if not found.are_all_clear:
+        is_at_low_end |= search.at_low_ends(params) & ~is_idle
     is_plain_bound = np.count_nonzero(structure.normals, axis=1) == 1
     has_arrived = is_plain_bound & (structure.normals[:, is_at_low_end] > 0).any(axis=1)
     found.multipliers[0, :-1][has_arrived] = 1.0

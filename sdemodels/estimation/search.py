@@ -10,6 +10,9 @@ from sdemodels.likelihood.routes import diffusion_vanishes, is_negligible
 from sdemodels.optimiser.records import Optima, Status
 from sdemodels.sample import Timing
 
+#: Climbs that end where the likelihood fails have met one edge if their heights are this near.
+SAME_EDGE = 2.0
+
 
 def maximise(
     plan: FitPlan, paths: np.ndarray, timing: Timing, start: np.ndarray | None = None
@@ -43,9 +46,17 @@ def maximise(
 
 
 def _follow(
-    route: Route, starts: Starts, paths: np.ndarray, timing: Timing, start: np.ndarray | None
+    route: Route,
+    starts: Starts,
+    paths: np.ndarray,
+    timing: Timing,
+    start: np.ndarray | None,
+    coarser_llf: np.ndarray | float = np.nan,
 ) -> Optima:
-    """Improve the starts, climb from them, and check the answers."""
+    """Improve the starts, climb from them, and check the answers.
+
+    ``coarser_llf`` is what a coarser scheme had reached, if these fits were lost there.
+    """
     climber, given = route.climber, starts
     for generator in route.start_generators:
         starts = generator(climber, starts, paths, timing)
@@ -64,13 +75,27 @@ def _follow(
     for check in route.checks:
         check(climber, optima, paths, timing)
 
+    if route.likelihood.spec.hidden:
+        _stop_at_edges(optima, route.likelihood.resolution, coarser_llf)
     # A fit that a finer scheme has lost begins again there.
     resolutions = np.where(optima.ended_as(Status.NO_START), optima.outcomes["resolution"], 0)
     for resolution in {*resolutions[resolutions > route.likelihood.resolution].tolist()}:
         rows = resolutions == resolution
         finer = route.at(resolution)
-        optima.put(rows, _follow(finer, given.take(rows), paths[rows], timing, None))
+        again = _follow(finer, given.take(rows), paths[rows], timing, None, optima.llf[rows])
+        optima.put(rows, again)
     return optima
+
+
+def _stop_at_edges(optima: Optima, resolution: int, coarser_llf: np.ndarray | float) -> None:
+    """End the fits that have twice climbed to the same edge, beyond which the filter fails.
+
+    The edge is then the filter's own, and no finer scheme will move it.
+    """
+    is_at_edge = optima.ended_as(Status.NO_START) & ~np.isfinite(optima.basis).all(axis=(1, 2))
+    is_at_edge &= abs(optima.llf - coarser_llf) < SAME_EDGE
+    optima.outcomes["status"][is_at_edge] = Status.STALLED
+    optima.outcomes["resolution"][is_at_edge] = resolution
 
 
 def _misses_boundaries(route: Route, timing: Timing) -> bool:

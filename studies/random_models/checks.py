@@ -64,7 +64,7 @@ def forecasts(case: Case) -> Iterator[str]:
     one_step, pit = results.get_prediction(), case.by_column(results.pit)
     observed = sample[~np.isnan(sample).all(axis=1)][1:]
     for q in (0.05, 0.5, 0.95):
-        for share in np.mean(ends.T < case.by_column(forecast.quantile(q))[-1], axis=0):
+        for share in np.mean(ends < case.by_column(forecast.quantile(q))[-1, :, None], axis=1):
             # A simulated forecast has an error of its own, which the factor allows for.
             if not abs(share - q) < 1.1 * CRITICAL * np.sqrt(q * (1 - q) / PATHS):
                 yield f"{share:.1%} of paths end below the {q:.0%} forecast quantile"

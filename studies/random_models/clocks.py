@@ -39,7 +39,7 @@ class Clock(NamedTuple):
         return sample if self.dates is None else pd.DataFrame(sample, self.dates)
 
     def ahead(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | pd.DatetimeIndex]:
-        """Give the times at which further steps begin, their lengths, and the labels of their ends."""
+        """Give the times at which further steps begin, their lengths, and their ends' labels."""
         steps = np.full(count, self.steps.mean())
         if self.dates is None:
             ends = self.times[-1] + steps.cumsum()

@@ -1,9 +1,9 @@
 """What the unknown directions of a linear system's start do to the mean of its score.
 
-The marginal likelihood is the density of the contrasts that do not depend on those directions. Where
-their effect X on the data depends on a parameter, as a dose's does on its rate, so do the contrasts.
-That parameter's score then has the mean d/dθ ½ (log det X'X - log det X'V⁻¹X), with the data's
-covariance V held still. This is computed here with dense matrices, and without a filter.
+The marginal likelihood is the density of the contrasts that do not depend on those directions.
+Where their effect X on the data depends on a parameter, as a dose's does on its rate, so do the
+contrasts. That parameter's score then has the mean d/dθ ½ (log det X'X - log det X'V⁻¹X), with the
+data's covariance V held still. This is computed here with dense matrices, and without a filter.
 """
 
 import numpy as np

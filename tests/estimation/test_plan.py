@@ -6,6 +6,7 @@ import pytest
 
 from sdemodels import CIR, CKLS, Heston
 from sdemodels.estimation.better_starts import explore_with_qml, ignore_boundary_values
+from sdemodels.estimation.nonlinear_search import search_paces
 from sdemodels.estimation.plan import plan_for
 from sdemodels.estimation.restarts import Restart
 from sdemodels.estimation.verification import check_series, refine
@@ -30,7 +31,7 @@ def test_auto_is_a_plan_of_routes_in_order():
     ]
     assert list(map(outline, plan(CIR.spec).routes)) == [("exact", (ignore_boundary_values,), ())]
     hidden = Heston(dt=1.0, observed=["price"]).spec
-    assert list(map(outline, plan(hidden).routes)) == [("filter", (), ())]
+    assert list(map(outline, plan(hidden).routes)) == [("filter", (), (search_paces,))]
 
 
 def test_a_plan_is_built_once_and_travels_as_its_arguments():

@@ -30,7 +30,9 @@ def euler_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> St
         if len(held) < len(profile.region.fixed)
         else profile
     )
-    for complete, noise_variances in completions(spec, params, paths, timing):
+    for complete, noise_variances in completions(
+        spec, params, profile.region.estimated, paths, timing
+    ):
         starts = _from_complete_paths(noisy, complete, timing)
         starts.points[..., noises] = noise_variances[:, None]
         # On the edge of the region a filter may have no long-run law, so points are mirrored in.

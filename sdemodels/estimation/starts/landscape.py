@@ -21,7 +21,7 @@ FREE_STRIDE = 30.0
 #: A source of noise has faded once the log-likelihood's slope in its logarithm is below this.
 FADED = 1e-3
 #: A parameter has no effect if the information on its logarithm is below this.
-IDLE = 1e-12
+IDLE = 1e-18
 #: A climb ends when its next step promises less than this.
 NEGLIGIBLE = 1e-5
 

@@ -53,7 +53,7 @@ GUESSES = (Guess(False, 1, 0.05), Guess(True, 1, 0.3), Guess(False, 4, 0.05))
 
 
 def completions(
-    spec: ModelSpec, params: np.ndarray, paths: np.ndarray, timing: Timing
+    spec: ModelSpec, params: np.ndarray, estimated: list[int], paths: np.ndarray, timing: Timing
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Give a few versions of the paths with nothing missing, each with variances for any noise."""
     observation, volatile, filled = spec.observation, spec.structure.volatile, paths.copy()
@@ -76,7 +76,7 @@ def completions(
         waiting = sorted(spec.hidden, key=lambda i: i not in volatile)
         while waiting:
             i = next((i for i in waiting if _effects(spec, i, known)), waiting[0])
-            series = _stand_in(spec, params, i, known, complete, timing, guess)
+            series = _stand_in(spec, params, estimated, i, known, complete, timing, guess)
             complete[:, i, : timing.n] = series
             complete[:, i, timing.lag :] = np.hstack([series[:, 1:], series[:, -1:]])
             known.append(i)
@@ -95,6 +95,7 @@ def _effects(spec: ModelSpec, hidden: int, known: list[int]) -> list[tuple[int, 
 def _stand_in(
     spec: ModelSpec,
     params: np.ndarray,
+    estimated: list[int],
     hidden: int,
     known: list[int],
     paths: np.ndarray,
@@ -115,7 +116,10 @@ def _stand_in(
         local = smooth(change**2 / timing.steps)
         local = np.maximum(local, 1e-3 * local.mean(axis=-1, keepdims=True))
         pairs = zip(paths, local, strict=True)
-        return np.array([_invert(spec, params, hidden, affected, *pair) for pair in pairs])
+        is_scaled = any(j in estimated for j, _ in spec.structure.volatilities[affected])
+        return np.array(
+            [_invert(spec, params, hidden, affected, *pair, is_scaled) for pair in pairs]
+        )
     series = smooth(change / timing.steps if guess.follows_trend else level)
     support = spec.dynamics.supports[hidden]
     if support.low < series.min() and series.max() < support.high:
@@ -131,8 +135,12 @@ def _invert(
     affected: int,
     path: np.ndarray,
     variances: np.ndarray,
+    is_scaled: bool,
 ) -> np.ndarray:
-    """Find the hidden state's values that give the affected one's diffusion these variances."""
+    """Find the hidden state's values that give the affected one's diffusion these variances.
+
+    If that ``is_scaled`` by a free parameter, their mean is put where the hidden state rests.
+    """
     low, high = spec.dynamics.supports[hidden]
     grid = _GRID[(low < _GRID) & (high > _GRID)]
     medians = np.nan_to_num(np.median(path, axis=-1), nan=1.0)
@@ -141,6 +149,12 @@ def _invert(
     row = spec.dynamics.diffusion.rows[affected]
     with np.errstate(all="ignore"):
         curve = np.log(sum(spec.structure.evaluate(text, params, values) ** 2 for text in row))
+        pull = spec.structure.evaluate(spec.dynamics.drift.texts[hidden], params, values) + 0 * grid
+    if is_scaled and len(rests := np.flatnonzero((pull[:-1] > 0) & (pull[1:] <= 0))):
+        at_rest = curve[rests[0] + 1]
+        # A volatility that rests at zero says nothing of its size.
+        if abs(at_rest - curve[rests[0]]) < 1 and abs(at_rest) < 30:
+            curve += np.log(variances.mean()) - at_rest
     # Where two values give one variance, as for a hidden volatility, take the greater.
     rising = np.isfinite(curve) & (np.arange(len(grid)) >= np.nanargmin(curve))
     usable = rising if rising.sum() > 2 else np.isfinite(curve)

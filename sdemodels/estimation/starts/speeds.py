@@ -12,6 +12,7 @@ from sdemodels.estimation.curvature import Surface
 from sdemodels.estimation.region import Region
 from sdemodels.estimation.starts.landscape import Landscape, Survey
 from sdemodels.estimation.starts.roles import Roles, varied
+from sdemodels.filters.first_row import unknown_count
 
 #: The starts for each rate and for each source of noise, and the most in all.
 STARTS_EACH, MOST_STARTS = 4, 24
@@ -27,6 +28,8 @@ PEAKS = 4
 JUDGED_ROWS = 1000
 #: A speed that is beyond those which the clock can show by this factor is as good as its limit.
 BEYOND = 1e3
+#: Rates may go this much slower still, unless that would make two unknown directions alike.
+FURTHER = 1e3
 #: The factor that silences a source, and the information on its logarithm at which it matters.
 SILENCED, AUDIBLE = 1e-30, 4.0
 
@@ -45,11 +48,12 @@ class SpeedSearch:
         self._guess, self._roles = guess, Roles(likelihood.spec, region, timing, guess)
         roles, bounds = self._roles, likelihood.spec.parameters.public_bounds
         (lowest, highest), units = np.array(bounds, dtype=float).T, np.full(len(guess), np.nan)
+        least = roles.slowest / BEYOND / (FURTHER if unknown_count(likelihood.spec) < 2 else 1)
         for j, rate in roles.rates.items():
             if bounds[j].is_line:
                 units[j] = rate.giving([roles.slowest]).item()
             else:
-                ends = rate.giving([roles.slowest / BEYOND, roles.fastest * BEYOND])
+                ends = rate.giving([least, roles.fastest * BEYOND])
                 lowest[j], highest[j] = np.sort(ends)
         self.landscape = Landscape(surface, region, roles.sources, lowest, highest, units)
 
@@ -70,11 +74,23 @@ class SpeedSearch:
 
     def out_of_sight(self, params: np.ndarray) -> np.ndarray:
         """Mark the rates whose speeds are too slow or too fast for the clock to show."""
-        is_unseen, roles = np.zeros(len(params), dtype=bool), self._roles
-        for j, rate in roles.rates.items():
-            low, high = np.sort(rate.giving([roles.slowest / 10, roles.fastest]))
-            is_unseen[j] = np.isnan(self.landscape.units[j]) and not low < params[j] < high
-        return is_unseen
+        is_low, is_high = self._outside(params, self._roles.slowest / 10, self._roles.fastest)
+        return is_low | is_high
+
+    def at_low_ends(self, params: np.ndarray) -> np.ndarray:
+        """Mark the rates that are as good as on their lower bounds."""
+        slow, fast = self._roles.slowest / BEYOND, self._roles.fastest * BEYOND
+        return self._outside(params, slow * 1.001, fast / 1.001)[0]
+
+    def _outside(
+        self, params: np.ndarray, slow: float, fast: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the bounded rates that are below, and above, the values that give these speeds."""
+        low, high = np.full((2, len(params)), np.nan)
+        for j, rate in self._roles.rates.items():
+            if np.isnan(self.landscape.units[j]):
+                low[j], high[j] = np.sort(rate.giving([slow, fast]))
+        return params < low, params > high
 
     def _race(self, starts: np.ndarray, rivals: np.ndarray) -> Survey:
         """Climb from all the starts, and then ever further from ever fewer, beside the rivals."""
