@@ -116,10 +116,7 @@ def _stand_in(
         local = smooth(change**2 / timing.steps)
         local = np.maximum(local, 1e-3 * local.mean(axis=-1, keepdims=True))
         pairs = zip(paths, local, strict=True)
-        is_scaled = any(j in estimated for j, _ in spec.structure.volatilities[affected])
-        return np.array(
-            [_invert(spec, params, hidden, affected, *pair, is_scaled) for pair in pairs]
-        )
+        return np.array([_invert(spec, params, estimated, hidden, affected, *p) for p in pairs])
     series = smooth(change / timing.steps if guess.follows_trend else level)
     support = spec.dynamics.supports[hidden]
     if support.low < series.min() and series.max() < support.high:
@@ -131,15 +128,15 @@ def _stand_in(
 def _invert(
     spec: ModelSpec,
     params: np.ndarray,
+    estimated: list[int],
     hidden: int,
     affected: int,
     path: np.ndarray,
     variances: np.ndarray,
-    is_scaled: bool,
 ) -> np.ndarray:
     """Find the hidden state's values that give the affected one's diffusion these variances.
 
-    If that ``is_scaled`` by a free parameter, their mean is put where the hidden state rests.
+    If a free parameter scales that diffusion, their mean is put where the hidden state rests.
     """
     low, high = spec.dynamics.supports[hidden]
     grid = _GRID[(low < _GRID) & (high > _GRID)]
@@ -149,7 +146,10 @@ def _invert(
     row = spec.dynamics.diffusion.rows[affected]
     with np.errstate(all="ignore"):
         curve = np.log(sum(spec.structure.evaluate(text, params, values) ** 2 for text in row))
-        pull = spec.structure.evaluate(spec.dynamics.drift.texts[hidden], params, values) + 0 * grid
+        # A free rate that is zero would hide where the state rests.
+        moving = np.where((params == 0) & np.isin(range(len(params)), estimated), 1.0, params)
+        pull = spec.structure.evaluate(spec.dynamics.drift.texts[hidden], moving, values) + 0 * grid
+    is_scaled = any(j in estimated for j, _ in spec.structure.volatilities[affected])
     if is_scaled and len(rests := np.flatnonzero((pull[:-1] > 0) & (pull[1:] <= 0))):
         at_rest = curve[rests[0] + 1]
         # A volatility that rests at zero says nothing of its size.
