@@ -11,13 +11,14 @@ from sdemodels.estimation.curvature import Surface
 from sdemodels.estimation.doubts import is_doubtful
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import FEW_ROWS, NO_RESTARTS, Climber
+from sdemodels.estimation.ridges import across_ridges
 from sdemodels.estimation.special_cases import beat_noiseless_fits
 from sdemodels.estimation.starts.automatic import euler_starts, plain_params
 from sdemodels.estimation.starts.landscape import Landscape, Survey
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.estimation.starts.roles import may_cycle
 from sdemodels.estimation.starts.speeds import SpeedSearch
-from sdemodels.optimiser.records import Optima
+from sdemodels.optimiser.records import Optima, Status
 from sdemodels.sample import Timing
 
 #: The data show a positive parameter clearly if its standard error is below this share of it.
@@ -27,7 +28,7 @@ RIDGE = 0.02
 #: Two maxima whose heights differ by less than this are equally good.
 TIE = 1e-3
 #: A summit that a cautious climb leaves this far below the highest is not climbed further.
-OUT_OF_REACH = 0.3
+OUT_OF_REACH = 0.1
 
 
 def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
@@ -74,6 +75,10 @@ def _finish(climber: Climber, search: SpeedSearch, summit: Survey, starts: Start
     if not (found.converged[0] and _is_credible(landscape, found, summit.heights[0])):
         found = climber.climb(starts, NO_RESTARTS, paths, timing, is_held=is_held)
     polish(climber, found, paths, timing)
+    found = across_ridges(climber, landscape, starts, found, is_held)
+    if not _is_credible(landscape, found, summit.heights[0]):
+        found = climber.standing().climb(starts, NO_RESTARTS, paths, timing)
+        found.outcomes["status"][found.ended_as(Status.ITERATION_LIMIT)] = Status.STALLED
 
     # The likelihood is flat in a size at zero, and a held rate is short of it, so no bound pushed.
     params = structure.coordinates.natural(found.points[0])
@@ -87,13 +92,15 @@ def _finish(climber: Climber, search: SpeedSearch, summit: Survey, starts: Start
 
 
 def _is_credible(landscape: Landscape, found: Optima, height: float) -> bool:
-    """Say whether a fit is within the landscape, or else no higher than the ``height`` within it.
+    """Say whether a fit is on firm ground, or else no higher than a ``height`` that is.
 
-    Beyond it the likelihood has reached its limit, and only rounding can lift it further.
+    Beyond the landscape the likelihood has reached its limit, and only rounding can lift it.
     """
-    params = landscape.surface.likelihood.spec.structure.coordinates.natural(found.points[0])
+    if found.llf[0] < height + RIDGE or height == -np.inf:
+        return True
+    params = landscape.surface.likelihood.spec.structure.coordinates.natural(found.points)
     is_beyond = (params < landscape.lowest) | (params > landscape.highest)
-    return not is_beyond.any() or bool(found.llf[0] < height + RIDGE) or height == -np.inf
+    return not is_beyond.any() and bool(np.isfinite(landscape.survey(params).heights[0]))
 
 
 def _is_better(found: Optima, best: Optima, margin: float) -> bool:

@@ -10,6 +10,7 @@ from sdemodels.estimation.curvature import Surface
 from sdemodels.estimation.doubts import is_doubtful
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
+from sdemodels.estimation.ridges import across_ridges
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.estimation.starts.landscape import Landscape
 from sdemodels.estimation.starts.profile import EulerProfile
@@ -41,7 +42,8 @@ def search_paces(climber: Climber, optima: Optima, paths: np.ndarray, timing: Ti
         )
         best = climber.climb(starts, NO_RESTARTS, path, timing, optima.take(rows))
         polish(climber, best, path, timing)
-        optima.put(rows, best)
+        is_held = np.zeros(len(lowest), dtype=bool)
+        optima.put(rows, across_ridges(climber, landscape, starts, best, is_held))
 
 
 def _at_paces(profile: EulerProfile, point: np.ndarray) -> np.ndarray:

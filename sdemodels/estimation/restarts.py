@@ -131,8 +131,7 @@ class Climber(NamedTuple):
         restarts = policy.first_round(timing.n)
         if policy.has_own_search:
             # A model that may cycle is always searched, so its starts are only ranked here.
-            standing = self._replace(settings=self.settings._replace(maxiter=0))
-            first = standing if may_cycle(self.profile.spec) else self.brief()
+            first = self.standing() if may_cycle(self.profile.spec) else self.brief()
             return first.climb(starts, restarts, paths, timing)
         optima = self.climb(starts, restarts, paths, timing)
         if self.settings.maxiter and len(again := policy.second_round(optima)):
@@ -142,6 +141,10 @@ class Climber(NamedTuple):
             )
             optima.put(again, self.climb(others, restarts, some, timing, best))
         return optima
+
+    def standing(self) -> Climber:
+        """Give the climber that only measures its starts."""
+        return self._replace(settings=self.settings._replace(maxiter=0))
 
     def brief(self) -> Climber:
         """Give the climber that gives up once it has taken longer than a clear maximum needs."""

@@ -1,8 +1,8 @@
 """The check that the likelihood has no cliff and no hole, from one bound to the other."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,12 +19,17 @@ JUMP, SHARE = 0.05, 1e-3
 HALVINGS = 24
 
 
-class Sounding(NamedTuple):
-    """The log-likelihood and its slope at one value of a parameter."""
+class Sounding:
+    """The log-likelihood at one value of a parameter. Its slope is found only if it is needed."""
 
-    value: float
-    height: float
-    slope: float
+    def __init__(self, case: Case, name: str, value: float) -> None:
+        self._model, self._position = case.unfitted, list(case.params).index(name)
+        self._params = list((case.params | {name: value}).values())
+        self.value, self.height = value, self._model.loglike(self._params)
+
+    @cached_property
+    def slope(self) -> float:
+        return np.asarray(self._model.score(self._params))[self._position]
 
 
 def continuity(case: Case) -> Iterator[str]:
@@ -34,13 +39,14 @@ def continuity(case: Case) -> Iterator[str]:
     """
     volatilities = {"s", "nu", "xi", *case.equation.noises} & {*case.params}
     for name in sorted(volatilities - _needed(case)) if len(volatilities) > 1 else ():
-        heights = [_height(case, name, value) for value in (1e-10, 1e-170, 0)]
+        heights = [Sounding(case, name, value).height for value in (1e-10, 1e-170, 0)]
         if not np.allclose(heights, heights[0], rtol=1e-6, atol=1e-4):
             yield f"the likelihood is {heights} as {name} goes to zero"
 
     name = list(case.params)[case.number % len(case.params)]
-    for values in _walks(name, case.params[name]):
-        if fault := _first_fault(case, name, values):
+    top = Sounding(case, name, case.params[name])
+    for values in _walks(name, top.value):
+        if fault := _first_fault(case, name, top, values):
             yield fault
 
 
@@ -56,14 +62,14 @@ def _walks(name: str, truth: float) -> list[np.ndarray]:
     walks, far = [], max(abs(truth), 0.1) * (FACTORS[:5] - 1)
     for sign, bound in zip((-1, 1), PARAMETERS.get(name, [(0, np.inf)])[0], strict=True):
         values = truth + sign * far if np.isinf(bound) else bound + (truth - bound) / FACTORS
-        walks.append(np.append(truth, values))
+        walks.append(values)
     return walks
 
 
-def _first_fault(case: Case, name: str, values: np.ndarray) -> str | None:
-    top = before = _sounding(case, name, values[0])
-    for value in values[1:]:
-        after = _sounding(case, name, value)
+def _first_fault(case: Case, name: str, top: Sounding, values: np.ndarray) -> str | None:
+    before = top
+    for value in values:
+        after = Sounding(case, name, value)
         if not (np.isfinite(after.height) or case.equation.is_linear_system):
             after = _short_of_hole(case, name, before, after, top.height - DEPTH)
         if fault := _fault_between(case, name, before, after, top.height):
@@ -77,7 +83,7 @@ def _first_fault(case: Case, name: str, values: np.ndarray) -> str | None:
 def _short_of_hole(case: Case, name: str, a: Sounding, hole: Sounding, floor: float) -> Sounding:
     """Find a value before a hole at which the walk is already over, or else the hole's edge."""
     for _ in range(6):
-        middle = _sounding(case, name, (a.value + hole.value) / 2)
+        middle = Sounding(case, name, (a.value + hole.value) / 2)
         if middle.height < floor:
             return middle
         a, hole = (middle, hole) if np.isfinite(middle.height) else (a, middle)
@@ -93,7 +99,7 @@ def _fault_between(case: Case, name: str, a: Sounding, b: Sounding, top: float) 
         allowed = JUMP + SHARE * abs(top - min(a.height, b.height))
         if abs(b.height - a.height) < allowed or _unexplained(a, b) < allowed:
             return None
-        middle = _sounding(case, name, (a.value + b.value) / 2)
+        middle = Sounding(case, name, (a.value + b.value) / 2)
         a, b = max(pairwise([a, middle, b]), key=lambda pair: _unexplained(*pair))
     return f"the likelihood jumps by {b.height - a.height:.3g} at {name} = {a.value:.6g}"
 
@@ -102,14 +108,3 @@ def _unexplained(a: Sounding, b: Sounding) -> float:
     """Give how far the rise is from what the mean of the two slopes predicts."""
     predicted = (a.slope + b.slope) / 2 * (b.value - a.value)
     return float(np.nan_to_num(abs(b.height - a.height - predicted), nan=np.inf))
-
-
-def _sounding(case: Case, name: str, value: float) -> Sounding:
-    slopes = case.unfitted.score(list((case.params | {name: value}).values()))
-    return Sounding(
-        value, _height(case, name, value), np.asarray(slopes)[list(case.params).index(name)]
-    )
-
-
-def _height(case: Case, name: str, value: float) -> float:
-    return case.unfitted.loglike(list((case.params | {name: value}).values()))

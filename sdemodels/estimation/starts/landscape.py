@@ -22,8 +22,10 @@ FREE_STRIDE = 30.0
 FADED = 1e-3
 #: A parameter has no effect if the information on its logarithm is below this.
 IDLE = 1e-18
-#: A climb ends when its next step promises less than this.
-NEGLIGIBLE = 1e-5
+#: A height is real if it changes by less than the first when the point does by the second share.
+ROUNDING, NUDGE = 2e-3, 1e-13
+#: A rough climb, and a fine one, end when the next step promises less than this.
+ROUGH, FINE = 1e-3, 1e-5
 
 
 class Survey(NamedTuple):
@@ -40,6 +42,12 @@ class Survey(NamedTuple):
     def put(self, rows: np.ndarray, others: Survey) -> None:
         for field, values in zip(self, others, strict=True):
             field[rows] = values
+
+    def relative_errors(self, is_held: np.ndarray) -> np.ndarray:
+        """Give the first point's standard errors as shares of its parameters, with some held."""
+        sizes = np.where(is_held, 0.0, self.params[0])
+        information, axes = np.linalg.eigh(self.opg[0] * np.outer(sizes, sizes))
+        return np.where(is_held, 0.0, np.sqrt(axes**2 @ (1 / np.maximum(information, 1e-8))))
 
     def leaders(self, count: int) -> Survey:
         """Keep the highest points, but none within a standard error of a higher one."""
@@ -63,6 +71,8 @@ class Landscape(NamedTuple):
         The values between which each parameter is kept.
     units
         For a rate that may have either sign, the size below which it is as good as zero. Else NaN.
+    is_fragile
+        Whether rounding may make false peaks, so that each height must be confirmed.
     """
 
     surface: Surface
@@ -71,10 +81,11 @@ class Landscape(NamedTuple):
     lowest: np.ndarray
     highest: np.ndarray
     units: np.ndarray
+    is_fragile: bool = False
 
     @np.errstate(all="ignore")
     def survey(self, params: np.ndarray) -> Survey:
-        """Measure each row of parameters. One without a finite likelihood is infinitely low."""
+        """Measure each row of parameters. One without a true, finite height is infinitely low."""
         likelihood, path, timing = self.surface
         coordinates, (count, size) = likelihood.spec.structure.coordinates, params.shape
         found = Survey(
@@ -88,12 +99,16 @@ class Landscape(NamedTuple):
         for row, point in enumerate(coordinates.working(params)):
             outputs = likelihood.working_rows(point, path, timing)
             height, scores = outputs[0].sum(), jacobians[row].T @ outputs[1:]
+            if self.is_fragile:
+                nudged = point * (1 + NUDGE * np.arange(1, size + 1))
+                again = likelihood.working_rows(nudged, path, timing)[0].sum()
+                height = height if abs(again - height) < ROUNDING + 1e-8 * abs(height) else np.nan
             if np.isfinite(height + (opg := scores @ scores.T).sum()):
                 found.heights[row], found.scores[row], found.opg[row] = height, scores.sum(1), opg
         return found
 
     @np.errstate(all="ignore")
-    def ascend(self, start: Survey, steps: int) -> Survey:
+    def ascend(self, start: Survey, steps: int, tolerance: float = ROUGH) -> Survey:
         """Take at most so many steps uphill from each point."""
         here = start.take(np.arange(len(start.heights)))
         radii = np.where(np.isfinite(here.heights), FIRST_RADIUS, 0.0)
@@ -102,7 +117,7 @@ class Landscape(NamedTuple):
             scores, opg = here.scores * strides, here.opg * strides[:, None] * strides[..., None]
             moves = _within(radii, scores, opg)
             promised = np.vecdot(moves, scores - _times(opg, moves) / 2)
-            if not len(rows := np.flatnonzero(promised > NEGLIGIBLE)):
+            if not len(rows := np.flatnonzero(promised > tolerance)):
                 break
             trial = self.survey(self._moved(here.params, moves, strides)[rows])
             gained = trial.heights - here.heights[rows]

@@ -10,7 +10,7 @@ import numpy as np
 
 from sdemodels.estimation.curvature import Surface
 from sdemodels.estimation.region import Region
-from sdemodels.estimation.starts.landscape import Landscape, Survey
+from sdemodels.estimation.starts.landscape import FINE, Landscape, Survey
 from sdemodels.estimation.starts.roles import Roles, varied
 from sdemodels.filters.first_row import unknown_count
 
@@ -19,7 +19,9 @@ STARTS_EACH, MOST_STARTS = 4, 24
 #: The starts that do without each source.
 STARTS_WITHOUT = 3
 #: Every start climbs so many steps. Then so many leaders climb so many more, in each heat.
-FIRST_STEPS, HEATS = 6, ((6, 10), (3, 50))
+FIRST_STEPS, HEATS = 6, ((6, 8), (3, 12))
+#: At the end, the points that are this near the highest climb so many steps more.
+IN_REACH, LAST_STEPS = 0.5, 50
 #: A rate or a source is weak if its standard error is above this share of it.
 WEAK = 0.5
 #: The peaks of a sweep over frequencies that are climbed.
@@ -48,14 +50,18 @@ class SpeedSearch:
         self._guess, self._roles = guess, Roles(likelihood.spec, region, timing, guess)
         roles, bounds = self._roles, likelihood.spec.parameters.public_bounds
         (lowest, highest), units = np.array(bounds, dtype=float).T, np.full(len(guess), np.nan)
-        least = roles.slowest / BEYOND / (FURTHER if unknown_count(likelihood.spec) < 2 else 1)
+        # Two unknown directions look alike where their rates meet, and the filter loses its digits.
+        is_fragile = unknown_count(likelihood.spec) > 1
+        least = roles.slowest / BEYOND / (1 if is_fragile else FURTHER)
         for j, rate in roles.rates.items():
             if bounds[j].is_line:
                 units[j] = rate.giving([roles.slowest]).item()
             else:
                 ends = rate.giving([least, roles.fastest * BEYOND])
                 lowest[j], highest[j] = np.sort(ends)
-        self.landscape = Landscape(surface, region, roles.sources, lowest, highest, units)
+        self.landscape = Landscape(
+            surface, region, roles.sources, lowest, highest, units, is_fragile
+        )
 
         if timing.n > JUDGED_ROWS and not timing.firsts:
             path = np.ascontiguousarray(path[:, : JUDGED_ROWS + 1])
@@ -70,7 +76,8 @@ class SpeedSearch:
         for further_starts in (self._revived, self._reduced, self._tuned):
             if len(starts := further_starts(found.take(slice(1)))):
                 found = self._race(starts, found.params)
-        return found
+        found = found.take(found.heights >= found.heights[0] - IN_REACH)
+        return self.landscape.ascend(found, LAST_STEPS, FINE).leaders(len(found.heights))
 
     def out_of_sight(self, params: np.ndarray) -> np.ndarray:
         """Mark the rates whose speeds are too slow or too fast for the clock to show."""
@@ -138,10 +145,8 @@ class SpeedSearch:
         return self._audible(self._scaled(self._sketch.survey(starts)))
 
     def _weak(self, best: Survey, among: list[int]) -> list[int]:
-        (params,), (opg,) = best.params, best.opg
-        information = opg * np.outer(params, params) + 1e-6 * np.eye(len(params))
-        variances = np.linalg.pinv(information, rcond=0, hermitian=True).diagonal()
-        return [j for j in among if not 0 < variances[j] < WEAK**2]
+        errors = best.relative_errors(is_held=np.zeros(len(self._guess), dtype=bool))
+        return [j for j in among if not errors[j] < WEAK]
 
     def _tuned(self, best: Survey) -> np.ndarray:
         """Sweep each frequency, since a cycle's peak may be as narrow as one turn in the sample."""
@@ -149,7 +154,9 @@ class SpeedSearch:
         turns = np.linspace(roles.slowest, roles.fastest, min(sketch.surface.timing.n, JUDGED_ROWS))
         for j in roles.frequencies:
             params, source = self._without_cycle(best.params[0], j)
-            sweep = sketch.survey(varied(params, j, roles.rates[j].giving(turns)))
+            sweep = sketch._replace(is_fragile=False).survey(
+                varied(params, j, roles.rates[j].giving(turns))
+            )
             merits = sweep.heights
             if source is not None:  # A silenced cycle is judged by the score test for its return.
                 merits = sweep.scores[:, source] / np.sqrt(sweep.opg[:, source, source])
