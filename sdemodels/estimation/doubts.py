@@ -5,9 +5,12 @@ import numpy as np
 from sdemodels.estimation.starts.profile import EulerProfile
 from sdemodels.optimiser.records import Optima
 
+#: The data show a positive parameter clearly if its standard error is below this share of it.
+CLEAR = 0.25
+
 
 @np.errstate(all="ignore")
-def is_doubtful(profile: EulerProfile, optima: Optima, share: float) -> np.ndarray:
+def is_doubtful(profile: EulerProfile, optima: Optima, share: float = CLEAR) -> np.ndarray:
     """Mark the fits that are no clear maximum, or in which a rate or a noise is barely visible.
 
     A positive parameter is barely visible if its standard error is above this ``share`` of it.

@@ -21,8 +21,6 @@ from sdemodels.estimation.starts.speeds import SpeedSearch
 from sdemodels.optimiser.records import Optima, Status
 from sdemodels.sample import Timing
 
-#: The data show a positive parameter clearly if its standard error is below this share of it.
-CLEAR = 0.25
 #: A point that is no maximum must rise this far above a true maximum to replace it.
 RIDGE = 0.02
 #: Two maxima whose heights differ by less than this are equally good.
@@ -38,11 +36,11 @@ def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
     # Each frequency of a cycle may have its own maximum, however clear.
     is_always_searched = may_cycle(spec) or timing.n < FEW_ROWS
     if spec.observation.is_noisy and not is_always_searched:
-        rows = np.flatnonzero(~is_doubtful(profile, optima, CLEAR))
+        rows = np.flatnonzero(~is_doubtful(profile, optima))
         if len(rows):
             beat_noiseless_fits(climber, clear := optima.take(rows), paths[rows], timing)
             optima.put(rows, clear)
-    for row in np.flatnonzero(is_always_searched | is_doubtful(profile, optima, CLEAR)):
+    for row in np.flatnonzero(is_always_searched | is_doubtful(profile, optima)):
         rows, path = np.array([row]), paths[row, None]
         starts, best = euler_starts(profile, path, timing), optima.take(rows)
         guess = natural(starts.points[0, 0])

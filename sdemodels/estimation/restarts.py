@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdemodels.estimation.doubts import is_doubtful
 from sdemodels.estimation.multistart import Restart, Restarts, multistart
 from sdemodels.estimation.region import Region
 from sdemodels.estimation.starts.grid_search import EXPONENTS
@@ -109,12 +110,12 @@ class RestartPolicy(NamedTuple):
 
     def second_round(self, optima: Optima) -> np.ndarray:
         """Find the paths that the first round has left in doubt, or near a cusp."""
-        is_doubtful = optima.outcomes["is_doubtful"]
+        in_doubt = optima.outcomes["is_doubtful"]
         for j in self.cusps:
             variance = (optima.basis[:, :, j] ** 2).sum(axis=1)
             is_near = optima.points[:, j] ** 2 < variance
-            is_doubtful = is_doubtful | (is_near & ~optima.ended_as(Status.DIVERGED))
-        return is_doubtful.nonzero()[0]
+            in_doubt = in_doubt | (is_near & ~optima.ended_as(Status.DIVERGED))
+        return in_doubt.nonzero()[0]
 
 
 class Climber(NamedTuple):
@@ -130,9 +131,7 @@ class Climber(NamedTuple):
         """Climb from the starts, and from more wherever the policy expects a higher maximum."""
         restarts = policy.first_round(timing.n)
         if policy.has_own_search:
-            # A model that may cycle is always searched, so its starts are only ranked here.
-            first = self.standing() if may_cycle(self.profile.spec) else self.brief()
-            return first.climb(starts, restarts, paths, timing)
+            return self._before_own_search(starts, paths, timing)
         optima = self.climb(starts, restarts, paths, timing)
         if self.settings.maxiter and len(again := policy.second_round(optima)):
             best, some = optima.take(again), paths[again]
@@ -203,6 +202,19 @@ class Climber(NamedTuple):
         if self._is_hopeless(points, paths, timing):
             return np.full((*points.shape[:2], 1 + points.shape[2]), np.nan)
         return self._attend(partial(self.likelihood.totals, points, paths, timing), paths, timing)
+
+    def _before_own_search(self, starts: Starts, paths: np.ndarray, timing: Timing) -> Optima:
+        """Climb no further than is needed to see whether the search over speeds must follow."""
+        if may_cycle(self.profile.spec):  # It always must, so the starts are only ranked.
+            return self.standing().climb(starts, NO_RESTARTS, paths, timing)
+        brief, first = self.brief(), starts._replace(points=starts.points[:, :1].copy())
+        optima = brief.climb(first, NO_RESTARTS, paths, timing)
+        is_searched = is_doubtful(self.profile, optima) & ~optima.ended_as(Status.NO_START)
+        if starts.points.shape[1] > 1 and len(rows := np.flatnonzero(~is_searched)):
+            others = starts.take(rows)._replace(points=starts.points[rows, 1:].copy())
+            best = brief.climb(others, NO_RESTARTS, paths[rows], timing, optima.take(rows))
+            optima.put(rows, best)
+        return optima
 
     def _is_hopeless(self, points: np.ndarray, paths: np.ndarray, timing: Timing) -> bool:
         """Say whether a slow density fails at every point on the paths' largest steps alone.
