@@ -28,7 +28,7 @@ def search_paces(climber: Climber, optima: Optima, paths: np.ndarray, timing: Ti
     """Climb cautiously from hidden states at other paces, and keep any better fit in place."""
     profile, coordinates = climber.profile, climber.profile.spec.structure.coordinates
     lowest, highest = np.array(profile.spec.parameters.public_bounds).T
-    for row in np.flatnonzero(is_doubtful(profile, optima, share=1.0)):
+    for row in np.flatnonzero(is_doubtful(profile, optima)):
         rows, path = np.array([row]), paths[row, None]
         starts, surface = (
             euler_starts(profile, path, timing),
