@@ -13,7 +13,8 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::sdemodels.EstimationWarning", "ignore:endog has no dates"
 )
 
-SEEDS = {"walls": 1, "noise": 13, "dose": 15, "kink": 16, "time": 20, "positive": 29, "cycle": 31}
+SEEDS = {"walls": 1, "noise": 13, "dose": 27, "kink": 16, "time": 20, "positive": 29, "cycle": 41}
+SEEDS |= {"two columns": 57, "noisy and curved": 53, "weak cycle in two columns": 1001}
 
 
 @pytest.mark.parametrize("seed", SEEDS.values(), ids=SEEDS)
@@ -37,3 +38,12 @@ def test_a_cliff_and_a_hole_are_caught(height, fault):
     case.unfitted.loglike = lambda params: loglike(params) + (height if params[0] < edge else 0)
     (found,) = continuity(case)
     assert fault in found
+
+
+def test_a_dose_beside_a_trend_has_the_mean_score_that_dense_matrices_give():
+    drift, diffusion = ("u + d", "0", "-fade * d"), (("s", "0"), ("0", "nu"), ("0", "0"))
+    case = Case(Equation(("x", "u", "d"), drift, diffusion), [0, 1], samples=300)
+    scores = np.array([case.model(sample).score(case.truth) for sample in case.samples])
+    errors = scores.std(axis=0) * np.sqrt(len(scores))
+    assert (abs(scores.sum(axis=0) - expected_score(case)) < 3 * errors).all()
+    assert (abs(scores.sum(axis=0)) > 4 * errors)[-1]

@@ -67,17 +67,27 @@ def _walks(name: str, truth: float) -> list[np.ndarray]:
 
 
 def _first_fault(case: Case, name: str, top: Sounding, values: np.ndarray) -> str | None:
-    before = top
-    for value in values:
-        after = Sounding(case, name, value)
-        if not (np.isfinite(after.height) or case.equation.is_linear_system):
-            after = _short_of_hole(case, name, before, after, top.height - DEPTH)
-        if fault := _fault_between(case, name, before, after, top.height):
-            return fault
-        if after.height < top.height - DEPTH and not case.equation.is_linear_system:
-            break
-        before = after
+    before, is_gaussian = top, case.equation.is_linear_system
+    for target in values:
+        while before.value != target:
+            after = Sounding(
+                case, name, target if is_gaussian else _next_value(top, before, target)
+            )
+            if not (np.isfinite(after.height) or is_gaussian):
+                after = _short_of_hole(case, name, before, after, top.height - DEPTH)
+            if fault := _fault_between(case, name, before, after, top.height):
+                return fault
+            if after.height < top.height - DEPTH and not is_gaussian:
+                return None
+            before = after
     return None
+
+
+def _next_value(top: Sounding, before: Sounding, target: float) -> float:
+    """Stop short of a target that seems to lie far below the end of the walk, where it is slow."""
+    fall = max(top.height - before.height, 1e-9)
+    reach = (before.value - top.value) * np.sqrt(2 * DEPTH / fall)
+    return top.value + reach if 0 < abs(reach) < abs(target - top.value) else target
 
 
 def _short_of_hole(case: Case, name: str, a: Sounding, hole: Sounding, floor: float) -> Sounding:
