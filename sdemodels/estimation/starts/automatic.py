@@ -51,7 +51,9 @@ def _from_states(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> St
         if len(held) < len(profile.region.fixed)
         else profile
     )
-    for complete, noise_variances in completions(spec, params, paths, timing):
+    for complete, noise_variances in completions(
+        spec, params, profile.region.estimated, paths, timing
+    ):
         starts = _from_complete_paths(noisy, complete, timing)
         starts.points[..., noises] = noise_variances[:, None]
         found.append(starts._replace(points=profile.region.mirror_in(starts.points)))

@@ -1,0 +1,108 @@
+"""The check that a linear model with hidden or noisy states has reached its highest maximum.
+
+A first climb from stand-ins for the states is enough if the data show every part of the model
+clearly. Any other fit is searched over the speeds of its states. Its likelihood may be highest in
+the limit where a rate is zero or infinite, and that limit is then the answer.
+"""
+
+import numpy as np
+
+from sdemodels.estimation.curvature import Surface
+from sdemodels.estimation.doubts import is_doubtful
+from sdemodels.estimation.polish import polish
+from sdemodels.estimation.restarts import FEW_ROWS, NO_RESTARTS, Climber
+from sdemodels.estimation.ridges import across_ridges
+from sdemodels.estimation.special_cases import beat_noiseless_fits
+from sdemodels.estimation.starts.automatic import euler_starts, plain_params
+from sdemodels.estimation.starts.landscape import Landscape, Survey
+from sdemodels.estimation.starts.profile import Starts
+from sdemodels.estimation.starts.roles import may_cycle
+from sdemodels.estimation.starts.speeds import SpeedSearch
+from sdemodels.optimiser.records import Optima, Status
+from sdemodels.sample import Timing
+
+#: A point that is no maximum must rise this far above a true maximum to replace it.
+RIDGE = 0.02
+#: Two maxima whose heights differ by less than this are equally good.
+TIE = 1e-3
+#: A summit that a cautious climb leaves this far below the highest is not climbed further.
+OUT_OF_REACH = 0.1
+
+
+def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
+    """Replace, in place, each doubtful fit by the highest maximum that the search finds."""
+    profile, spec = climber.profile, climber.profile.spec
+    natural = spec.structure.coordinates.natural
+    # Each frequency of a cycle may have its own maximum, however clear.
+    is_always_searched = may_cycle(spec) or timing.n < FEW_ROWS
+    if spec.observation.is_noisy and not is_always_searched:
+        rows = np.flatnonzero(~is_doubtful(profile, optima))
+        if len(rows):
+            beat_noiseless_fits(climber, clear := optima.take(rows), paths[rows], timing)
+            optima.put(rows, clear)
+    for row in np.flatnonzero(is_always_searched | is_doubtful(profile, optima)):
+        rows, path = np.array([row]), paths[row, None]
+        starts, best = euler_starts(profile, path, timing), optima.take(rows)
+        guess = natural(starts.points[0, 0])
+        guess = np.where(np.isfinite(guess), guess, np.nan_to_num(plain_params(profile)))
+        search = SpeedSearch(Surface(climber.likelihood, path[0], timing), profile.region, guess)
+        summits = search.summits(natural(best.points))
+        if not _is_credible(search.landscape, best, summits.heights[0]):
+            best = Optima.empty(1, *profile.region.sizes)
+        for k in np.flatnonzero(summits.heights > summits.heights[0] - OUT_OF_REACH):
+            found = _finish(climber, search, summits.take(np.array([k])), starts)
+            # The first fit keeps a tie only if it is clear, and is no fast alias of a slower cycle.
+            keeps_tie = k or (best.are_all_clear and not may_cycle(spec))
+            if _is_better(found, best, TIE if keeps_tie else -TIE):
+                best = found
+        optima.put(rows, best)
+
+
+def _finish(climber: Climber, search: SpeedSearch, summit: Survey, starts: Starts) -> Optima:
+    """Climb to the top of one summit. If it has none, hold what has gone to a limit, and climb."""
+    landscape, structure = search.landscape, climber.profile.spec.structure
+    paths, timing = landscape.surface.path[None], landscape.surface.timing
+    (is_faded,), (params,) = landscape.faded(summit), summit.params
+    params = np.where(is_faded, 0.0, params)
+    point = climber.profile.region.hold(structure.coordinates.working(params))
+    starts = starts._replace(points=point[None, None])
+
+    is_idle = (landscape.idle(landscape.survey(params[None]))[0] & is_faded.any()) | is_faded
+    is_held = search.out_of_sight(params) | is_idle
+    found = climber.brief().climb(starts, NO_RESTARTS, paths, timing)
+    if not (found.converged[0] and _is_credible(landscape, found, summit.heights[0])):
+        found = climber.climb(starts, NO_RESTARTS, paths, timing, is_held=is_held)
+    polish(climber, found, paths, timing)
+    found = across_ridges(climber, landscape, starts, found, is_held)
+    if not _is_credible(landscape, found, summit.heights[0]):
+        found = climber.standing().climb(starts, NO_RESTARTS, paths, timing)
+        found.outcomes["status"][found.ended_as(Status.ITERATION_LIMIT)] = Status.STALLED
+
+    # The likelihood is flat in a size at zero, and a held rate is short of it, so no bound pushed.
+    params = structure.coordinates.natural(found.points[0])
+    is_at_low_end = is_faded & (params == 0)
+    if not found.are_all_clear:
+        is_at_low_end |= search.at_low_ends(params) & ~is_idle
+    is_plain_bound = np.count_nonzero(structure.normals, axis=1) == 1
+    has_arrived = is_plain_bound & (structure.normals[:, is_at_low_end] > 0).any(axis=1)
+    found.multipliers[0, :-1][has_arrived] = 1.0
+    return found
+
+
+def _is_credible(landscape: Landscape, found: Optima, height: float) -> bool:
+    """Say whether a fit is on firm ground, or else no higher than a ``height`` that is.
+
+    Beyond the landscape the likelihood has reached its limit, and only rounding can lift it.
+    """
+    if found.llf[0] < height + RIDGE or height == -np.inf:
+        return True
+    params = landscape.surface.likelihood.spec.structure.coordinates.natural(found.points)
+    is_beyond = (params < landscape.lowest) | (params > landscape.highest)
+    return not is_beyond.any() and bool(np.isfinite(landscape.survey(params).heights[0]))
+
+
+def _is_better(found: Optima, best: Optima, margin: float) -> bool:
+    """Say whether one fit is higher by a margin, where a true maximum has the benefit of doubt."""
+    if found.converged[0] != best.converged[0]:
+        margin = -RIDGE if found.converged[0] else RIDGE
+    return bool(found.llf[0] > np.nan_to_num(best.llf[0], nan=-np.inf) + margin)
