@@ -7,6 +7,7 @@ from studies.random_models import checks
 from studies.random_models.case import Case
 from studies.random_models.continuity import continuity
 from studies.random_models.equations import Equation, draw_equation
+from studies.random_models.unknown_start import expected_score
 
 # A drawn sample may trend or end on a bound, or have gaps, and its fit rightly says so.
 pytestmark = pytest.mark.filterwarnings(

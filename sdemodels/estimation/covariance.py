@@ -18,6 +18,7 @@ from sdemodels.estimation.identification import (
     redundant_directions,
     sees_only_moments,
     unseen_directions,
+    without_traces,
 )
 from sdemodels.estimation.plan import FitPlan
 from sdemodels.optimiser.records import Optima
@@ -173,9 +174,10 @@ def covariance(
         point, opg, free = optima.points[row], optima.opg[row], faces.get(row, plan.region.free)
         flat = redundant_directions(free, point, opg, jacobians[row], len(free) - ranks[row])
         flat *= (flat**2).sum(axis=0) > 100 * matrices[row].diagonal()
+        inner = plan.spec.structure.coordinates.working_jacobian(params[row])
+        units = (abs(inner.T @ opg @ inner).diagonal() + 1e-300) ** -0.5
+        flat = without_traces(flat, units, matrices[row].diagonal())
         if is_blind:
-            inner = plan.spec.structure.coordinates.working_jacobian(params[row])
-            units = ((inner.T @ opg @ inner).diagonal() + 1e-300) ** -0.5
             unseen = unseen_directions(plan, params[row], units, paths[row], timing)
             flat = np.vstack([flat, unseen])
         unidentified[row] = flat.any(axis=0)

@@ -19,6 +19,8 @@ from sdemodels.specification.text import parse
 
 #: In a true model the scores' variance equals the curvature. Below this share, that is false.
 FALSE_CURVATURE = 1e-6
+#: A parameter takes no part in a ridge if it moves less than this share of the one that moves most.
+TRACE = 1e-3
 
 
 def redundant_directions(
@@ -30,6 +32,16 @@ def redundant_directions(
     scale = np.where(scale > 0, scale, 1 / np.maximum(abs(free @ point), 1))
     _, axes = np.linalg.eigh(information / np.outer(scale, scale))
     return (axes[:, :count].T / scale) @ free @ jacobian.T / np.sqrt(REDUNDANT)
+
+
+def without_traces(flat: np.ndarray, units: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Take out of ``flat`` directions the parameters that move only as the ridge is not yet level.
+
+    ``units`` are the standard errors if all else were known, and ``variances`` those across it.
+    """
+    moves = np.nan_to_num(abs(flat) / units)
+    is_trace = moves < TRACE * moves.max(axis=1, keepdims=True)
+    return np.where(is_trace & (variances > 0) & (units**2 < variances / TRACE), 0.0, flat)
 
 
 def across_a_ridge(free: np.ndarray, basis: np.ndarray, opg: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from sdemodels.estimation.curvature import Surface
 from sdemodels.estimation.doubts import is_doubtful
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import FEW_ROWS, NO_RESTARTS, Climber
-from sdemodels.estimation.ridges import across_ridges
+from sdemodels.estimation.ridges import FLAT, across_ridges
 from sdemodels.estimation.special_cases import beat_noiseless_fits
 from sdemodels.estimation.starts.automatic import euler_starts, plain_params
 from sdemodels.estimation.starts.landscape import Landscape, Survey
@@ -22,7 +22,7 @@ from sdemodels.optimiser.records import Optima, Status
 from sdemodels.sample import Timing
 
 #: A point that is no maximum must rise this far above a true maximum to replace it.
-RIDGE = 0.02
+RIDGE = 0.008
 #: Two maxima whose heights differ by less than this are equally good.
 TIE = 1e-3
 #: A summit that a cautious climb leaves this far below the highest is not climbed further.
@@ -53,9 +53,27 @@ def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
             found = _finish(climber, search, summits.take(np.array([k])), starts)
             # The first fit keeps a tie only if it is clear, and is no fast alias of a slower cycle.
             keeps_tie = k or (best.are_all_clear and not may_cycle(spec))
-            if _is_better(found, best, TIE if keeps_tie else -TIE):
+            if _is_better(climber, found, best, TIE if keeps_tie else -TIE):
                 best = found
-        optima.put(rows, best)
+        optima.put(rows, _with_limits_held(climber, search, starts, best))
+
+
+def _with_limits_held(
+    climber: Climber, search: SpeedSearch, starts: Starts, best: Optima
+) -> Optima:
+    """Hold the rates that a climb has left somewhere on the flat way to an infinite speed."""
+    landscape, natural = search.landscape, climber.profile.spec.structure.coordinates.natural
+    if not _is_summit(climber, best):
+        return best
+    here = landscape.survey(natural(best.points))
+    is_fixed = np.isin(np.arange(best.points.shape[1]), list(landscape.region.fixed))
+    is_held = search.too_fast(here.params[0]) & (here.relative_errors(is_fixed) > FLAT)
+    if not is_held.any():
+        return best
+    _, path, timing = landscape.surface
+    starts = starts._replace(points=best.points[None].copy())
+    held = climber.climb(starts, NO_RESTARTS, path[None], timing, is_held=is_held)
+    return held if held.converged[0] and held.llf[0] > best.llf[0] - TIE else best
 
 
 def _finish(climber: Climber, search: SpeedSearch, summit: Survey, starts: Starts) -> Optima:
@@ -101,8 +119,18 @@ def _is_credible(landscape: Landscape, found: Optima, height: float) -> bool:
     return not is_beyond.any() and bool(np.isfinite(landscape.survey(params).heights[0]))
 
 
-def _is_better(found: Optima, best: Optima, margin: float) -> bool:
+def _is_summit(climber: Climber, found: Optima) -> bool:
+    """Say whether a fit is a maximum in every free direction, with none held or redundant."""
+    directions = np.count_nonzero(found.basis[0].any(axis=1))
+    return bool(found.converged[0] and directions == len(climber.profile.region.free))
+
+
+def _is_better(climber: Climber, found: Optima, best: Optima, margin: float) -> bool:
     """Say whether one fit is higher by a margin, where a true maximum has the benefit of doubt."""
     if found.converged[0] != best.converged[0]:
         margin = -RIDGE if found.converged[0] else RIDGE
+    elif _is_summit(climber, best) and not _is_summit(climber, found):
+        margin = RIDGE
+    elif _is_summit(climber, found) and not _is_summit(climber, best):
+        margin = -RIDGE
     return bool(found.llf[0] > np.nan_to_num(best.llf[0], nan=-np.inf) + margin)

@@ -22,6 +22,8 @@ from sdemodels.specification.text import parse
 PACES = np.array([(1, 1), (16, 16), (16, 1), (1 / 16, 1 / 16), (1, 1 / 16), (1 / 256, 1 / 256)])
 #: Every start climbs so many steps, and then the leader so many more.
 FIRST_STEPS, LAST_STEPS = 8, 30
+#: A point that is no maximum must beat one that is by more than a filter's own error.
+FILTER_ERROR = 0.1
 
 
 def search_paces(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
@@ -43,7 +45,10 @@ def search_paces(climber: Climber, optima: Optima, paths: np.ndarray, timing: Ti
         best = climber.climb(starts, NO_RESTARTS, path, timing, optima.take(rows))
         polish(climber, best, path, timing)
         is_held = np.zeros(len(lowest), dtype=bool)
-        optima.put(rows, across_ridges(climber, landscape, starts, best, is_held))
+        best = across_ridges(climber, landscape, starts, best, is_held)
+        loses_maximum = optima.converged[row] and not best.converged[0]
+        if not loses_maximum or best.llf[0] > optima.llf[row] + FILTER_ERROR:
+            optima.put(rows, best)
 
 
 def _at_paces(profile: EulerProfile, point: np.ndarray) -> np.ndarray:

@@ -65,5 +65,5 @@ def draw_clock(rng: np.random.Generator, rows: int, columns: int) -> Clock:
 
 
 def _years(dates: pd.DatetimeIndex) -> np.ndarray:
-    days = dates.dayofyear - 1 + (dates - dates.normalize()) / pd.Timedelta(days=1)
+    days = dates.day_of_year - 1 + (dates - dates.normalize()) / pd.Timedelta(days=1)
     return np.asarray(dates.year + days / (365 + dates.is_leap_year))

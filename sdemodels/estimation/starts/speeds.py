@@ -84,6 +84,14 @@ class SpeedSearch:
         is_low, is_high = self._outside(params, self._roles.slowest / 10, self._roles.fastest)
         return is_low | is_high
 
+    def too_fast(self, params: np.ndarray) -> np.ndarray:
+        """Mark the rates whose speeds are beyond the fastest that the clock can show."""
+        is_fast = np.zeros(len(params), dtype=bool)
+        for j, rate in self._roles.rates.items():
+            calm, fastest = rate.values[0], rate.giving([self._roles.fastest]).item()
+            is_fast[j] = (params[j] - fastest) * (fastest - calm) > 0
+        return is_fast
+
     def at_low_ends(self, params: np.ndarray) -> np.ndarray:
         """Mark the rates that are as good as on their lower bounds."""
         slow, fast = self._roles.slowest / BEYOND, self._roles.fastest * BEYOND
