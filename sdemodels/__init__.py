@@ -30,6 +30,7 @@ from sdemodels.catalogue import (
     TwoFactorVasicek,
     Vasicek,
     VasicekCurve,
+    CIRJumps, Kou, Merton, VasicekJumps,
 )
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
 from sdemodels.inference.batches import BatchResults
@@ -39,6 +40,10 @@ from sdemodels.inference.monte_carlo import MonteCarlo
 from sdemodels.inference.ranking import Comparison
 from sdemodels.inference.specification import SpecificationTest
 from sdemodels.prediction.labelled import Prediction
+from sdemodels.specification.jumps import Jumps
+from sdemodels.transitions.forward_equation import ForwardEquation
+from sdemodels.transitions.fourier import FourierInversion
+from sdemodels.transitions.poisson_mixture import PoissonMixture
 from sdemodels.storage import restore_results
 from sdemodels.transitions.ait_sahalia import AitSahalia
 from sdemodels.transitions.base import TransitionApprox
@@ -106,6 +111,7 @@ __all__ = [
     "TwoFactorVasicek",
     "ValueWarning",
     "Vasicek",
+    "CIRJumps", "Kou", "Merton", "VasicekJumps", "Jumps", "ForwardEquation", "FourierInversion", "PoissonMixture",
     "VasicekCurve",
     "compare",
     "restore_results",

@@ -25,6 +25,7 @@ from sdemodels.sample import Sample
 from sdemodels.sample.design import Design
 from sdemodels.specification.columns import Choice
 from sdemodels.specification.initial import InitialLaw
+from sdemodels.specification.jumps import Jumps, JumpTerm
 from sdemodels.specification.law_text import LawText
 from sdemodels.specification.observation import Quote
 from sdemodels.transitions.registry import BUILT_IN, suits
@@ -132,7 +133,8 @@ def _class_of(name: str, declarations: State) -> type[SDEModel]:
             # Earlier formats lack the declarations that came later, such as Vasicek's short rate.
             if _declarations(kind) | declarations == _declarations(kind):
                 return kind
-    return cast(type[SDEModel], type(name, (SDEModel,), declarations))
+    jumps = tuple(Jumps(**source) for source in declarations.get("jumps", ()))
+    return cast(type[SDEModel], type(name, (SDEModel,), declarations | {"jumps": jumps}))
 
 
 def _follow_corrected_law(fit: Fit) -> Fit:
@@ -213,7 +215,13 @@ def _declarations(kind: type[SDEModel]) -> State:
         "transforms": dict(kind.transforms),
         "fixed": {name: float(value) for name, value in kind.fixed.items() if value is not None},
         "covariates": spec.covariates,
+        "jumps": tuple(_jumps_to_state(spec.states, source) for source in spec.dynamics.jumps),
     } | {name: _plain(getattr(kind, name)) for name in typed}
+
+
+def _jumps_to_state(states: tuple[str, ...], source: JumpTerm) -> State:
+    sizes = zip(states, source.sizes, strict=True)
+    return {"rate": source.rate, "size": {state: str(size) for state, size in sizes if size}}
 
 
 def _plain(value: object) -> object:

@@ -41,6 +41,7 @@ from sdemodels.simulation.replicates import RunOptions, Seed
 from sdemodels.simulation.simulator import Simulator
 from sdemodels.specification import ModelSpec, declare
 from sdemodels.specification.declaration import refuse_near_misses
+from sdemodels.specification.jumps import Jumps
 from sdemodels.specification.values import (
     FixedLike,
     ParamsLike,
@@ -54,6 +55,7 @@ from sdemodels.transitions.registry import Approx, strategies_for
 DECLARATIONS = (
     *("states", "drift", "diffusion", "parameters", "support", "transforms", "definitions"),
     *("covariates", "observations", "initial", "short_rate", "log_spot", "pricing_drift"),
+    "jumps",
 )
 Bounds = tuple[float, float]
 Initial = Mapping[str, float | str] | float | str | None
@@ -64,7 +66,7 @@ class SDEModel(GenericLikelihoodModel):
     """A stochastic differential equation, dx = drift dt + diffusion dW, and data to fit it to.
 
     Declare a model by subclassing. ``drift`` and ``diffusion`` are text, and ``parameters`` gives
-    the order and bounds. These are optional: ``states``, ``support``, ``transforms``,
+    the order and bounds. These are optional: ``jumps``, ``states``, ``support``, ``transforms``,
     ``definitions``, ``covariates``, ``observations``, ``initial``, ``short_rate``, ``log_spot``,
     ``pricing_drift``, ``fixed`` and ``start_params``.
 
@@ -127,6 +129,7 @@ class SDEModel(GenericLikelihoodModel):
     states: ClassVar[Sequence[str]] = ("x",)
     drift: ClassVar[str | Sequence[str] | None] = None
     diffusion: ClassVar[str | Sequence[Sequence[str]] | None] = None
+    jumps: ClassVar[Jumps | Sequence[Jumps] | None] = None
     parameters: ClassVar[Mapping[str, Bounds]] = {}
     support: ClassVar[Bounds | Mapping[str, Bounds]] = (-math.inf, math.inf)
     transforms: ClassVar[Mapping[str, str]] = {}

@@ -16,6 +16,7 @@ from sdemodels.catalogue.general import (
     Pearson,
     RadialOU,
 )
+from sdemodels.catalogue.jumps import CIRJumps, Kou, Merton, VasicekJumps
 from sdemodels.catalogue.prices import CEV, GBM, BrownianMotion
 from sdemodels.catalogue.rates import (
     CIR,
@@ -54,5 +55,6 @@ __all__ = [
     "ThreeHalves",
     "TwoFactorVasicek",
     "Vasicek",
+    "CIRJumps", "Kou", "Merton", "VasicekJumps",
     "VasicekCurve",
 ]

@@ -103,6 +103,8 @@ def _fault(
         from sdemodels.specification.symbolic import symbolic
 
         sde, known = symbolic(parameters, dynamics), {*dynamics.names, *parameters.symbols, "pi"}
+        if dynamics.jumps:
+            return "the states jump, and nothing says how that risk is priced"
         for typed in (text, *drift):
             outside = (
                 parse(typed).names

@@ -10,7 +10,8 @@ from sdemodels.kernels.steps import magnitude, signum
 from sdemodels.specification.algebra import distribute, is_affine
 from sdemodels.specification.coordinates import Kind
 from sdemodels.specification.exact_laws import Family
-from sdemodels.specification.features import DIFFUSIONS
+from sdemodels.specification.features import DIFFUSIONS, JUMPS
+from sdemodels.specification.jump_form import jump_form
 from sdemodels.specification.kinks import find_switches
 from sdemodels.specification.symbolic import SDE
 
@@ -29,13 +30,14 @@ def analyse(sde: SDE) -> dict[str, Any]:
 
     # Drift and diffusion are all that is looked at here, so they must be all that there is.
     is_diffusion = sde.dynamics.features.keys() <= DIFFUSIONS
-    is_gaussian = is_diffusion and not nonlinear and not any(sde.walls)
-    family = sde.law.family if sde.law else None
-    if not family and is_gaussian and not sde.dynamics.depends_on_time:
-        family = Family.GAUSSIAN
+    is_known = sde.dynamics.features.keys() <= DIFFUSIONS | {JUMPS}
+    is_linear = not nonlinear and not any(sde.walls)
+    family = sde.continuous.law.family.value if sde.continuous.law else None
+    if not family and is_linear and not sde.dynamics.depends_on_time:
+        family = Family.GAUSSIAN.value
     return {
         "coordinates": [(c.kind.value, c.partner, _text(c.factor)) for c in sde.coordinates],
-        "rules": [*_declared_bounds(sde), *_inward_drifts(sde)],
+        "rules": [*_declared_bounds(sde), *_inward_drifts(sde), *_positive_rates(sde)],
         "linear": _linear(sde, drifts),
         "in_drift": [j for j, symbol in enumerate(sde.working) if drifts.has(symbol)],
         "exponents": [
@@ -45,7 +47,7 @@ def analyse(sde: SDE) -> dict[str, Any]:
         ],
         "volatilities": [_volatilities(sde, drifts, i) for i in range(len(sde.starts))],
         "is_affine": sde.is_affine,
-        "is_gaussian": is_gaussian,
+        "is_gaussian": is_diffusion and is_linear,
         "never_vanishes": len(sde.starts) > 1 or _never_vanishes(sde),
         "walls": sde.walls,
         "has_kinks": bool(kinks),
@@ -56,15 +58,16 @@ def analyse(sde: SDE) -> dict[str, Any]:
         "time_shapes": sorted(
             {
                 _text(shape)
-                for entry in (*sde.drifts, *sde.loadings)
+                for entry in (*sde.drifts, *sde.loadings, *(p for j in sde.jumps for p in j.parts))
                 for shape in _shapes(sde, entry)
             }
         ),
         "volatile": volatile,
         "nonlinear": nonlinear,
-        "family": family.value if family else None,
+        "family": family if is_diffusion else None,
+        "jumps": jump_form(sde, family) if sde.jumps else None,
         "law_texts": list(map(_text, sde.law.terms)) if sde.law else [],
-        "reversion_rates": list(_reversion_rates(sde)) if is_diffusion else [],
+        "reversion_rates": list(_reversion_rates(sde.matched)) if is_known else [],
         "feller_ratios": list(_feller_ratios(sde)) if is_diffusion else [],
     }
 
@@ -207,6 +210,13 @@ def _inward_drifts(sde: SDE) -> Iterator[Constraint]:
                 for normal, floor, _ in _constraint(sde, signed, words):
                     if (tuple(normal), floor) not in declared:
                         yield normal, floor, words
+
+
+def _positive_rates(sde: SDE) -> Iterator[Constraint]:
+    """Keep a constant rate of jumps from falling below zero, where it would have no effect."""
+    for source in sde.jumps:
+        if source.rate != source.typed_rate:
+            yield from _constraint(sde, source.typed_rate, f"{source.typed_rate} >= 0")
 
 
 def _reversion_rates(sde: SDE) -> Iterator[tuple[int, str]]:

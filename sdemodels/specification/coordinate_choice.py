@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from sdemodels.laws.support import POSITIVE
 from sdemodels.specification.coordinates import Coordinate, Kind
+from sdemodels.specification.jumps import SymbolicJumps
 from sdemodels.specification.parameters import Parameters, Role
 
 
@@ -25,7 +27,7 @@ class Coefficients(NamedTuple):
 
 
 def choose_coordinates(
-    declared: Parameters, coefficients: Coefficients
+    declared: Parameters, coefficients: Coefficients, jumps: list[SymbolicJumps]
 ) -> tuple[list[Coordinate], sp.Matrix]:
     """Give each parameter's coordinate, and the drifts written so that those cancel in them."""
     symbols, drifts = coefficients.parameters, coefficients.drifts.copy()
@@ -33,12 +35,16 @@ def choose_coordinates(
         Coordinate(Kind.SQUARE if entry.role is Role.NOISE else Kind.PLAIN, j)
         for j, entry in enumerate(declared.entries)
     ]
+    in_jumps = sp.Tuple(*(source.parts for source in jumps))
+    for j, symbol in enumerate(symbols):
+        if declared[j].bounds == POSITIVE and _is_only_a_deviation(symbol, coefficients, jumps):
+            chosen[j] = Coordinate(Kind.SQUARE, j)
     terms = [term for drift in drifts for term in sp.Add.make_args(drift)]
     partners: set[int] = set()
     for j, symbol in reversed(list(enumerate(symbols))):
         products = [sp.Mul.make_args(term) for term in terms if term.has(symbol)]
         parts = {sp.Mul(*(f for f in factors if f.has(symbol))) for factors in products}
-        if j in partners or coefficients.covariance.has(symbol):
+        if j in partners or coefficients.covariance.has(symbol) or in_jumps.has(symbol):
             continue
         if parts not in ({symbol}, {1 / symbol}):
             continue
@@ -67,6 +73,23 @@ def choose_coordinates(
             j = min(volatilities, key=lambda j: drifts.has(symbols[j]))
             chosen[j] = Coordinate(Kind.LOG, j)
     return chosen, drifts
+
+
+def _is_only_a_deviation(
+    symbol: sp.Symbol, coefficients: Coefficients, jumps: list[SymbolicJumps]
+) -> bool:
+    """Say whether a parameter is the sd of normal jumps, and the model has only its square."""
+    sizes = [size for source in jumps for size in source.sizes.values()]
+    normal = [size for size in sizes if size.name == "Normal"]
+    if not any(size.variance.has(symbol) for size in normal) or coefficients.covariance.has(symbol):
+        return False
+    model = sp.Tuple(
+        *coefficients.drifts,
+        *(source.rate for source in jumps),
+        *(moment for size in normal for moment in (size.mean, size.variance)),
+        *(argument for size in sizes if size not in normal for argument in size.arguments),
+    )
+    return not model.xreplace({symbol**2: sp.Dummy()}).has(symbol)
 
 
 def _scaled(

@@ -22,7 +22,7 @@ class Kind(Enum):
     PLAIN = "plain"
     #: The logarithm of a volatility, which makes a change of the data's units linear.
     LOG = "log"
-    #: The square of a measurement error's size, in which the likelihood is not flat at zero.
+    #: The square of an error's or a jump's sd, in which the likelihood is not flat at zero.
     SQUARE = "square"
     #: kappa * mu in kappa (mu - x), so that kappa can cross zero and the drift is linear.
     PRODUCT = "product"

@@ -65,7 +65,7 @@ def _with_covariates(
         )
     spec = spec.rewritten(replacements)
     dynamics, every = spec.dynamics, (*spec.covariates, *covariates)
-    texts = [*dynamics.drift.texts, *(text for row in dynamics.diffusion.rows for text in row)]
+    texts = [text for term in dynamics.terms for text in term.formulas]
     moving = tuple(name for name in every if any(name in parse(text).names for text in texts))
     return replace(
         spec,

@@ -8,6 +8,8 @@ from numbers import Real
 from sdemodels.laws.support import LINE, POSITIVE, Interval
 from sdemodels.specification.dynamics import Dynamics, State
 from sdemodels.specification.initial import read_initial
+from sdemodels.specification.jump_support import require_jumps_inside
+from sdemodels.specification.jumps import read_jumps
 from sdemodels.specification.law_text import LawText
 from sdemodels.specification.observation import EVERY_COLUMN, Observation
 from sdemodels.specification.parameters import MAX_PARAMETERS, Parameter, Parameters, Role
@@ -26,6 +28,7 @@ def declare(
     states: Sequence[str],
     drift: object,
     diffusion: object,
+    jumps: object,
     parameters: Mapping[str, tuple[float, float]],
     support: object,
     transforms: Mapping[str, str],
@@ -53,7 +56,9 @@ def declare(
 
     typed = _read_terms(words, drift, diffusion)
     formulas = _parse_terms(words, *typed)
-    terms = tuple(term.rewritten(dict(words.definitions)) for term in typed)
+    sources = read_jumps(words, jumps)
+    formulas += [parse(text) for source in sources for text in source.formulas]
+    terms = (*(term.rewritten(dict(words.definitions)) for term in typed), *sources)
     used = frozenset().union(*(formula.names for formula in formulas))
     _check_keys(f"{owner}.transforms", transforms, names)
     if wrong := [kind for kind in transforms.values() if kind != "log"]:
@@ -64,13 +69,15 @@ def declare(
     )
     signed = {*names, *covariates, "t", *(entry.name for entry in entries if entry.bounds.low < 0)}
     declared = _read_states(owner, names, support, transforms, _implied_positive(formulas, signed))
+    equations = _show(declared, (*typed, *sources))
     dynamics = Dynamics(
         declared,
         terms,
-        (*_show(declared, typed), *(f"{name} = {text}" for name, text in defined.items())),
+        (*equations, *(f"{name} = {text}" for name, text in defined.items())),
         depends_on_time="t" in used,
         covariates=tuple(name for name in covariates if name in used),
     )
+    require_jumps_inside(owner, dynamics, entries)
 
     laws = _read_observations(words, observations)
     start = read_initial(initial, words, declared)

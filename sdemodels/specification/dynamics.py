@@ -12,6 +12,7 @@ import numpy as np
 
 from sdemodels.laws.support import Interval
 from sdemodels.specification.features import BOUNDARIES, COVARIATES, SEVERAL_STATES, TIME, Features
+from sdemodels.specification.jumps import JumpTerm
 from sdemodels.specification.terms import Diffusion, Drift, Term
 
 #: The name of the time at which a step begins, where ``t`` runs on within it.
@@ -88,6 +89,16 @@ class Dynamics:
     @property
     def diffusion(self) -> Diffusion:
         return next(term for term in self.terms if isinstance(term, Diffusion))
+
+    @cached_property
+    def jumps(self) -> tuple[JumpTerm, ...]:
+        """The sources of jumps."""
+        return tuple(term for term in self.terms if isinstance(term, JumpTerm))
+
+    @cached_property
+    def without_jumps(self) -> Dynamics:
+        """The dynamics between jumps."""
+        return replace(self, terms=(self.drift, self.diffusion))
 
     @cached_property
     def names(self) -> tuple[str, ...]:

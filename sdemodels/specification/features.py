@@ -30,6 +30,7 @@ DECLARED_START = Feature("declared start", "cannot start the states as `initial`
 MEASUREMENTS = Feature("measurements", "needs columns that are states")
 OTHER_ERRORS = Feature("other errors", "needs Gaussian measurement errors")
 CLOSES = Feature("closes", "cannot carry uncertain states over a market's close")
+JUMPS = Feature("jumps", "cannot handle jumps")
 PRICES = Feature("prices", "cannot price bonds or futures")
 
 #: The features of one diffusion, and of any number of them. Never add a new feature to these sets.

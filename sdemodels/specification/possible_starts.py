@@ -22,6 +22,14 @@ def _find_refusal(spec: ModelSpec) -> str:
     from sdemodels.specification.symbolic import symbolic
 
     sde, names = symbolic(spec.parameters, spec.dynamics), spec.states
+    jumping = {i for source in sde.jumps for i in source.sizes}
+    for i in spec.initial.stationary:
+        if causes := jumping & sde.drivers[i]:
+            return (
+                f"initial says that {names[i]} is stationary, but {names[min(causes)]} jumps, and "
+                f"no long-run law is known then. Give {names[i]} a value or a law, or leave it out "
+                "of initial."
+            )
     # One state that is seen exactly may owe a long-run law to its boundaries alone.
     is_held_in = spec.is_one_exact_state and any(spec.structure.walls)
     restless = set() if is_held_in or not spec.initial.stationary else never_reverting(sde)

@@ -222,6 +222,22 @@ class ModelSpec:
             return self
         return replace(self, observation=observation, initial=InitialLaw())
 
+    @cached_property
+    def without_jumps(self) -> ModelSpec:
+        """The model with its jumps turned off, and without the parameters that only they use."""
+        form, entries = self.structure.jumps, self.parameters.entries
+        if form is None:
+            return self
+        neutral = {
+            entry.symbol: "0" if low <= 0 <= high else f"({entry.bounds.interior!r})"
+            for entry in (entries[j] for j in form.own)
+            for low, high in [entry.bounds]
+        }
+        kept = tuple(entry for entry in entries if entry.symbol not in neutral)
+        parameters = replace(self.parameters, entries=kept)
+        plain = replace(self, parameters=parameters, dynamics=self.dynamics.without_jumps)
+        return plain.rewritten(neutral)
+
     def rewritten(self, replacements: Mapping[str, str]) -> ModelSpec:
         """Give the model with other text in place of some variables, wherever they stand."""
         return replace(

@@ -12,6 +12,7 @@ from sdemodels.laws.arithmetic import Quantity
 from sdemodels.specification.coordinates import Coordinate, Coordinates, Kind
 from sdemodels.specification.dynamics import Dynamics
 from sdemodels.specification.exact_laws import Family, LawTerms
+from sdemodels.specification.jump_form import JumpForm
 from sdemodels.specification.numeric import evaluate
 from sdemodels.specification.parameters import Parameters
 
@@ -66,6 +67,8 @@ class Structure:
         The states that the diffusion depends on; and those, with any that the drift is curved in.
     family, law_texts
         The family of the exact law, if one is known, and for one state its coefficients.
+    jumps
+        The form of the jumps, if there are any. No equation with jumps is affine or Gaussian here.
     reversion_rates, feller_ratios
         The text of each, for the states where it means something.
     """
@@ -95,6 +98,7 @@ class Structure:
         self.volatile: list[int] = facts["volatile"]
         self.nonlinear: list[int] = facts["nonlinear"]
         self.family = Family(facts["family"]) if facts["family"] else None
+        self.jumps = JumpForm(*facts["jumps"]) if facts["jumps"] else None
         self.law_texts = LawTerms(*facts["law_texts"] or ["0"] * len(LawTerms._fields))
         self.reversion_rates: dict[int, str] = dict(facts["reversion_rates"])
         self.feller_ratios: dict[int, str] = dict(facts["feller_ratios"])

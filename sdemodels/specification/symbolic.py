@@ -1,5 +1,6 @@
 """The equation in SymPy, as strategies see it."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 
@@ -8,12 +9,13 @@ import sympy as sp
 from sdemodels.kernels import steps
 from sdemodels.kernels.generate import generate
 from sdemodels.laws.support import Interval
-from sdemodels.specification.algebra import is_affine
+from sdemodels.specification.algebra import distribute, is_affine
 from sdemodels.specification.coordinate_choice import Coefficients, choose_coordinates
 from sdemodels.specification.coordinates import Kind
 from sdemodels.specification.dynamics import Dynamics
 from sdemodels.specification.exact_laws import RECOGNISED, ExactLaw, recognise
 from sdemodels.specification.features import DIFFUSIONS, TIME
+from sdemodels.specification.jumps import SymbolicJumps
 from sdemodels.specification.kinks import cancel_magnitudes, find_switches, locate
 from sdemodels.specification.parameters import Parameters
 from sdemodels.specification.terms import SymbolicDiffusion, SymbolicDrift
@@ -36,6 +38,8 @@ class SDE:
         Each parameter's symbol, by name.
     drifts, loadings, covariance, starts, ends
         The first five again, as matrices and lists for any number of states.
+    jumps
+        The sources of jumps, of which the drift and the diffusion say nothing.
     working, substitutions
         The optimiser's coordinates, and each parameter that differs from its own in terms of them.
     """
@@ -53,6 +57,7 @@ class SDE:
         self.terms = [term.symbolic(self.read) for term in dynamics.terms]
         drift = next(term for term in self.terms if isinstance(term, SymbolicDrift))
         diffusion = next(term for term in self.terms if isinstance(term, SymbolicDiffusion))
+        self.jumps = [term for term in self.terms if isinstance(term, SymbolicJumps)]
         self.loadings, self.covariance = diffusion.loadings, diffusion.covariance
         if self.covariance.is_zero_matrix:
             raise ValueError(
@@ -65,7 +70,7 @@ class SDE:
         variables = [*self.starts, *self.exogenous]
         symbols = list(self.parameters.values())
         self.coefficients = Coefficients(symbols, variables, drift.drifts, self.covariance)
-        self.coordinates, self.drifts = choose_coordinates(declared, self.coefficients)
+        self.coordinates, self.drifts = choose_coordinates(declared, self.coefficients, self.jumps)
         drift.drifts = self.drifts
         self.working, self.substitutions = self._working_symbols(symbols)
 
@@ -95,6 +100,42 @@ class SDE:
                 Kind.RATIO: rate / stand_in,
             }[kind]
         return working, substitutions
+
+    @cached_property
+    def continuous(self) -> "SDE":
+        """The equation between jumps, in the same symbols and working coordinates."""
+        if not self.jumps:
+            return self
+        terms = [term for term in self.terms if term not in self.jumps]
+        return self.changed(dynamics=self.dynamics.without_jumps, terms=terms, jumps=[])
+
+    @cached_property
+    def matched(self) -> "SDE":
+        """The diffusion whose mean and covariance obey the same equations, jumps included.
+
+        It has a variance, but no loadings.
+        """
+        if not self.jumps:
+            return self
+        means, covariances = zip(*(source.moment_rates() for source in self.jumps), strict=True)
+        drifts = sum(means, self.drifts).applyfunc(distribute)
+        covariance, is_scalar = sum(covariances, self.covariance), len(self.starts) == 1
+        return self.continuous.changed(
+            drifts=drifts,
+            covariance=covariance,
+            drift=drifts[0] if is_scalar else drifts,
+            variance=covariance[0] if is_scalar else covariance,
+            **dict.fromkeys(("loadings", "diffusion", "terms")),
+        )
+
+    def changed(self, **attributes: object) -> "SDE":
+        """Give a copy with other attributes, and nothing that was derived from the old ones."""
+        other = copy.copy(self)
+        for name in vars(self):
+            if isinstance(getattr(SDE, name, None), cached_property):
+                delattr(other, name)
+        vars(other).update(attributes)
+        return other
 
     @cached_property
     def law(self) -> ExactLaw | None:

@@ -40,6 +40,11 @@ class Term:
     #: What a method must handle to take an equation with this term.
     feature: ClassVar[Feature]
 
+    @property
+    def formulas(self) -> tuple[str, ...]:
+        """Every text in it."""
+        raise NotImplementedError
+
     def rewritten(self, replacements: Mapping[str, str]) -> Term:
         """Give the term with other text in place of some of its variables."""
         raise NotImplementedError
@@ -72,6 +77,10 @@ class Drift(Term):
 
     texts: tuple[str, ...]
     feature = DRIFT
+
+    @property
+    def formulas(self) -> tuple[str, ...]:
+        return self.texts
 
     def rewritten(self, replacements: Mapping[str, str]) -> Drift:
         return Drift(tuple(substitute(text, replacements) for text in self.texts))
@@ -107,6 +116,10 @@ class Diffusion(Term):
 
     rows: tuple[tuple[str, ...], ...]
     feature = DIFFUSION
+
+    @property
+    def formulas(self) -> tuple[str, ...]:
+        return tuple(text for row in self.rows for text in row)
 
     @property
     def sources(self) -> int:

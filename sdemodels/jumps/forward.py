@@ -1,0 +1,243 @@
+"""Each row's transition law, from lattices around a few starts.
+
+Counted in nodes from its start, a transition's log density changes slowly with that start. So rows
+that share a step and covariates are interpolated between starts across their range. A row for which
+that proves inexact, or which shares them with too few others, is solved from its own start.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse, special
+
+from sdemodels.jumps import formulas
+from sdemodels.jumps.interpolation import around, lagrange
+from sdemodels.jumps.lattice import Equation, Lattice
+from sdemodels.kernels.arguments import STEP
+from sdemodels.kernels.threads import stop_flag
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.jump_support import UPWARD
+from sdemodels.specification.law_text import EXACT
+
+#: The numbers of substeps.
+RESOLUTIONS = (1, 2, 4, 8, 16)
+#: The fewest starts, the points of an interpolation, and the error in a log density that it may
+#: show with one point less.
+STARTS, POINTS, ROUGHEST = 9, 6, 3e-3
+#: The most nodes in a lattice, and the numbers in the matrices that are held at once.
+MOST_NODES, MATRIX = 1500, 2**20
+#: Half a substep diffuses so many nodes, which is enough for a log probability above the second.
+REACH, UNLIKELY = 12, -36.0
+#: The logarithm that stands for a probability of zero.
+NOTHING = -1000.0
+
+
+class Placement(NamedTuple):
+    """Where the rows end, and how far their paths may stray. Distances are in nodes.
+
+    Attributes
+    ----------
+    offsets, widths
+        The end's place on the start's lattice, and the width of a node there.
+    drifted, jump
+        How far the drift carries a path in the step, and how far its jumps typically do.
+    crowding
+        How near a boundary is: 1 beside it, and nearly 0 far from it.
+    """
+
+    offsets: np.ndarray
+    widths: np.ndarray
+    drifted: np.ndarray
+    jump: np.ndarray
+    crowding: np.ndarray
+
+
+class Forward(NamedTuple):
+    """A model with one state and jumps, and the strategy for its moves between them.
+
+    Each method takes what a kernel does, with inputs that begin with the steps if those vary.
+    """
+
+    spec: ModelSpec
+    strategy: Hashable
+
+    @np.errstate(all="ignore")
+    def rows(self, *place: np.ndarray, gradient: bool) -> np.ndarray:
+        """Give each row's log density and, with ``gradient``, its score."""
+        rows = _Rows(self, *place, gradient=gradient, is_cumulative=False)
+        logs = rows.logs()
+        total = np.logaddexp(*logs[:, :, 0].T)
+        found = np.einsum("nc,ncl->ln", np.exp(logs[:, :, 0] - total[:, None]), logs)
+        found[0] = total - np.log(rows.placement.widths)
+        return np.where(total > NOTHING / 2 - 200, found, np.nan)
+
+    @np.errstate(all="ignore")
+    def jump_probability(self, *place: np.ndarray) -> np.ndarray:
+        """Give the probability that each transition has a jump."""
+        still, jumped = _Rows(self, *place, gradient=False, is_cumulative=False).logs()[:, :, 0].T
+        return special.expit(jumped - still)
+
+    @np.errstate(all="ignore")
+    def cdf(self, *place: np.ndarray) -> np.ndarray:
+        """Give the probability of ending lower than each transition does."""
+        logs = _Rows(self, *place, gradient=False, is_cumulative=True).logs()[:, :, 0].T
+        return special.expit(np.logaddexp(*logs[:2]) - np.logaddexp(*logs[2:]))
+
+
+class _Rows:
+    """One evaluation. Its *channels* are the paths with no jump and those with some.
+
+    If it ``is_cumulative``, there are those that end lower, and then those that end higher.
+    """
+
+    def __init__(
+        self, forward: Forward, *place: np.ndarray, gradient: bool, is_cumulative: bool
+    ) -> None:
+        (arguments, path, inputs), spec = place, forward.spec
+        self.equation, self.is_cumulative = Equation(*forward, arguments, gradient), is_cumulative
+        n = inputs.shape[1]
+        self.starts, ends = path[0, :n], path[0, -n:]
+        if math.isfinite(arguments[STEP]):
+            inputs = np.vstack([np.full(n, arguments[STEP]), inputs])
+        self.inputs = inputs[: 1 + len(spec.dynamics.exogenous)].copy()
+        self.inputs[0] /= self.equation.substeps
+        found = self.equation.run(
+            formulas.placement, (self.starts, ends), [*self.inputs], slopes=False
+        )
+        self.placement, self.is_valid = Placement(*found), np.isfinite(found).all(axis=0)
+        self.support, laws = spec.dynamics.supports[0], spec.dynamics.jump_laws
+        #: Whether jumps may take a path beyond its end and back again.
+        self.may_return = not ({*laws} <= {*UPWARD} or laws == (EXACT,))
+        self.shape = 2 + 2 * is_cumulative, 1 + gradient * len(spec.parameters)
+
+    def logs(self) -> np.ndarray:
+        """Give the log probability of each row's end, by row, channel and lane."""
+        logs = np.full((len(self.starts), *self.shape), np.nan)
+        rows = np.flatnonzero(self.is_valid & (abs(self.placement.offsets) < MOST_NODES))
+        self._fill(logs, rows, REACH)
+        if not self.is_cumulative:
+            self._fill(logs, rows[logs[rows, :, 0].max(axis=1) < UNLIKELY], MOST_NODES)
+        return logs
+
+    def _fill(self, logs: np.ndarray, rows: np.ndarray, reach: int) -> None:
+        alone = [rows[:0]]
+        for group in self._groups(rows):
+            count, most = STARTS, len(group)
+            while len(group) > count and count < most / 2:
+                logs[group], errors = self._interpolated(group, count, reach)
+                before, group = group, group[errors > ROUGHEST / self.equation.substeps**0.5]
+                if len(group):  # The spacing is halved, over the range that needs it.
+                    ranges = [np.ptp(self.support.to_xi(self.starts[g])) for g in (group, before)]
+                    count = max(STARTS, math.ceil(2 * count * ranges[0] / ranges[1]))
+            alone.append(group)
+        rows = np.concatenate(alone)
+        rows = rows[np.argsort(abs(self.placement.offsets[rows]))]
+        for first in range(0, len(rows), 4 * STARTS):
+            some = rows[first : first + 4 * STARTS]
+            table, low = self._table(self.starts[some], self.inputs[:, some], some, reach)
+            own = np.arange(len(some))[:, None]
+            logs[some], _ = self._read(table, low, some, own, np.ones(own.shape))
+
+    def _groups(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Give the rows that share all their inputs, up to rounding."""
+        inputs = self.inputs[:, rows].astype(np.float32)
+        if self.equation.spec.dynamics.depends_on_time:
+            inputs = self.inputs[:, rows]
+        order = np.lexsort(inputs)
+        yield from np.split(rows[order], np.flatnonzero(np.diff(inputs[:, order]).any(axis=0)) + 1)
+
+    def _interpolated(
+        self, rows: np.ndarray, count: int, reach: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Interpolate between so many starts, and estimate the error of that in each row."""
+        xi = self.support.to_xi(self.starts[rows])
+        low, span = xi.min(), np.ptp(xi)
+        count, points = (count, POINTS) if span else (1, 1)
+        starts = self.support.from_xi(low + np.linspace(0, span, count)).x
+        table, first = self._table(starts, self.inputs[:, rows[:1]].repeat(count, 1), rows, reach)
+        chosen, weights = around((xi - low) / (span or 1) * (count - 1), points, count)
+        logs, each = self._read(table, first, rows, chosen, weights)
+        if not span:
+            return logs, np.zeros(len(rows))
+        # The farthest start's term is the highest difference, times that start's weight.
+        signs = special.comb(points - 1, range(points)) * (-1.0) ** np.arange(points)
+        last = abs(signs @ each) * abs(weights[:, [0, -1]]).min(axis=1, keepdims=True)
+        heights = logs[:, :, 0]
+        heights = heights.reshape(len(rows), -1, 2)
+        total = np.logaddexp(heights[..., :1], heights[..., 1:]).repeat(2, 2).reshape(len(rows), -1)
+        shares = np.exp(np.minimum(np.maximum(each.max(axis=1), logs[:, :, 0]) - total, 0))
+        if self.is_cumulative:  # A tail beyond 1e-9 is not worth further starts.
+            shares *= np.minimum(np.exp(total) * 1e6, 1)
+        return logs, (np.minimum(last, 1) * shares).sum(axis=1)
+
+    def _read(
+        self, table: np.ndarray, low: int, rows: np.ndarray, starts: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Interpolate in a table. Give the weighted sum over the ``starts``, and each's values."""
+        size = table.shape[1]
+        nodes, shares = around(self.placement.offsets[rows] - low, POINTS, size)
+        places = starts[..., None] * size + nodes[:, None]
+        table = table.reshape(-1, *self.shape)
+        values = np.ascontiguousarray(table[:, :, 0]).take(places, axis=0)
+        each = (shares[:, None, None] @ values)[:, :, 0]
+        entries = (weights[..., None] * shares[:, None]).ravel()
+        firsts = np.arange(len(rows) + 1) * places[0].size
+        matrix = sparse.csr_array((entries, places.ravel(), firsts), (len(rows), len(table)))
+        logs = (matrix @ table.reshape(len(table), -1)).reshape(-1, *self.shape)
+        # A channel that has come to nothing nearby has no smooth logarithm.
+        matrix.data[:] = 1.0
+        is_lost = matrix @ (table[:, :, 0] == NOTHING) > 0
+        if is_lost.any():
+            logs[is_lost], logs[is_lost, 0] = 0.0, NOTHING
+            lost, channels = np.nonzero(is_lost)
+            each[lost, :, channels] = values[lost, :, :, channels].max(axis=2)
+        return logs, each
+
+    def _table(
+        self, starts: np.ndarray, inputs: np.ndarray, rows: np.ndarray, reach: int
+    ) -> tuple[np.ndarray, int]:
+        """Give log probabilities by start, node, channel and lane, and the first node's number."""
+        low, high, is_crowded = self._window(rows)
+        if high - low > MOST_NODES:
+            return np.full((len(starts), POINTS, *self.shape), np.nan), 0
+        reach, parts = MOST_NODES if is_crowded else reach, []
+        together = max(MATRIX // ((high - low) ** 2 * self.shape[1]), 1)
+        for first in range(0, len(starts), together):
+            stop_flag()
+            some = slice(first, first + together)
+            parts.append(Lattice(self.equation, starts[some], inputs[:, some], low, high, reach).solve())
+        masses = np.concatenate(parts, axis=1).transpose(1, 3, 2, 0)
+        table = np.where(masses[..., :1] > 1e-300, masses / masses[..., :1], 0.0)
+        table[..., 0] = np.where(masses[..., 0] <= 1e-300, NOTHING, np.log(masses[..., 0]))
+        return _cumulated(table[..., 0])[..., None] if self.is_cumulative else table, low
+
+    def _window(self, rows: np.ndarray) -> tuple[int, int, bool]:
+        """Choose the nodes that hold all likely paths to these rows' ends."""
+        offsets, _, drifted, jump, crowding = (field[rows] for field in self.placement)
+        substeps = self.equation.substeps
+        spare, is_crowded = 1 + math.log2(substeps) / 10, crowding.max() > 0.25
+        margin = np.minimum(drifted, 50 * substeps) + 4 * spare * substeps**0.5 / formulas.SPACING + 3
+        jump = jump * spare * (3.0 if self.is_cumulative else 1.0 if self.may_return else 0.0)
+        lower = jump * (not {*self.equation.spec.dynamics.jump_laws} <= {*UPWARD})
+        low = (np.minimum(offsets - lower, -4 * lower) - margin).min() - 40 * is_crowded
+        high = (np.maximum(offsets + jump, 4 * jump) + margin).max()
+        return math.floor(low), math.ceil(high), is_crowded
+
+
+def _cumulated(logs: np.ndarray) -> np.ndarray:
+    """Integrate densities by start, node and channel up to each node, and from each node on."""
+    points, weights = np.polynomial.legendre.leggauss(3)
+    size = logs.shape[1]
+    nodes, shares = around((np.arange(size - 1)[:, None] + (points + 1) / 2).ravel(), POINTS, size)
+    near = logs[:, nodes]
+    inside = np.minimum(np.einsum("pj,kpjc->kpc", shares, near), near.max(axis=2) + 0.1)
+    inside = np.where((near == NOTHING).any(axis=2), 0.0, np.exp(inside))
+    cells = np.einsum("kmpc,p->kmc", inside.reshape(len(logs), size - 1, 3, 2), weights / 2)
+    below = np.pad(cells.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)])
+    above = np.pad(cells[:, ::-1].cumsum(axis=1)[:, ::-1], [(0, 0), (0, 1), (0, 0)])
+    tails = np.concatenate([below, above], axis=2)
+    return np.where(tails <= 1e-300, NOTHING, np.log(tails))

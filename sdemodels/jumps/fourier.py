@@ -1,0 +1,188 @@
+"""A step's law from its moment generating function, by an integral along a vertical line.
+
+The paths with no jump are taken out, as they make a sharp peak whose formula is known. For the
+others, each row's line passes through its own saddle point, so the *relative* error is small
+however far in a tail it lies. Chernoff's bound gives the spacing of the nodes.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from sdemodels.jumps.step import NONE, JumpStep, Moment
+from sdemodels.kernels import sym
+from sdemodels.kernels.complexes import Complex
+from sdemodels.laws.normal import Normal
+from sdemodels.specification.jumps import Size
+from sdemodels.specification.law_text import EXACT
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+#: The laws whose generating functions are known. Any other is taken as normal.
+NORMAL_LAWS, EXPONENTIAL_LAWS = (EXACT, "Normal"), ("Exponential", "DoubleExponential")
+#: The errors of the spacing and of the cut-off are below exp(-DIGITS) of the integrand's peak.
+DIGITS = 25
+#: A row that needs more nodes has no density.
+MOST_NODES = 20_000
+GOLDEN = (3 - math.sqrt(5)) / 2
+
+
+class Inversion:
+    """The law of a step whose jumps are normal, fixed or exponential."""
+
+    def __init__(self, step: JumpStep) -> None:
+        self.step, sde = step, step.sde
+        sizes = [source.sizes[0] for source in sde.jumps]
+        squares = sum(size.mean**2 + size.variance for size in sizes)
+        #: Roughly the width of the law, and the variance of the narrowest part of it.
+        self.scale = sym.step("scale", sym.sqrt(step.variance + (1 + step.count) * squares))
+        self.narrowest = step.variance
+        if not any(s.name in EXPONENTIAL_LAWS or s.variance.has(sde.t) for s in sizes):
+            least = sym.Min(*(sym.step("spread", size.variance) for size in sizes))
+            left = sym.exp(2 * sde.dt * sym.Min(sym.step("slope", step.slope), 0))
+            self.narrowest = sym.step("narrowest", step.variance + least * left)
+
+    def logpdf(self) -> Expr:
+        still = self.step.log_without_jumps()
+        exponent, integral, magnitude = self._integral(side=None)
+        height = sym.step("height", sym.frozen(sym.Max(still, exponent + sym.log(magnitude))))
+        total = sym.step("total", sym.exp(still - height) + sym.exp(exponent - height) * integral)
+        # Between the peaks of fixed jumps, the terms may cancel down to their rounding.
+        return sym.where(total > 1e-8, height + sym.log(total), sym.nan)
+
+    def cdf(self) -> Expr:
+        step, sde = self.step, self.step.sde
+        usual = sum(source.rate * source.sizes[0].mean for source in sde.jumps) * sde.dt
+        side = sym.step("side", sym.where(step.surprise > usual, 1, -1))
+        exponent, integral, _ = self._integral(side)
+        still = sym.exp(-step.count) * Normal(0, step.variance).cdf(-side * step.surprise)
+        tail = sym.step("tail", still + sym.exp(exponent) * integral)
+        return sym.where(side > 0, 1 - tail, tail)
+
+    def _integral(self, side: Expr | None) -> tuple[Expr, Expr, Expr]:
+        """Build the density of the paths with jumps, or their probability on one ``side``.
+
+        It is exp(exponent) times the second result. The third is the same sum of absolute values.
+        """
+        step = self.step
+        saddle, peak = self._saddle(side)
+        period = sym.Max(*(self._reach(saddle, peak, side, way) for way in (1, -1)))
+        spacing = sym.step("spacing", sym.frozen(2 * math.pi / sym.step("period", period)))
+        nodes = sym.step("nodes", sym.floor(sym.sqrt(2 * DIGITS / self.narrowest) / spacing) + 1)
+        unit = sym.step("unit", sym.frozen(1 / sym.expm1(self._generating(Complex(saddle)).re)))
+        turning = sym.step("turning", saddle * step.variance - step.surprise)
+
+        def add(k: Expr, total: Expr, magnitude: Expr) -> list[Expr]:
+            u = sym.step("u", (k - sym.S.Half) * spacing)
+            term = Complex(-(u**2) * step.variance / 2, u * turning).exp()
+            term = term * _expm1(self._generating(Complex(saddle, u))) * unit
+            if side is not None:
+                term = term * (Complex(side) / Complex(saddle, u))
+            return [total + term.re, magnitude + abs(term.re)]
+
+        is_possible = nodes <= MOST_NODES
+        sums = sym.iterate(sym.where(is_possible, nodes, 0), add, total=0, magnitude=0)
+        exponent = saddle * (saddle * step.variance / 2 - step.surprise) - step.count - sym.log(unit)
+        factor = sym.step("factor", sym.where(is_possible, spacing / math.pi, sym.nan))
+        total, magnitude = (sym.step("integral", factor * part) for part in sums)
+        return sym.step("exponent", exponent), total, magnitude
+
+    def _generating(self, s: Complex) -> Complex:
+        """Build the expected sum of exp(s J) over the jumps, for what is left of each J."""
+        step = self.step
+
+        def rates(moment: Moment) -> list[Expr]:
+            total = Complex(0)
+            for source in step.sde.jumps:
+                name, arguments, mean, variance = source.sizes[0]
+                now = [sym.step("size", step.at(e, moment)) for e in (mean, variance, *arguments)]
+                size = Size(name, tuple(now[2:]), *now[:2])
+                total += _transform(size, s * moment.left) * (step.at(source.rate, moment) + NONE)
+            return [total.re] if s.im == 0 else list(total)
+
+        return Complex(*step.total(rates, 1 if s.im == 0 else 2))
+
+    def _log_height(self, s: Expr, side: Expr | None) -> Expr:
+        """Build the logarithm of the integrand at a real s. It is NaN beyond a pole."""
+        step, jumps = self.step, self._generating(Complex(s)).re
+        height = s * (s * step.variance / 2 - step.surprise) + sym.log(sym.expm1(jumps))
+        if side is not None:
+            height -= sym.log(sym.step("distance", side * s))
+        return sym.step("height", sym.where(jumps > 1e-290, height, sym.nan))
+
+    def _saddle(self, side: Expr | None) -> tuple[Expr, Expr]:
+        """Find where the integrand is least along the real line, and its logarithm there."""
+        step, scale = self.step, self.scale
+        farthest = scale * (abs(step.surprise) + scale * (2 + sym.sqrt(step.count))) / step.variance
+        limit = sym.step("limit", sym.log(2 * farthest))
+
+        def place(v: Expr) -> Expr:
+            growth = sym.step("growth", sym.exp(v))
+            return sym.step("s", (growth - 1 / growth) / 2 / scale)
+
+        start = sym.S.Zero if side is None else side / 100
+        v, peak = _least(lambda v: self._log_height(place(v), side), -limit, start, limit, 16)
+        return sym.step("saddle", sym.frozen(place(v))), peak
+
+    def _reach(self, saddle: Expr, peak: Expr, side: Expr | None, way: int) -> Expr:
+        """Find a distance one ``way`` beyond which the tilted law is negligible."""
+
+        def distance(log_shift: Expr) -> Expr:
+            shift = sym.step("shift", sym.exp(log_shift))
+            higher = self._log_height(sym.step("s", saddle + way * shift), side)
+            return sym.step("reach", (higher - peak + DIGITS) / shift)
+
+        width = sym.step("width", self.scale + abs(self.step.surprise))
+        low = sym.step("low", -sym.log(20 * width))
+        high = sym.step("high", sym.log(2 * DIGITS / self.narrowest) / 2)
+        return _least(distance, low, low, high, 6)[1]
+
+
+def _least(
+    function: Callable[[Expr], Expr], low: Expr, start: Expr, high: Expr, rounds: int
+) -> tuple[Expr, Expr]:
+    """Find a function's least value by golden sections. A NaN is higher than any number."""
+
+    def narrow(k: Expr, low: Expr, high: Expr, best: Expr, least: Expr) -> list[Expr]:
+        far = sym.where(high - best > best - low, high, low)
+        trial = sym.step("trial", sym.where(k > rounds, best, best + GOLDEN * (far - best)))
+        value = function(trial)
+        is_better = value < least
+        kept = sym.step("kept", sym.where(is_better, trial, best))
+        dropped = sym.step("dropped", sym.where(is_better, best, trial))
+        return [
+            sym.where(dropped < kept, dropped, low),
+            sym.where(dropped > kept, dropped, high),
+            kept,
+            sym.where(is_better, value, least),
+        ]
+
+    *_, best, least = sym.iterate(rounds + 1, narrow, low=low, high=high, best=start, least=1e300)
+    return best, least
+
+
+def _transform(size: Size, s: Complex) -> Complex:
+    """Build E[exp(s J)]."""
+    if size.name not in EXPONENTIAL_LAWS:
+        return (s * (s * (size.variance / 2) + size.mean)).exp()
+    if size.name == "Exponential":
+        return _pole(s * size.mean)
+    up, mean_up, mean_down = size.arguments
+    return _pole(s * mean_up) * up + _pole(s * -mean_down) * (1 - up)
+
+
+def _pole(z: Complex) -> Complex:
+    """Build 1 / (1 - z), which at a real z exists only below 1."""
+    if z.im == 0:
+        return Complex(sym.where(z.re < 1, 1 / (1 - z.re), sym.nan))
+    return Complex(1) / (Complex(1) - z)
+
+
+def _expm1(z: Complex) -> Complex:
+    sine, cosine = sym.step("sine", sym.sin(z.im / 2)), sym.step("cosine", sym.cos(z.im / 2))
+    rise = sym.step("rise", sym.expm1(z.re))
+    twice = sym.step("twice", 2 * (1 + rise) * sine)
+    return Complex(rise - twice * sine, twice * cosine)

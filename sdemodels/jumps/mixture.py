@@ -1,0 +1,75 @@
+"""A step with normal jumps that do not fade, whose law is a Poisson mixture of normals."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from sdemodels.jumps.step import JumpStep
+from sdemodels.kernels import sym
+from sdemodels.laws.normal import Normal
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+#: The terms that are left out are below exp(-DIGITS) of a row's density.
+DIGITS = 25
+#: A row that needs more terms has no density.
+MOST_TERMS = 2000
+
+
+class Mixture:
+    """The sum over the number of jumps, which goes as far as each row needs."""
+
+    def __init__(self, step: JumpStep) -> None:
+        (source,) = step.sde.jumps
+        self.step, size = step, source.sizes[0]
+        self.mean, self.variance = sym.step("size", size.mean), sym.step("spread", size.variance)
+        self.log_count = sym.step("log_count", sym.log(step.count))
+
+        # Any one term bounds the density from below. The likeliest is near one of these two.
+        reach = sym.sqrt(self.mean**2 + 9 * self.variance + step.variance)
+        guess = sym.Max(sym.step("guess", abs(step.surprise) / reach), step.count, 1)
+        guess = sym.step("guess", sym.frozen(sym.floor(sym.step("guess", guess) + sym.S.Half)))
+        one = sym.step("one", self._log_weight(guess) + self._given(guess).logpdf(step.surprise))
+        self.height = sym.step("height", sym.frozen(sym.Max(step.log_without_jumps(), one)))
+        self.terms = self._terms_needed()
+
+    def logpdf(self) -> Expr:
+        step = self.step
+
+        def add(n: Expr, total: Expr) -> list[Expr]:
+            mean, variance = self._given(n).moments()
+            level = sym.step("level", self._log_weight(n) - sym.log(2 * sym.pi * variance) / 2)
+            error, sharpness = sym.step("error", step.surprise - mean), sym.step("half", 0.5 / variance)
+            return [total + sym.exp(level - self.height - sharpness * error**2)]
+
+        (total,) = sym.iterate(sym.Min(self.terms, MOST_TERMS), add, total=0)
+        total = sym.step("total", total + sym.exp(step.log_without_jumps() - self.height))
+        return sym.where(self.terms <= MOST_TERMS, self.height + sym.log(total), sym.nan)
+
+    def cdf(self) -> Expr:
+        def add(k: Expr, total: Expr) -> list[Expr]:
+            weight = sym.exp(self._log_weight(k - 1))
+            return [total + weight * self._given(k - 1).cdf(self.step.surprise)]
+
+        return sym.iterate(sym.Min(self.terms, MOST_TERMS) + 1, add, total=0)[0]
+
+    def _given(self, n: Expr) -> Normal:
+        variance = sym.step("variance", self.step.variance + n * self.variance)
+        return Normal(n * self.mean, variance)
+
+    def _log_weight(self, n: Expr) -> Expr:
+        return n * self.log_count - self.step.count - sym.loggamma(n + 1)
+
+    def _terms_needed(self) -> Expr:
+        """Solve n log(n / (e count)) = depth - count from above, by Newton's method.
+
+        A normal density is at most its peak, so later terms are then negligible.
+        """
+        count = self.step.count
+        peak = -sym.log(2 * sym.pi * (self.step.variance + self.variance)) / 2
+        depth = sym.step("depth", sym.Max(sym.step("depth", peak - self.height), 0) + DIGITS)
+        n = sym.step("n", count + sym.sqrt(2 * count * depth) + depth / 3)
+        for _ in range(2):
+            n = sym.step("n", (n + depth - count) / (sym.log(n) - self.log_count))
+        return sym.step("terms", sym.frozen(sym.floor(n) + 1))
