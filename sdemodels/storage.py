@@ -21,6 +21,7 @@ from sdemodels.likelihood.adaptation import Adaptation
 from sdemodels.likelihood.dataset import Dataset, SampleFacts
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import Candidates, likelihood_at
+from sdemodels.prediction.residual_checks import ResidualChecks
 from sdemodels.sample import Sample
 from sdemodels.sample.design import Design
 from sdemodels.specification.columns import Choice
@@ -66,6 +67,7 @@ def results_state(results: SDEResults | SDEResultsWrapper) -> State:
         "on_bound": list(estimate.on_bound),
         "use_t": results.use_t,
         "notes": list(estimate.notes),
+        "residual_checks": None if data or not results._checks else results._checks._asdict(),
     }
 
 
@@ -121,6 +123,8 @@ def restore_results(state: State) -> SDEResultsWrapper:
         fit = _follow_corrected_law(fit)
     results = SDEResults(kind._blank(), fit)
     results.use_t = state.get("use_t", False)
+    if checks := state.get("residual_checks"):
+        results._checks = ResidualChecks(**checks)
     return SDEResultsWrapper(results)
 
 

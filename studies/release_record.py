@@ -54,6 +54,15 @@ def masked(text):
     return " ".join(text.split())
 
 
+def lasting_part(summary):
+    """A summary without its half-lives, residual tests and footnotes, whose form is no promise."""
+    end = r"\s=+\s(Standardised residuals|Normal scores|Last \S+ normal|\[(1|#)\]).*|\s=+\s*$"
+    summary = re.sub(end, "", summary, flags=re.DOTALL)
+    return re.sub(
+        r"Half-life( \(\w+\))?( in [a-z ]+?)?( +([-+.#\de]+|\(fixed\))(?!\S))+", "", summary
+    )
+
+
 def plain(value, digits=12):
     """A value as JSON. A long array becomes four of its rows and each column's absolute sum."""
     if isinstance(value, str | bool | int):
@@ -130,6 +139,8 @@ def distance(old, new, scale=None):
 
 def size_of(name, kind, recorded, new):
     old = recorded[name]
+    if name == "summary":
+        old, new = lasting_part(old), lasting_part(new)
     if kind == "text and counts":
         exact = name.endswith(("labels", "approx")) or not re.search("[A-Za-z]", repr(old))
         return float(old != new if exact else masked(repr(old)) != masked(repr(new)))

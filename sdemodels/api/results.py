@@ -20,7 +20,7 @@ from sdemodels.estimation.fitting import (
 )
 from sdemodels.estimation.record import Fit
 from sdemodels.exceptions import unsupported
-from sdemodels.inference import accuracy, residual_tests, wald
+from sdemodels.inference import accuracy, wald
 from sdemodels.inference.bias import median_unbiased
 from sdemodels.inference.bootstrap import Bootstrap, bootstrap
 from sdemodels.inference.comparison import BootstrapComparison, bootstrap_compare
@@ -30,14 +30,15 @@ from sdemodels.likelihood import new_data
 from sdemodels.likelihood.dataset import Dataset, Exog, as_data
 from sdemodels.likelihood.new_rows import Given
 from sdemodels.options import read_alpha, read_column, read_count, read_method
-from sdemodels.prediction import ranges
+from sdemodels.prediction import ranges, residual_tests
 from sdemodels.prediction.forecasts import ForecastOptions, one_step
 from sdemodels.prediction.labelled import Prediction, Table
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.prediction.ranges import RowKey
+from sdemodels.prediction.residual_checks import ResidualChecks, check_residuals
 from sdemodels.prediction.scenarios import scenarios
 from sdemodels.prediction.states import States
-from sdemodels.reporting import diagnostics, figures, plots
+from sdemodels.reporting import diagnostics, figures
 from sdemodels.reporting.report import Report
 from sdemodels.reporting.summary import WaldTests, summarise
 from sdemodels.simulation.paths import PathOptions
@@ -189,7 +190,7 @@ class SDEResults(GenericLikelihoodModelResults):
         title: str | None = None,
         alpha: float = 0.05,
     ) -> Report:
-        """Report the estimates, with the equation, the approximation, the clock and any warnings.
+        """Report the equation, the clock, the estimates, tests of the residuals and any warnings.
 
         Parameters
         ----------
@@ -208,7 +209,7 @@ class SDEResults(GenericLikelihoodModelResults):
             A report to print, which also has ``as_latex()``, ``as_html()`` and ``as_csv()``.
         """
         tests = WaldTests(self.tvalues, self.pvalues, self.conf_int(alpha), alpha, self.use_t)
-        return summarise(self._fit, tests, title, yname, xname)
+        return summarise(self._fit, tests, self._checks, title, yname, xname)
 
     def conf_int(
         self,
@@ -782,12 +783,8 @@ class SDEResults(GenericLikelihoodModelResults):
         """
         data = self._fit.data
         j, lags = read_column(variable, data.names), read_count("lags", lags)
-        time, pit = (
-            plots.time_axis(data.sample)[data.timing.ends],
-            self._one_step.cdf(data.ends),
-        )
-        title = f"{self._fit.name}: {data.names[j]}"
-        return diagnostics.diagnostics(time, self._std_resid[j], pit[j], lags, title, fig)
+        pit = self._one_step.cdf(data.ends)[j]
+        return diagnostics.diagnostics(self._fit, j, self._std_resid[j], pit, lags, fig)
 
     def plot_forecast(
         self,
@@ -923,7 +920,7 @@ class SDEResults(GenericLikelihoodModelResults):
 
     def remove_data(self) -> None:
         """Drop the observations. Estimates, tests and the summary still work."""
-        self._fit = self._fit._replace(source=self._fit.facts)
+        self._checks, self._fit = self._checks, self._fit._replace(source=self._fit.facts)
         self.model, self._cache = self.model._as_fitted(self._fit), {"llf": self.llf}
         for name in ("_one_step", "states"):
             self.__dict__.pop(name, None)
@@ -934,6 +931,11 @@ class SDEResults(GenericLikelihoodModelResults):
     @cached_property
     def _one_step(self) -> Predictive:
         return one_step(self._fit)
+
+    @cached_property
+    def _checks(self) -> ResidualChecks | None:
+        """The summary's tests of the residuals. Once made, they outlive the data."""
+        return check_residuals(self._fit) if isinstance(self._fit.source, Dataset) else None
 
     @property
     def _std_resid(self) -> np.ndarray:

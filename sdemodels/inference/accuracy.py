@@ -86,5 +86,5 @@ def plot_transition(
         approx = USUAL if fit.approx.name in ("exact", *USUAL) else [*USUAL, fit.approx]
     choices = [approx] if isinstance(approx, str | TransitionApprox) else approx
     others = {c if isinstance(c, str) else describe(c): curve(c) for c in choices}
-    title = f"{fit.name}: from {start:.4g}, after a time of {step:.4g}"
+    title = f"{fit.name}: from {start:.4g}, after {fit.facts.unit_for(step).show(step)}"
     return plots.densities(grid, curve(true_density(fit)), others, title, fit.data.names[0], fig)

@@ -19,7 +19,7 @@ from sdemodels.estimation.search import maximise
 from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.optimiser.records import Status
 from sdemodels.options import read_alpha
-from sdemodels.reporting import plots
+from sdemodels.reporting.estimates import plot_estimates
 from sdemodels.sample import Timing
 from sdemodels.sample.dates import name_row
 from sdemodels.simulation.replicates import RunOptions, run_tasks
@@ -81,6 +81,8 @@ class BatchResults:
     def plot(self, alpha: float = 0.05, fig: Figure | None = None) -> Figure:
         """Draw each free parameter's estimates, with Wald bands.
 
+        Estimates so wild that they would flatten the others are marked at the edge.
+
         Parameters
         ----------
         alpha : float, default 0.05
@@ -96,7 +98,7 @@ class BatchResults:
         free = [name for name in self.params if (self.bse[name] > 0).any()] or list(self.params)
         margin = special.ndtri(1 - read_alpha(alpha) / 2) * self.bse
         series = {name: (self.params[name].to_numpy(), margin[name].to_numpy()) for name in free}
-        return plots.estimates(plots.positions(self.params.index), series, alpha, fig)
+        return plot_estimates(self.params.index, series, alpha, fig)
 
     def __repr__(self) -> str:
         return repr(self.table)

@@ -65,11 +65,16 @@ def bootstrap(fit: Fit, reps: int, options: RunOptions) -> Bootstrap:
         "std err": errors.std(),
     }
     rows = zip(fit.spec.names, *columns.values(), strict=True)
+    table = [["", *columns]]
+    for name, estimate, *others in rows:
+        cells = ["(fixed)", "", ""] if name in fit.estimate.fixed else map(number, others)
+        table.append([name, number(estimate), *cells])
     report = Report(
         "Parametric Bootstrap",
         [("Model:", fit.name, "Replicates:", str(reps))],
-        [[["", *columns], *([name, *map(number, row)] for name, *row in rows)]],
+        [table],
         report_lost(failed, reps, "refits"),
+        fit.spec.names,
     )
     values = draws, columns["std err"], columns["bias"]
     params, bse, bias = values if fit.facts.is_labelled else (v.to_numpy() for v in values)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from sdemodels.inference.refits import Experiment, exceedances, monte_carlo_pval
 from sdemodels.options import read_alpha
 from sdemodels.reporting import plots
 from sdemodels.reporting.report import Report
+from sdemodels.reporting.wording import listed
 from sdemodels.simulation.replicates import RunOptions
 from sdemodels.transitions.base import describe
 
@@ -45,19 +47,31 @@ class Direction(NamedTuple):
     def pvalue(self) -> float:
         return monte_carlo_pvalue(self.observed, self.simulated)
 
-    def notes(self) -> list[str]:
-        notes = []
-        if self.outside:
-            notes.append(
-                f"{self.outside} of {len(self.simulated)} {self.null} paths left the support of "
-                f"{self.rival}. Their likelihood under it is zero, so they count as -inf."
-            )
-        if self.failed:
-            notes.append(
-                f"{self.failed} of {len(self.simulated)} refits under {self.null} against "
-                f"{self.rival} failed to converge. The p-value rests on the others."
-            )
-        return notes
+
+def replicate_notes(tests: Sequence[Direction]) -> list[str]:
+    """Say in one note which paths left a rival's support, and in one which refits failed."""
+    notes = []
+    if outside := _tallies(
+        tests, attrgetter("outside"), "{count} {null} paths left the support of {rivals}"
+    ):
+        notes.append(f"{outside}. Their likelihood there is zero, so they count as -inf.")
+    if failed := _tallies(
+        tests, attrgetter("failed"), "{count} refits under {null} against {rivals}"
+    ):
+        notes.append(f"{failed} failed to converge. The p-values rest on the others.")
+    return notes
+
+
+def _tallies(tests: Sequence[Direction], count: Callable[[Direction], int], template: str) -> str:
+    """Word the count under each null model, or its range where the rivals' counts differ."""
+    clauses = []
+    for null in dict.fromkeys(test.null for test in tests if count(test)):
+        own = [test for test in tests if test.null == null and count(test)]
+        low, high = min(map(count, own)), max(map(count, own))
+        share = f"{low if low == high else f'{low} to {high}'} of {len(own[0].simulated)}"
+        rivals = listed([test.rival for test in own]) if len(own) < 4 else f"{len(own)} rivals"
+        clauses.append(template.format(count=share, null=null, rivals=rivals))
+    return "; ".join(clauses)
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,18 +122,17 @@ class BootstrapComparison:
         """
         tests, alpha = (self.forward, self.reverse), read_alpha(alpha)
         table = [["Null model", "statistic", "as large", "outside", "failed", "p-value"]]
-        notes = []
         for test in tests:
             counts = map(str, (test.exceedances, test.outside, test.failed))
             table.append([test.null, f"{test.observed:.4f}", *counts, f"{test.pvalue:.4f}"])
-            notes += test.notes()
         rejected = [test.null for test in tests if test.pvalue <= alpha]
         kept = [test.null for test in tests if not test.pvalue <= alpha]
         verdict = "neither model is rejected" if kept else "both models are rejected"
         if len(rejected) == 1:
             verdict = f"{rejected[0]} is rejected, and {kept[0]} is not"
         facts = [*self._facts, ("Conclusion:", f"At the {100 * alpha:g}% level, {verdict}.")]
-        return Report("Bootstrap Model Comparison", facts, [table], [*notes, *self._notes])
+        notes = [*replicate_notes(tests), *self._notes]
+        return Report("Bootstrap Model Comparison", facts, [table], notes)
 
     def plot(self, fig: Figure | None = None) -> Figure:
         """Draw the statistic's distribution under each null, with the observed value.
@@ -156,12 +169,15 @@ def bootstrap_compare(ours: Fit, other: Fit, reps: int, options: RunOptions) -> 
         report_lost(tests[-1].failed, reps, f"refits under {null_name}")
 
     facts: list[tuple[str, ...]] = []
-    notes = []
     for name, fit in named:
         label = "" if facts else "Models:"
         facts.append((label, f"{name}, {describe(fit.approx)}: llf {fit.llf:.3f}"))
-        if not fit.estimate.converged:
-            notes.append(f"The fit of {name} did not converge, so the statistic is not reliable.")
+    failed = listed([name for name, fit in named if not fit.estimate.converged])
+    notes = (
+        [f"The fit of {failed} did not converge, so the statistic is not reliable."]
+        if failed
+        else []
+    )
     facts.append(("Statistic:", "the rival's log-likelihood less the null model's"))
     facts.append(("Replicates:", f"{reps} under each null"))
     return BootstrapComparison(tests[0], tests[1], tuple(facts), tuple(notes))

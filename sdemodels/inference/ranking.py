@@ -14,14 +14,16 @@ from scipy import special
 
 from sdemodels.estimation.fitting import at_maximum
 from sdemodels.estimation.record import Fit
-from sdemodels.inference.comparison import Direction, require_same_sample
+from sdemodels.inference.comparison import Direction, replicate_notes, require_same_sample
 from sdemodels.inference.specification import specification_test
 from sdemodels.options import read_alpha, read_count
 from sdemodels.prediction.forecasts import one_step
-from sdemodels.reporting import diagnostics, figures, plots
+from sdemodels.reporting import comparisons, figures
 from sdemodels.reporting.page import page
+from sdemodels.reporting.plots import NullDistribution
 from sdemodels.reporting.report import Report, number
 from sdemodels.reporting.statements import count_label
+from sdemodels.reporting.wording import abridged, listed, shared_notes
 from sdemodels.simulation.replicates import RunOptions
 from sdemodels.transitions.base import describe
 
@@ -120,7 +122,8 @@ class Comparison:
         """
         fits, table, names = self._fits, self.table, list(self._fits)
         estimates = [["Estimates", *names]]
-        for parameter in dict.fromkeys(n for fit in fits.values() for n in fit.spec.names):
+        parameters = dict.fromkeys(n for fit in fits.values() for n in fit.spec.names)
+        for parameter in parameters:
             values, errors = zip(*(_cells(fit, parameter) for fit in fits.values()), strict=True)
             estimates += [[parameter, *values], ["", *errors]]
         criteria = [["Fit", *names], ["Approximation", *(fit.approx.name for fit in fits.values())]]
@@ -136,12 +139,13 @@ class Comparison:
         first = next(iter(fits.values()))
         sample, nobs = first.facts, first.estimate.nobs
         facts = [
-            ("Dep. Variable:", ", ".join(sample.names), count_label(first.spec), str(nobs)),
+            ("Dep. Variable:", abridged(sample.names), count_label(first.spec), str(nobs)),
             ("Sample:", sample.period, "Replicates:", str(self._reps)),
             ("Clock:", sample.clock),
             ("Conclusion:", self.conclusion),
         ]
-        return Report("Model Comparison", facts, [estimates, criteria, tests], self._notes())
+        tables = [estimates, criteria, tests]
+        return Report("Model Comparison", facts, tables, self._notes(), parameters)
 
     def _notes(self) -> list[str]:
         level = self._alpha / (len(self._fits) - 1)
@@ -157,16 +161,17 @@ class Comparison:
                 "The likelihoods come from different approximations, so AIC and BIC compare those "
                 "as well as the models. The bootstrap p-values allow for that."
             )
-        notes += [
-            f"{name} is shown at its maximum-likelihood estimates." for name in self._refitted
-        ]
-        notes += [note for pair in self._pairs for note in pair.notes()]
-        for name, fit in self._fits.items():
-            notes += [f"{name}: {note}" for note in fit.estimate.notes]
-        return notes
+        if self._refitted:
+            notes.append(
+                f"The maximum-likelihood estimates are shown for {listed(self._refitted)}."
+            )
+        own = {name: fit.estimate.notes for name, fit in self._fits.items()}
+        return [*notes, *replicate_notes(self._pairs), *shared_notes(own)]
 
     def plot(self, fig: Figure | None = None) -> Figure:
         """Draw for each model its PIT, and each test's null distribution and observed value.
+
+        With more than three models, a table of the p-values takes the place of the tests.
 
         Parameters
         ----------
@@ -178,20 +183,21 @@ class Comparison:
         matplotlib.figure.Figure
             The figure.
         """
-        count = len(self._fits)
-        fig, axes = plots.panels(fig, count, count + 1, (3.1, 2.5))
-        for row, (name, fit) in zip(axes.reshape(count, -1), self._fits.items(), strict=True):
-            pit_axes, test_axes, *rival_axes = row
-            diagnostics.draw_pit(pit_axes, one_step(fit).cdf(fit.data.ends), f"{name}: PIT")
-            test, title = self._tests[name], f"{name}: specification"
-            null = plots.NullDistribution(title, test.simulated, test.statistic, test.pvalue)
-            plots.draw_null(test_axes, null, "Statistic")
-            own = [pair for pair in self._pairs if pair.null == name]
-            for ax, pair in zip(rival_axes, own, strict=True):
-                title = f"{name} against {pair.rival}"
-                null = plots.NullDistribution(title, pair.simulated, pair.observed, pair.pvalue)
-                plots.draw_null(ax, null, "Rival's gain in llf")
-        return fig
+        pits = {name: one_step(fit).cdf(fit.data.ends) for name, fit in self._fits.items()}
+        if len(pits) <= comparisons.MOST_IN_FULL:
+            return comparisons.every_test(pits, list(map(self._nulls, pits)), fig)
+        pvalues = pd.concat([self.table["specification"], self.pvalues], axis=1)
+        levels = [self._alpha, *[self._alpha / (len(pits) - 1)] * len(pits)]
+        return comparisons.overview(pits, pvalues, pvalues.to_numpy() <= levels, fig)
+
+    def _nulls(self, name: str) -> list[NullDistribution]:
+        """Give a model's specification test, and then its test against each rival."""
+        test, title = self._tests[name], f"{name}\nspecification"
+        nulls = [NullDistribution(title, test.simulated, test.statistic, test.pvalue)]
+        for pair in (pair for pair in self._pairs if pair.null == name):
+            title = f"{name}\nagainst {pair.rival}"
+            nulls.append(NullDistribution(title, pair.simulated, pair.observed, pair.pvalue))
+        return nulls
 
     def to_html(self, path: str | Path | None = None) -> str:
         """Write one self-contained page, with the figures.

@@ -27,6 +27,7 @@ from sdemodels.sample.dates import decimal_years, is_dated, name_row
 from sdemodels.sample.design import Design, read_exog
 from sdemodels.sample.frames import as_frame
 from sdemodels.sample.horizon import with_horizon
+from sdemodels.sample.units import Unit, unit_for
 from sdemodels.specification import ModelSpec
 
 #: The covariates of some rows.
@@ -44,6 +45,10 @@ class SampleFacts(NamedTuple):
     is_labelled: bool
     adaptation: Adaptation
     first_row: str
+
+    def unit_for(self, time: float) -> Unit:
+        """Choose the unit in which this length of time reads best."""
+        return unit_for(time, self.clock, self.step, self.first_row)
 
 
 class Dataset:
@@ -111,9 +116,8 @@ class Dataset:
     @property
     def facts(self) -> SampleFacts:
         sample = self.sample
-        period = f"{sample.place(0)} to {sample.place(self.rows - 1)}"
         span = float(np.mean(sample.steps)) * self.moves.n
-        clock = period, sample.clock, sample.step, span
+        clock = sample.period, sample.clock, sample.step, span
         return SampleFacts(*clock, self.names, self.is_labelled, self.adaptation, sample.first_row)
 
     @property

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from sdemodels.reporting.plots import BLUE, RED, literal, panels, tidy_dates
+from sdemodels.estimation.record import Fit
+from sdemodels.prediction.residual_checks import normal_scores
+from sdemodels.reporting.layout import BLUE, RED, literal, panels
+from sdemodels.reporting.time_axes import apart, joins_among, tidy_dates, time_axis, time_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,25 +30,26 @@ def draw_pit(ax: Axes, pit: np.ndarray, title: str) -> None:
 
 
 def diagnostics(
-    time: np.ndarray,
-    residuals: np.ndarray,
-    pit: np.ndarray,
-    lags: int,
-    title: str,
-    fig: Figure | None,
+    fit: Fit, column: int, residuals: np.ndarray, pit: np.ndarray, lags: int, fig: Figure | None
 ) -> Figure:
-    """Draw the residuals, and the PIT's histogram, quantiles and autocorrelations."""
+    """Draw one column's residuals, and its PIT's histogram, quantiles and autocorrelations."""
     from statsmodels.tsa.stattools import acf
 
-    fig, (series, histogram, quantiles, memory) = panels(fig, 2, 2, (4.6, 3.0))
-    seen = ~np.isnan(pit)
-    series.plot(time[seen], residuals[seen], color=BLUE, linewidth=0.6)
+    fig, (series, histogram, quantiles, memory) = panels(fig, 2, 2, (4.0, 2.8))
+    sample, seen = fit.data.sample, ~np.isnan(pit)
+    rows = fit.data.timing.ends[seen]
+    time = time_axis(sample)[rows]
+    series.plot(
+        *apart(time, residuals[seen], joins_among(rows, sample.joins)), color=BLUE, linewidth=0.6
+    )
     series.axhline(0, color="0.3", linewidth=0.6)
     series.set_title("Standardised residuals", fontsize="medium")
-    tidy_dates(series, time)
+    tidy_dates(series, time, time_label(sample))
     draw_pit(histogram, pit, "PIT: uniform if the model is true")
 
-    scores, n = special.ndtri(np.clip(pit[seen], 1e-16, 1 - 1e-16)), seen.sum()
+    # A normal law's scores are its residuals, which go on where the PIT has rounded to 0 or 1.
+    is_normal = np.allclose(special.ndtr(residuals[seen]), pit[seen], rtol=0, atol=1e-9)
+    scores, n = residuals[seen] if is_normal else normal_scores(pit[seen]), seen.sum()
     quantiles.axline((0, 0), slope=1, color=RED, linewidth=1)
     quantiles.plot(special.ndtri((np.arange(n) + 0.5) / n), np.sort(scores), ".", color=BLUE, ms=3)
     quantiles.set(xlabel="Normal quantile", ylabel="Normal score of the PIT")
@@ -60,5 +64,5 @@ def diagnostics(
     memory.set(xlabel="Lag, with a 95% band", xticks=at[:: max(len(at) // 10, 1)], ymargin=0.3)
     memory.set_title("Autocorrelation", fontsize="medium")
     memory.legend(frameon=False, ncols=2, loc="upper right", fontsize="small")
-    fig.suptitle(literal(title))
+    fig.suptitle(literal(f"{fit.name}: {fit.data.names[column]}"))
     return fig

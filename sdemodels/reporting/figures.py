@@ -1,7 +1,8 @@
-"""The pictures of one fit. Each gathers its numbers here, and is drawn by ``plots``."""
+"""The pictures of one fit. Each gathers its numbers here, and is drawn by ``bands``."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +17,9 @@ from sdemodels.prediction.labelled import Table
 from sdemodels.prediction.ranges import RowKey, forecast, steps_until
 from sdemodels.prediction.scenarios import scenarios
 from sdemodels.prediction.states import States
-from sdemodels.reporting import plots
+from sdemodels.reporting.bands import Banded, Curve, Style, draw_series
+from sdemodels.reporting.layout import BLUE
+from sdemodels.reporting.time_axes import time_axis
 from sdemodels.simulation.paths import PathOptions
 from sdemodels.simulation.replicates import RunOptions, Seed
 
@@ -25,19 +28,25 @@ if TYPE_CHECKING:
 
 #: The most simulated values that a picture holds.
 MOST_VALUES = 2 * 10**7
+#: The probabilities of a fan's bands.
+SHARES = 0.5, 0.8, 0.95
 
 
 def plot_states(fit: Fit, states: States, which: str, alpha: float, fig: Figure | None) -> Figure:
     """Draw each uncertain state with a band, or every state if none is uncertain."""
     spec, sample = fit.spec, fit.data.sample
     sample = with_rows(sample, sample.empty) if sample.empty else sample
-    mean, lower, upper = states.bands(which, special.ndtri(1 - read_alpha(alpha) / 2))
-    data = dict(zip(spec.observation.states, sample.values[spec.observation.direct], strict=True))
-    series = {
-        spec.states[i]: plots.StateBand(data.get(i), mean[:, i], lower[:, i], upper[:, i])
+    mean, *ends = states.bands(which, special.ndtri(1 - read_alpha(alpha) / 2))
+    time, label = time_axis(sample), f"{100 * (1 - alpha):g}% band"
+    columns = zip(spec.observation.states, sample.values[spec.observation.direct], strict=True)
+    data = {i: Curve(time, values) for i, values in columns}
+    series = [
+        Banded(
+            spec.states[i], data.get(i), Curve(time, mean[:, i]), {label: np.array(ends)[..., i]}
+        )
         for i in spec.uncertain or range(len(spec.states))
-    }
-    return plots.states(plots.time_axis(sample), series, which, alpha, fig)
+    ]
+    return draw_series(series, sample, Style(which, BLUE, has_points=True), fig)
 
 
 def plot_forecast(
@@ -46,28 +55,51 @@ def plot_forecast(
     """Draw the end of the data, and a fan of its forecast."""
     sample, rows = fit.data.sample, fit.data.rows
     count = max(fit.estimate.nobs // 5, 1) if steps is None else steps_until(sample, steps)
-    ahead, time = forecast(fit, count, exog, options), plots.time_axis(sample, rows + count)
+    ahead, time = forecast(fit, count, exog, options), time_axis(sample, rows + count)
 
     def joined(values: Table) -> np.ndarray:
-        return np.vstack([sample.values[:, -1], np.asarray(values).reshape(count, -1)])
+        return np.vstack([sample.values[:, -1], np.asarray(values).reshape(count, -1)]).T
 
     shown = slice(max(rows - 4 * count - 20, 0), rows)
-    data = plots.Curves(time[shown], sample.values[:, shown].T, "data")
-    mean = plots.Curves(time[rows - 1 :], joined(ahead.predicted_mean), "forecast mean")
-    return plots.fan(data, mean, lambda q: joined(ahead.quantile(q)), fit.data.names, fig)
+    data = Curve(time[shown], sample.values[:, shown])
+    mean = Curve(time[rows - 1 :], joined(ahead.predicted_mean))
+    series = _fans(fit, data, mean, lambda q: joined(ahead.quantile(q)))
+    return draw_series(series, sample, Style("forecast mean"), fig)
 
 
 def plot_simulation(fit: Fit, fig: Figure | None, repetitions: int = 4000, rng: Seed = 0) -> Figure:
     """Draw the data over the mean and bands of paths that start from its first row."""
-    sample, rows = fit.data.sample, fit.data.rows
-    count = min(read_count("repetitions", repetitions), max(MOST_VALUES // rows, 100))
+    sample, time = fit.data.sample, time_axis(fit.data.sample)
+    paths = np.sort(simulated_columns(fit, repetitions, rng), axis=-1)
+    data, mean = Curve(time, sample.values), Curve(time, paths.mean(axis=-1))
+    series = _fans(fit, data, mean, lambda q: paths[..., int(q * paths.shape[-1])])
+    return draw_series(series, sample, Style("simulated mean"), fig)
+
+
+def simulated_columns(fit: Fit, repetitions: int, rng: Seed) -> np.ndarray:
+    """Draw the data afresh, with shape (columns, rows, paths). A long sample gets fewer paths."""
+    rows = fit.data.rows
+    most = max(MOST_VALUES // fit.data.sample.values.size, 100)
+    count = min(read_count("repetitions", repetitions), most)
     paths = scenarios(fit, rows, "start", None, None, PathOptions(count), RunOptions(rng))
-    paths = np.asarray(paths).reshape(rows, -1, count)
-    paths = paths[:, fit.spec.observation.states] if fit.spec.columns_are_states else paths
-    paths = np.sort(paths, axis=-1)
-    time = plots.time_axis(sample)
-    data = plots.Curves(time, sample.values.T, "data")
-    mean = plots.Curves(time, paths.mean(axis=-1), "simulated mean")
-    return plots.fan(
-        data, mean, lambda q: paths[..., int(q * count)], fit.data.names, fig, sample.breaks
-    )
+    paths = np.asarray(paths).reshape(rows, -1, count).swapaxes(0, 1)
+    return paths[fit.spec.observation.states] if fit.spec.columns_are_states else paths
+
+
+def _fans(
+    fit: Fit, data: Curve, mean: Curve, quantile: Callable[[float], np.ndarray]
+) -> list[Banded]:
+    """Give each column its bands. All values come with shape (columns, rows)."""
+    bands = {
+        f"{share:.0%}": np.array([quantile((1 - share) / 2), quantile((1 + share) / 2)])
+        for share in SHARES
+    }
+    return [
+        Banded(
+            name,
+            Curve(data.time, data.values[j]),
+            Curve(mean.time, mean.values[j]),
+            {label: ends[:, j] for label, ends in bands.items()},
+        )
+        for j, name in enumerate(fit.data.names)
+    ]

@@ -1,4 +1,4 @@
-"""A report of tables and notes, as text, HTML, LaTeX or CSV. Every cell stays plain text."""
+"""A report of tables and notes, as text, HTML, LaTeX or CSV. Users' text stays text."""
 
 import csv
 import html
@@ -6,40 +6,17 @@ import io
 import math
 import re
 import textwrap
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from statsmodels.iolib.summary import Summary
 from statsmodels.iolib.table import SimpleTable
 
+from sdemodels.reporting.latex_tables import Block, Rows, latex_report
+
 WIDTH = 78
 #: A lone sign counts, as it stands for a number that is missing.
 _SIGNED_NUMBER = re.compile(r"[+-](inf|[\d.]+(e[+-]?\d+)?%?)?")
-Rows = Sequence[Sequence[str]]
-
-
-def _greek(letter: str) -> str:
-    """The capitals that LaTeX lacks look like Latin ones."""
-    word = unicodedata.name(letter).split("LETTER ")[1].split(" WITH")[0].split()[-1].lower()
-    word = word.replace("lamda", "lambda")
-    if word == "omicron" or (
-        letter.isupper()
-        and letter not in "\u0393\u0394\u0398\u039b\u039e\u03a0\u03a3\u03a5\u03a6\u03a8\u03a9"
-    ):
-        latin = {"eta": "h", "rho": "p", "chi": "x"}.get(word, word[0])
-        return latin.upper() if letter.isupper() else latin
-    return rf"\ensuremath{{\{word.capitalize() if letter.isupper() else word}}}"
-
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}
-    | {"\u2264": r"\ensuremath{\le}", "\u2265": r"\ensuremath{\ge}", "\u2212": r"\ensuremath{-}"}
-    | {chr(code): _greek(chr(code)) for code in [*range(0x391, 0x3A2), *range(0x3A3, 0x3CA)]}
-)
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -52,14 +29,22 @@ def number(value: float, digits: int = 4) -> str:
 
 
 class Report(Summary):
-    """A statsmodels ``Summary``: a title, labelled facts, tables with a header row, and notes."""
+    """A statsmodels ``Summary``: a title, labelled facts, tables with a header row, and notes.
+
+    ``symbols`` are the names of the parameters, which LaTeX sets as mathematics.
+    """
 
     def __init__(
-        self, title: str, facts: Rows, tables: Sequence[Rows], notes: Sequence[str] = ()
+        self,
+        title: str,
+        facts: Rows,
+        tables: Sequence[Rows],
+        notes: Sequence[str] = (),
+        symbols: Iterable[str] = (),
     ) -> None:
         super().__init__()
-        self.title, self.notes = title, list(notes)
-        self._facts, self._grids = facts, list(tables)
+        self.title, self.notes = title, list(dict.fromkeys(notes))
+        self._facts, self._grids, self._symbols = facts, list(tables), frozenset(symbols)
         self.tables = [SimpleTable([[*row, "", ""][:4] for row in facts], title=title)]
         self.tables += [SimpleTable(grid[1:], headers=grid[0]) for grid in tables]
 
@@ -115,35 +100,10 @@ class Report(Summary):
         Returns
         -------
         str
-            Tables for a document that loads booktabs, as statsmodels' are.
+            Tables for a document that loads booktabs, as statsmodels' are. Parameters and
+            equations are mathematics, and a table that is too wide for a page is cut in parts.
         """
-
-        def row(cells: Sequence[str]) -> str:
-            return (
-                " & ".join(
-                    re.sub(r"^-(?=\d)", r"\\ensuremath{-}", cell.translate(_LATEX))
-                    for cell in cells
-                )
-                + r" \\"
-            )
-
-        lines = [r"\begin{center}", rf"\textbf{{{self.title.translate(_LATEX)}}}\par\smallskip"]
-        lines += [r"\begin{tabular}{llll}", r"\toprule"]
-        for label, value, *more in self._facts:
-            wide = rf"{label.translate(_LATEX)} & \multicolumn{{3}}{{p{{0.65\linewidth}}}}"
-            lines.append(
-                row([label, value, *more]) if more else rf"{wide}{{{value.translate(_LATEX)}}} \\"
-            )
-        for rows, headers in self._blocks():
-            is_wide = len(_align(rows)[0]) > WIDTH - 8
-            size = r"\scriptsize\setlength{\tabcolsep}{3pt}" if is_wide else ""
-            lines += [r"\bottomrule", rf"\end{{tabular}}\par\smallskip{size}"]
-            lines.append(rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}")
-            for i, cells in enumerate(rows):
-                rule = r"\midrule" if i else r"\toprule"
-                lines += [rule, row(cells), r"\midrule"] if i in headers else [row(cells)]
-        lines += [r"\bottomrule", r"\end{tabular}", r"\end{center}"]
-        return "\n".join(lines + [f"\n{note.translate(_LATEX)}" for note in self._notes()])
+        return latex_report(self.title, self._facts, self._blocks(), self._notes(), self._symbols)
 
     def as_csv(self) -> str:
         """Write the report as comma-separated values.
@@ -160,7 +120,7 @@ class Report(Summary):
         csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
         return text.getvalue()
 
-    def _blocks(self) -> list[tuple[Rows, set[int]]]:
+    def _blocks(self) -> list[Block]:
         """Neighbouring tables with the same columns share them: their rows, and their headers."""
         blocks = []
         for _, alike in groupby(self._grids, key=lambda grid: tuple(grid[0][1:])):
@@ -168,8 +128,8 @@ class Report(Summary):
             for grid in alike:
                 headers.add(len(rows))
                 rows += grid
-            blocks.append((rows, headers))
-        return list(blocks)
+            blocks.append(Block(rows, headers))
+        return blocks
 
     def _notes(self) -> list[str]:
         return self.notes + ([self.extra_txt] if self.extra_txt else [])

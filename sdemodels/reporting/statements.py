@@ -1,6 +1,10 @@
-"""What a summary says of a model beside its equation: its columns, covariates and start."""
+"""What a summary says of a model: its equation, columns, covariates and start."""
+
+from collections.abc import Sequence
 
 from sdemodels.filters.first_row import unknown_count
+from sdemodels.reporting.latex_math import mathematics
+from sdemodels.reporting.latex_text import Typeset, joined
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.initial import STATIONARY, UNKNOWN
 from sdemodels.specification.law_text import EXACT, LawText
@@ -11,6 +15,17 @@ WITHIN_A_STEP = {
     "end": "as at the end of each step",
     "linear": "linear within each step",
 }
+SIMILAR, EQUAL = Typeset(" ~ ", r" \(\sim\) "), Typeset(" = ", r" \(=\) ")
+
+
+def equations(spec: ModelSpec) -> list[str]:
+    """Give the lines of the equation. Those of formulas come last, and their terms are text."""
+    lines, count = list(spec.dynamics.shown), len(spec.parameters.predictors)
+    own, formulas = lines[: len(lines) - count], lines[len(lines) - count :]
+    typeset: list[str] = [_typeset(spec, line) for line in own]
+    for link, _, terms in (line.partition(" ~ ") for line in formulas):
+        typeset.append(joined(link if " in " in link else _typeset(spec, link), SIMILAR, terms))
+    return typeset
 
 
 def statements(spec: ModelSpec, names: list[str], first_row: str) -> list[tuple[str, ...]]:
@@ -19,9 +34,10 @@ def statements(spec: ModelSpec, names: list[str], first_row: str) -> list[tuple[
     # The summaries of formulas and of measured states stay as released, unless an option is used.
     is_declared = not {*dynamics.covariates}.isdisjoint(spec.vocabulary.covariates)
     names_rule = is_declared or dynamics.covariates_at != "start"
-    parts = {
+    hidden = ", ".join(spec.states[i] for i in spec.hidden)
+    parts: dict[str, Sequence[str]] = {
         "Observed:": _observed(spec, names),
-        "Hidden:": [", ".join(spec.states[i] for i in spec.hidden)] if spec.hidden else [],
+        "Hidden:": [_typeset(spec, hidden)] if hidden else [],
         "Covariates:": [WITHIN_A_STEP[dynamics.covariates_at]] if names_rule else [],
         "Start:": _start(spec, first_row),
     }
@@ -44,7 +60,7 @@ def _observed(spec: ModelSpec, names: list[str]) -> list[str]:
         noises = {column.noise for column in columns}
         if len(noises) == 1:
             return [_equation(spec, "each column", columns[0])]
-        return [f"{_statement('each column', law)}, with noise"]
+        return [joined(_statement(spec, "each column", law), ", with noise")]
     pairs = zip(names, columns, strict=True)
     return [_equation(spec, name, c) for name, c in pairs if c.name and not c.is_price]
 
@@ -56,16 +72,23 @@ def _equation(spec: ModelSpec, name: str, column: Column) -> str:
         state = spec.dynamics.states[column.state or 0]
         law, is_logged = LawText(EXACT, (state.name,)), state.logged
     if column.noise is None and column.known_sd is None:
-        return _statement(name, law)
+        return _statement(spec, name, law)
     sd = "its known sd" if column.noise is None else spec.names[column.noise]
     if is_logged:
-        return _statement(name, LawText("LogNormal", (f"log({law})", sd)))
+        return _statement(spec, name, LawText("LogNormal", (f"log({law})", sd)))
     kind = "Normal" if law.name == EXACT else law.name
-    return _statement(name, LawText(kind, (law.arguments[0], sd)))
+    return _statement(spec, name, LawText(kind, (law.arguments[0], sd)))
 
 
-def _statement(name: str, law: LawText) -> str:
-    return f"{name} {'=' if law.name == EXACT else '~'} {law}"
+def _statement(spec: ModelSpec, name: str, law: LawText) -> str:
+    """Say that something has a law or a value. A column's name is the user's text."""
+    return joined(name, EQUAL if law.name == EXACT else SIMILAR, _typeset(spec, str(law)))
+
+
+def _typeset(spec: ModelSpec, line: str) -> Typeset:
+    words = spec.vocabulary
+    names = {*words.states, *words.parameters, *words.covariates, *dict(words.definitions)}
+    return mathematics(line, names)
 
 
 def _start(spec: ModelSpec, first_row: str) -> list[str]:
@@ -74,17 +97,16 @@ def _start(spec: ModelSpec, first_row: str) -> list[str]:
         entries = []
         for state, entry in zip(spec.dynamics.states, initial.entries, strict=True):
             if isinstance(entry, LawText):
-                entries.append(
-                    _statement(f"log({state.name})" if state.logged else state.name, entry)
-                )
+                name = _typeset(spec, f"log({state.name})" if state.logged else state.name)
+                entries.append(_statement(spec, name, entry))
             elif entry in (STATIONARY, UNKNOWN):
-                entries.append(f"{state.name} {entry}")
+                entries.append(joined(_typeset(spec, state.name), f" {entry}"))
         if len(initial.stationary) == len(spec.states):
             entries = [STATIONARY]
         role = (
             "which counts in the likelihood" if initial.is_complete else "which is taken as given"
         )
-        lines += [", ".join(entries), f"at {first_row}, {role}"]
+        lines += [joined(*entries, separator=", "), f"at {first_row}, {role}"]
     if not initial.is_complete and (count := unknown_count(spec)):
         kind = "marginal" if spec.is_gaussian else "conditional"
         lines.append(f"{count} unknown direction{'s' * (count > 1)}; {kind} likelihood")

@@ -10,8 +10,11 @@ import numpy as np
 
 from sdemodels.estimation.record import Fit
 from sdemodels.laws.support import POSITIVE
+from sdemodels.prediction.residual_checks import ResidualChecks
+from sdemodels.reporting.misfit import misfit_notes, residual_table
 from sdemodels.reporting.report import Report, number
-from sdemodels.reporting.statements import count_label, statements
+from sdemodels.reporting.statements import count_label, equations, statements
+from sdemodels.reporting.wording import abridged
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.numeric import complex_step
 from sdemodels.specification.text import parse
@@ -32,22 +35,36 @@ class WaldTests(NamedTuple):
 
 
 def summarise(
-    fit: Fit, tests: WaldTests, title: str | None, yname: str | None, xname: Sequence[str] | None
+    fit: Fit,
+    tests: WaldTests,
+    checks: ResidualChecks | None,
+    title: str | None,
+    yname: str | None,
+    xname: Sequence[str] | None,
 ) -> Report:
-    """Report the estimates, with the equation, the approximation, the clock and any notes."""
+    """Report the equation, the clock, the estimates, the tests of the residuals and any notes."""
     names = list(xname or fit.spec.names)
     if len(names) != len(fit.params):
         raise ValueError(f"xname has {len(names)} names for {len(fit.params)} parameters.")
-    tables = [_estimates(fit, tests, names)]
-    derived = [
-        [name, number(value), number(error) if error else ""]
-        for name, value, error in derived_quantities(fit.spec, fit.params, fit.estimate.cov)
-        if not error > 1e4 * abs(value)
-    ]
-    if derived:
+    tables, notes = [_estimates(fit, tests, names)], list(fit.estimate.notes)
+    if derived := list(_derived_rows(fit)):
         tables.append([["Derived", "value", "std err"], *derived])
-    notes = [*fit.estimate.notes, *_bias_notes(fit)]
-    return Report(title or f"{fit.name} Results", _facts(fit, yname), tables, notes)
+    if checks:
+        tables.append(residual_table(checks, fit.facts.names))
+        notes += misfit_notes(checks, fit.spec)
+    notes += _bias_note(fit)
+    return Report(title or f"{fit.name} Results", _facts(fit, yname), tables, notes, fit.spec.names)
+
+
+def _derived_rows(fit: Fit) -> Iterator[list[str]]:
+    for name, value, error in derived_quantities(fit.spec, fit.params, fit.estimate.cov):
+        if error > 1e4 * abs(value):
+            continue
+        if name.startswith("Half-life"):
+            unit = fit.facts.unit_for(value)
+            name, value, error = f"{name} in {unit.name}", value * unit.count, error * unit.count
+        held = "(fixed)" if fit.estimate.fixed and not fit.estimate.on_bound else ""
+        yield [name, number(value), number(error) if error else held]
 
 
 def derived_quantities(
@@ -73,13 +90,13 @@ def derived_quantities(
 def _facts(fit: Fit, yname: str | None) -> list[tuple[str, ...]]:
     spec, estimate, sample = fit.spec, fit.estimate, fit.facts
     facts: list[tuple[str, ...]] = [
-        ("Dep. Variable:", yname or ", ".join(sample.names), count_label(spec), str(estimate.nobs)),
+        ("Dep. Variable:", yname or abridged(sample.names), count_label(spec), str(estimate.nobs)),
         ("Model:", fit.name, "Log-Likelihood:", f"{fit.llf:.3f}"),
         ("Approximation:", describe(fit.approx), "AIC:", f"{fit.aic:.3f}"),
         ("Covariance Type:", str(estimate.cov_type), "BIC:", f"{fit.bic:.3f}"),
         ("Converged:", "yes" if estimate.converged else "NO", "HQIC:", f"{fit.hqic:.3f}"),
     ]
-    facts += [("" if i else "Equation:", text) for i, text in enumerate(spec.dynamics.shown)]
+    facts += [("" if i else "Equation:", line) for i, line in enumerate(equations(spec))]
     facts += statements(spec, sample.names, sample.first_row)
     return [*facts, ("Sample:", sample.period), ("Clock:", sample.clock)]
 
@@ -114,7 +131,19 @@ def _has_noise(fit: Fit, state: int) -> bool:
     return any(spec.structure.evaluate(text, params, place) != 0 for text in row)
 
 
-def _bias_notes(fit: Fit) -> Iterator[str]:
+def _bias_note(fit: Fit) -> Iterator[str]:
+    """Say in one note which rates of reversion the sample is too short to measure fairly."""
+    if biases := dict(_biases(fit)):
+        span = fit.facts.unit_for(fit.facts.span).show(fit.facts.span)
+        claims = [f"{rate} is overestimated by about {bias:.2g}" for rate, bias in biases.items()]
+        yield (
+            f"Mean reversion this slow is hard to measure in {span}: {', '.join(claims)}, and "
+            "these intervals cover too rarely. See bias_corrected() and "
+            "conf_int(method='bootstrap')."
+        )
+
+
+def _biases(fit: Fit) -> Iterator[tuple[str, float]]:
     """Mean reversion is overestimated by about 4 / span, or half that if the mean is known.
 
     That is known only of a state with noise of its own, around a mean that is still or seasonal.
@@ -132,8 +161,4 @@ def _bias_notes(fit: Fit) -> Iterator[str]:
         estimates_mean = parse(drift).names & (free - in_rate)
         bias = (4 if estimates_mean else 2) / span
         if in_rate & free and rate > 0 and bias > 0.1 * rate:
-            yield (
-                f"The sample is short for its mean reversion: over a span of {span:.3g}, {text} is "
-                f"overestimated by about {bias:.2g}, and these intervals cover too rarely. See "
-                "bias_corrected() and conf_int(method='bootstrap')."
-            )
+            yield text, bias

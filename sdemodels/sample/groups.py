@@ -95,6 +95,7 @@ def read_groups(
         closes=closes,
         stamps=np.concatenate(stamps) if dt is None and len(stamps) == len(parts) else None,
         joins=tuple(firsts[1:]),
+        group_names=tuple(map(str, labels)),
         empty=EmptyRows.joined([(part.empty, at) for at, part in zip(firsts, parts, strict=True)]),
     )
 

@@ -73,6 +73,8 @@ class Sample:
         How many of the breaks are closes. Paths and forecasts cross one in a regular step.
     joins : tuple of int
         The other breaks, which begin a later group.
+    group_names : tuple of str
+        The label of each group, for pictures.
     empty : EmptyRows or None
         The rows without a value that were left out, if there were any.
     stamps : ndarray or None
@@ -101,6 +103,7 @@ class Sample:
     crossed: tuple[int, ...] = ()
     joins: tuple[int, ...] = ()
     empty: EmptyRows | None = None
+    group_names: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         columns, rows = self.values.shape
@@ -175,9 +178,20 @@ class Sample:
     def place(self, i: int) -> str:
         """Name row `i` as the user would look for it: "2014-03-24" or "row 17"."""
         if self.stamps is not None and self.index is not None:
-            return f"{self.index.name or 'time'} {self.index[i]}"
+            time = self.index[i]
+            time = float(f"{time:.10g}") if isinstance(time, float) else time
+            return f"{self.index.name or 'time'} {time}"
         moved = self.index is None and self.positions is not None
         return name_row(self.index, int(self.positions[i]) if moved else i)  # type: ignore[index]
+
+    @property
+    def period(self) -> str:
+        """Name the earliest row and the latest, of any group that has dates or times."""
+        first, last = 0, self.values.shape[1] - 1
+        if self.joins and (self.stamps is not None or is_dated(self.index)):
+            times = self.times if self.stamps is None else self.stamps
+            first, last = int(times.argmin()), int(times.argmax())
+        return f"{self.place(first)} to {self.place(last)}"
 
     @property
     def first_row(self) -> str:
@@ -263,6 +277,7 @@ class Sample:
             "crossed": list(self.crossed),
             "closes": self.closes,
             "joins": list(self.joins),
+            "group_names": list(self.group_names),
             "empty": self.empty and self.empty.to_state(),
         } | {
             name: None if (array := getattr(self, name)) is None else array_to_state(array)
@@ -291,6 +306,7 @@ class Sample:
             state.get("closes", 0),
             joins=tuple(state.get("joins", state["breaks"] if has_groups else ())),
             empty=EmptyRows.from_state(state["empty"]) if state.get("empty") else None,
+            group_names=tuple(state.get("group_names", ())),
             **arrays,
             crossed=tuple(state.get("crossed", ())),
         )

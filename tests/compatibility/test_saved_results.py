@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from studies.release_record import describe, differences, load
+from studies.release_record import describe, differences, lasting_part, load
 from tests.compatibility.write_fixtures import figures
 
 DATA = Path(__file__).parent / "data"
@@ -64,4 +64,4 @@ def test_saved_results_give_the_figures_of_their_release(folder, name):
     assert not changes, "\n".join(changes)
     if (folder, name, "summary") not in MENDED:
         # The summary shows saved numbers, so here they are compared too.
-        assert found["summary"] == recorded["summary"]
+        assert lasting_part(found["summary"]) == lasting_part(recorded["summary"])

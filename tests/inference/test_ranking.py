@@ -8,9 +8,9 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from matplotlib import image
+from matplotlib import image, pyplot
 from matplotlib.figure import Figure
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from sdemodels import CIR, GBM, Vasicek, compare
@@ -169,6 +169,21 @@ def test_greek_names_become_latex_commands(rates):
 
 def test_the_plot_marks_each_observed_statistic(comparison, fits):
     axes = np.reshape(comparison.plot(Figure()).axes, (3, 4))
-    assert axes[0, 2].get_title() == "Vasicek against CIR"
+    assert axes[0, 2].get_title() == "Vasicek\nagainst CIR"
     assert axes[0, 2].lines[0].get_xdata()[0] == pytest.approx(fits[1].llf - fits[0].llf)
     assert sum(bar.get_height() for bar in axes[1, 1].patches) == 79
+
+
+@pytest.mark.filterwarnings("ignore::sdemodels.EstimationWarning")
+def test_nine_models_have_one_note_for_each_matter_and_a_figure_of_one_page(path):
+    fits = [m(path, dt=DT).fit(fixed={"mu": mu}) for m in (Vasicek, CIR) for mu in (4, 5, 6, 7)]
+    nine = compare([*fits, GBM(path, dt=DT).fit()], reps=39, alpha=0.25, rng=0)
+    assert sum("left the support" in note for note in nine.summary().notes) == 1
+    assert len(nine.summary().notes) <= 3
+    figure = nine.plot()
+    assert len(figure.axes) == 10
+    assert (figure.get_size_inches() <= [8, 10]).all()
+    shown = np.reshape([float(text.get_text() or "nan") for text in figure.axes[-1].texts], (9, 10))
+    assert_allclose(shown, np.c_[nine.table["specification"], nine.pvalues], atol=6e-4)
+    assert_array_equal(figure.axes[-1].collections[0].get_array().any(axis=1), nine.table.rejected)
+    pyplot.close(figure)

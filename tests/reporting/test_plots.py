@@ -1,13 +1,18 @@
 """The pictures show the numbers that they claim to."""
 
 import io
+import pickle
+from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sdemodels import CIR, Vasicek
+from sdemodels.reporting.estimates import plot_estimates
+from sdemodels.reporting.time_axes import tidy_dates
 from tests import oracles
 
 DT = 1 / 12
@@ -65,10 +70,62 @@ def test_a_name_is_not_read_as_mathematics(rates, plot):
     assert name in drawing.getvalue().replace(r"\$", "$")
 
 
-def test_no_line_joins_two_groups():
-    path = oracles.vasicek_path([1, 5, 1], 5, [1 / 12] * 99, seed=0)
-    results = Vasicek(path, dt=1 / 12, groups=[0] * 40 + [1] * 60).fit()
-    (ax,) = results.plot_simulation(repetitions=200, fig=Figure()).axes
-    times = [np.asarray(line.get_xdata(), dtype=float) for line in ax.lines]
-    assert sum(np.isfinite(time).sum() for time in times) == 2 * len(path)
-    assert not any(((time[:-1] == 39) & (time[1:] == 40)).any() for time in times)
+def test_each_group_has_a_panel_with_its_own_name_and_dates(rates):
+    groups = ["early"] * 40 + ["late"] * 60
+    data = pd.concat([rates[:40], rates[20:80]])
+    results = pickle.loads(pickle.dumps(Vasicek(data, groups=groups).fit()))
+    axes = results.plot_simulation(repetitions=200, fig=Figure()).axes
+    assert [ax.get_title() for ax in axes] == ["early", "late"]
+    for ax, own in zip(axes, (rates[:40], rates[20:80]), strict=True):
+        assert_array_equal(ax.lines[0].get_xdata(), own.index)
+        assert_array_equal(ax.lines[0].get_ydata(), own)
+
+
+@pytest.mark.parametrize("plot", ["plot_simulation", "plot_diagnostics"])
+def test_many_groups_share_a_panel_and_no_line_joins_two(rates, plot):
+    hours = np.tile(np.arange(30) / 2, 20)
+    model = Vasicek(rates.to_numpy()[:600], times=hours, groups=np.repeat(range(20), 30))
+    time, values = getattr(model.fit(), plot)(fig=Figure()).axes[0].lines[0].get_data()
+    assert np.isnan(values).sum() == 19
+    assert time.max() == 14.5
+    assert (np.diff(time)[np.isfinite(np.diff(values))] == 0.5).all()
+
+
+def collides(ax):
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    return any(left.x1 + 2 > right.x0 for left, right in pairwise(boxes))
+
+
+@pytest.mark.parametrize("width", [2.5, 4, 8])
+def test_date_labels_stand_apart_over_any_span(width):
+    figure = Figure(figsize=(width, 1))
+    ax, start = figure.subplots(), np.datetime64("2021-01-27T09:30")
+    tidy_dates(ax, np.array([start]))
+    for minutes in np.geomspace(20, 1e8, 30).astype(int):
+        ax.set_xlim(start, start + np.timedelta64(minutes, "m"))
+        assert ax.get_xticklabels(), minutes
+        assert not collides(ax), minutes
+
+
+def test_many_names_stand_apart():
+    names = pd.Index([f"a long name {k}" for k in range(200)])
+    (ax,) = plot_estimates(names, {"mu": (np.arange(200.0), np.ones(200))}, 0.05, Figure()).axes
+    assert not collides(ax)
+    assert all(label.get_text() == names[label.get_position()[0]] for label in ax.get_xticklabels())
+
+
+@pytest.mark.parametrize("count", [8, 40, 1000])
+@pytest.mark.parametrize(("value", "margin"), [(40, 0.5), (-1e6, 1e9), (5, 300), (1e3, np.nan)])
+def test_one_wild_window_does_not_flatten_the_others(count, value, margin):
+    values, margins = 5 + np.sin(np.arange(count)), np.full(count, 0.5)
+    values[3], margins[3] = value, margin
+    (ax,) = plot_estimates(pd.RangeIndex(count), {"mu": (values, margins)}, 0.05, Figure()).axes
+    low, high = ax.get_ylim()
+    assert 2 < low < 4 < 6 < high < 8
+    assert [line.get_xdata().tolist() for line in ax.lines[1:]] == ([] if value == 5 else [[3]])
+
+
+def test_a_true_change_of_level_stays_in_view():
+    values = np.r_[np.ones(180), np.full(20, 3.0)]
+    (ax,) = plot_estimates(pd.RangeIndex(200), {"s": (values, values / 20)}, 0.05, Figure()).axes
+    assert ax.get_ylim()[1] > 3

@@ -3,11 +3,14 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from statsmodels.iolib.summary2 import summary_col
 
 from sdemodels import CIR, CKLS, GBM, Vasicek
+from sdemodels.reporting.report import Report
+from sdemodels.reporting.wording import shared_notes
 from tests import oracles
 
 
@@ -64,6 +67,72 @@ def test_exports_escape_their_text(rates):
         assert "<b>" not in html
     latex = summary.as_latex()
     assert r"r\_1 \& 5\%" in latex
-    assert not re.search(r"(?<!\\)[_^%<>|]", latex)
+    assert not re.search(r"(?<!\\)[_^%<>|]", re.sub(r"\\\(.*?\\\)", "", latex))
     assert latex.count("{") == latex.count("}")
     assert "x^gamma" in summary.as_csv()
+
+
+QUICK = oracles.vasicek_path([0.25, 0, 1], 0, [1.0] * 400, seed=0)
+
+
+def dated(frequency):
+    return pd.Series(QUICK, pd.date_range("1990-01-01", periods=len(QUICK), freq=frequency))
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "unit", "per_step"),
+    [
+        (dated("D"), {}, "days", 1),
+        (dated("B"), {}, "trading days", 1),
+        (dated("B"), {"dt": 1}, "trading days", 1),
+        (dated("2W"), {}, "weeks", 2),
+        (dated("MS"), {}, "months", 1),
+        (dated("QS"), {}, "years", 1 / 4),
+        (dated("QS"), {"dt": 3}, "quarters", 1),
+        (dated("h"), {}, "hours", 1),
+        (dated("min"), {}, "minutes", 1),
+        (pd.Series(QUICK, pd.to_timedelta(range(401), "h")), {}, "hours", 1),
+        (pd.Series(QUICK, pd.Index(np.arange(401) / 12, name="Hour")), {}, "hours", 1 / 12),
+        (pd.Series(QUICK, np.arange(401) / 12), {}, "time units", 1 / 12),
+        (QUICK, {"dt": 1 / 252}, "trading days", 1),
+        (QUICK, {"dt": 1}, "steps", 1),
+        (QUICK, {"dt": 0.3}, "time units", 0.3),
+    ],
+)
+def test_a_half_life_is_in_a_unit_that_suits_the_clock(data, options, unit, per_step):
+    steps = np.log(0.5) / np.log(np.polyfit(QUICK[:-1], QUICK[1:], 1)[0])
+    value, _ = numbers(Vasicek(data, **options).fit().summary(), f"Half-life in {unit} ")
+    assert value == pytest.approx(steps * per_step, rel=1e-3)
+
+
+def test_what_is_held_is_marked_in_every_table(rates):
+    results = Vasicek(rates).fit(fixed={"kappa": 0.5})
+    for report, label in [
+        (results.summary(), "Half-life"),
+        (results.bootstrap(5, rng=0).summary(), "kappa"),
+    ]:
+        (line,) = (line for line in str(report).splitlines() if line.startswith(label))
+        assert line.endswith("(fixed)")
+
+
+def test_groups_span_from_the_earliest_date_to_the_latest(rates):
+    later_first = pd.concat([rates[300:], rates[:300]])
+    summary = Vasicek(later_first, groups=[0] * 301 + [1] * 300).fit().summary()
+    assert "1970-01-01 to 2020-01-01" in str(summary)
+
+
+def test_a_note_appears_once():
+    assert str(Report("", [("Model:", "A")], [], ["Take care."] * 2)).count("Take care.") == 1
+
+
+def test_several_fits_share_one_note_for_each_matter():
+    notes = {
+        "A": ["The sample trends: k1 = -0.1 is not positive.", "It did not converge."],
+        "B": ["The sample trends: k1 = -2e-05 is not positive.", "It did not converge."],
+        "C": ["The sample trends: k1 is too slow."],
+    }
+    assert shared_notes(notes) == [
+        "A and B: The sample trends: k1 = -0.1 / -2e-05 is not positive. "
+        "C: The sample trends: k1 is too slow.",
+        "A and B: It did not converge.",
+    ]
