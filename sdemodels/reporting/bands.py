@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -80,7 +80,7 @@ def _draw(ax: Axes, series: Banded, style: Style, joins: tuple[int, ...]) -> Non
         seen = np.flatnonzero(~np.isnan(values))
         firsts = joins_among(seen, joins)
         is_sparse = not joins and len(seen) <= 30
-        look = {"linestyle": "", "marker": ".", "markersize": 5 if is_sparse else 2}
+        look: dict[str, Any] = {"linestyle": "", "marker": ".", "markersize": 5 if is_sparse else 2}
         if not style.has_points:
             look = {"linewidth": 0.9 * opacity, "marker": "." if is_sparse else ""}
         ax.plot(*apart(time[seen], values[seen], firsts), "0.1", label="data", zorder=3, **look)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -44,14 +44,15 @@ def overview(
     columns = 3 if len(pits) in (5, 6, 9) else 4 if len(pits) <= 12 else 5
     rows, table_height = math.ceil(len(pits) / columns), 1.5 + 0.27 * len(pits)
     fig = layout.figure_of(fig, layout.WIDTH, 1.7 * rows + table_height)
-    above, below = fig.add_gridspec(2, 1, height_ratios=[1.7 * rows, table_height - 1])
-    for place, (name, pit) in zip(above.subgridspec(rows, columns), pits.items(), strict=False):
-        ax = fig.add_subplot(place)
+    halves = fig.add_gridspec(2, 1, height_ratios=[1.7 * rows, table_height - 1])
+    grid = halves[0].subgridspec(rows, columns)
+    for k, (name, pit) in enumerate(pits.items()):
+        ax = fig.add_subplot(grid[k])
         ax.spines[["top", "right"]].set_visible(False)
         draw_pit(ax, pit, name)
-        ax.set(xlabel="", ylabel="" if place.colspan.start else "Density of the PIT")
+        ax.set(xlabel="", ylabel="" if k % columns else "Density of the PIT")
         _shrink(ax)
-    _draw_pvalues(fig.add_subplot(below), pvalues, rejects)
+    _draw_pvalues(fig.add_subplot(halves[1]), pvalues, rejects)
     return fig
 
 
@@ -61,7 +62,7 @@ def _draw_pvalues(ax: Axes, pvalues: pd.DataFrame, rejects: np.ndarray) -> None:
     for (i, j), p in np.ndenumerate(pvalues.to_numpy()):
         text = "" if np.isnan(p) else f"{p:.3f}"
         ax.text(j + 0.5, i + 0.5, text, ha="center", va="center", fontsize=size)
-    slanted = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
+    slanted: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(np.arange(pvalues.shape[1]) + 0.5, map(literal, pvalues.columns), **slanted)
     ax.set_yticks(np.arange(len(pvalues)) + 0.5, map(literal, pvalues.index))
     ax.invert_yaxis()

@@ -81,5 +81,12 @@ def _leave_out_wild(ax: Axes, places: np.ndarray, values: np.ndarray, margins: n
     for edge, marker, is_beyond in ((low, "v", values < low), (high, "^", values > high)):
         if is_beyond.any():
             heights = np.full(is_beyond.sum(), edge)
-            look = {"color": RED, "markersize": 4, "clip_on": False, "label": "off the scale"}
-            ax.plot(places[is_beyond], heights, marker, **look)
+            ax.plot(
+                places[is_beyond],
+                heights,
+                marker,
+                color=RED,
+                ms=4,
+                clip_on=False,
+                label="off the scale",
+            )

@@ -47,6 +47,8 @@ def _facts(facts: Rows) -> Iterator[str]:
     """A row holds one fact, or two side by side. The values wrap."""
     yield r"\begin{tabular*}{\linewidth}{@{}lp{0.34\linewidth}@{\extracolsep{\fill}}lr@{}}"
     yield r"\toprule"
+    if all(len(row) == 2 for row in facts):  # Only a row with all four columns can stretch.
+        yield r"&&& \\[-\normalbaselineskip]"
     for label, value, *more in facts:
         text = rf"\raggedright {escaped(value)}"
         if more:
@@ -74,8 +76,9 @@ def _width(block: Block) -> int:
     """Count the characters across a table, with its long headings and labels wrapped."""
     width = min(max(len(row[0]) for row in block.rows), LONGEST_LABEL)
     for j in range(1, len(block.rows[0])):
-        body = [len(row[j]) for i, row in enumerate(block.rows) if i not in block.headers]
-        # Letters are wider than digits.
+        cells = [row[j] for i, row in enumerate(block.rows) if i not in block.headers]
+        # A power of ten and a minus sign are wider than as typed, and letters wider than digits.
+        body = [len(cell) + ("e-" in cell or "e+" in cell) for cell in cells]
         heading = [math.ceil(1.15 * len(line)) for line in _wrapped(block.rows[0][j])]
         width += max(body + heading) + 1
     return width

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.figure import Figure
 
 BLUE, RED = "#2b6a9e", "#b5372f"
@@ -56,7 +57,7 @@ def spread_over(count: int, most: int = MOST_PANELS) -> list[int]:
 
 def legend_above(fig: Figure, title: str = "") -> None:
     """Put one legend above all the panels, with each label once."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for ax in fig.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))

@@ -39,7 +39,7 @@ def misfit_notes(checks: ResidualChecks, spec: ModelSpec) -> Iterator[str]:
     rejects = _rejections(np.array(checks.pvalues))
     if not rejects.any():
         return
-    is_correlated, is_clustered, is_abnormal, has_drifted = rejects.any(axis=0)
+    is_correlated, is_clustered, is_abnormal, has_drifted = np.max(rejects, axis=0)
     findings, remedies = [], []
     has_jumps = any(not isinstance(term, Drift | Diffusion) for term in spec.dynamics.terms)
     volatile = {*spec.structure.volatile}

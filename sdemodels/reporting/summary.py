@@ -62,7 +62,7 @@ def _derived_rows(fit: Fit) -> Iterator[list[str]]:
             continue
         if name.startswith("Half-life"):
             unit = fit.facts.unit_for(value)
-            name, value, error = f"{name} in {unit.name}", value * unit.count, error * unit.count
+            name, value, error = f"{name} in {unit.name}", value * unit.factor, error * unit.factor
         held = "(fixed)" if fit.estimate.fixed and not fit.estimate.on_bound else ""
         yield [name, number(value), number(error) if error else held]
 

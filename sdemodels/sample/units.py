@@ -12,11 +12,11 @@ class Unit(NamedTuple):
     """A unit's name, and how many of it make one unit of ``dt``."""
 
     name: str
-    count: float = 1.0
+    factor: float = 1.0
 
     def show(self, time: float) -> str:
         """Write a time, given in the unit of ``dt``, as in "2.5 days"."""
-        figure = f"{float(f'{time * self.count:.3g}'):g}"
+        figure = f"{float(f'{time * self.factor:.3g}'):g}"
         return f"{figure} {self.name.removesuffix('s') if figure == '1' else self.name}"
 
 
@@ -36,7 +36,9 @@ _CALENDAR = re.compile(
     r"(?:steps of (\d+) |calendar )?(trading days|days|weeks|months|quarters|years)"
 )
 #: Without dates, these numbers of steps in a unit show that it is a year.
-_FAMILIAR = {12: "months", 52: "weeks"} | dict.fromkeys((250, 252, 260), "trading days")
+_FAMILIAR: dict[float, str] = {12: "months", 52: "weeks"} | dict.fromkeys(
+    (250, 252, 260), "trading days"
+)
 _FAMILIAR |= dict.fromkeys((360, 365, DAYS_PER_YEAR), "days")
 
 
@@ -46,7 +48,7 @@ def unit_for(time: float, clock: str, step: float, first_row: str) -> Unit:
     The ``clock`` and the ``first_row`` are as a summary words them, since those outlive the data.
     """
     units = _units(re.sub(r"^\d+ groups; ", "", clock), step, first_row)
-    return next((unit for unit in units if abs(time) * unit.count >= 0.5), units[-1])
+    return next((unit for unit in units if abs(time) * unit.factor >= 0.5), units[-1])
 
 
 def _units(clock: str, step: float, first_row: str) -> list[Unit]:
