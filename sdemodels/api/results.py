@@ -12,6 +12,7 @@ from statsmodels.base import wrapper
 from statsmodels.base.model import GenericLikelihoodModelResults, LikelihoodResultsWrapper
 
 from sdemodels.api import saving
+from sdemodels.api.implications import Implications
 from sdemodels.estimation.fitting import (
     at_maximum,
     carried_over,
@@ -62,7 +63,7 @@ class FittedModel(Protocol):
     def loglikeobs(self, params: np.ndarray) -> np.ndarray: ...
 
 
-class SDEResults(GenericLikelihoodModelResults):
+class SDEResults(Implications, GenericLikelihoodModelResults):
     """The results of ``SDEModel.fit``. With pandas data, they are labelled.
 
     Attributes
@@ -928,7 +929,6 @@ class SDEResults(GenericLikelihoodModelResults):
         for name in ("_one_step", "states"):
             self.__dict__.pop(name, None)
 
-    get_nlfun = unsupported("get_nlfun", "Apply the function to bootstrap().params.")
     t_test_pairwise = unsupported("t_test_pairwise", "Use t_test.")
 
     @cached_property

@@ -19,10 +19,12 @@ from sdemodels.estimation.search import maximise
 from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.optimiser.records import Status
 from sdemodels.options import read_alpha
+from sdemodels.prediction.derived import half_life
 from sdemodels.reporting import plots
 from sdemodels.sample import Timing
 from sdemodels.sample.dates import name_row
 from sdemodels.simulation.replicates import RunOptions, run_tasks
+from sdemodels.specification import ModelSpec
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,6 +68,19 @@ class BatchResults:
     llf: pd.Series
     reason: pd.Series
     notes: pd.Series
+    _spec: ModelSpec
+
+    @property
+    def half_life(self) -> pd.Series | pd.DataFrame:
+        """Each fit's half-life, in the unit of dt, with a column for each of several states."""
+        spec, params = self._spec, self.params.to_numpy().T
+        columns = {
+            spec.states[i]: half_life(spec, i, params) for i in spec.structure.reversion_rates
+        }
+        if not columns:
+            raise AttributeError(f"No state of {spec} has a constant rate of mean reversion.")
+        table = pd.DataFrame(columns, self.params.index).where(self.converged, axis=0)
+        return table if len(columns) > 1 else table.iloc[:, 0].rename("half_life")
 
     @property
     def converged(self) -> pd.Series:
@@ -155,6 +170,7 @@ class Batch(NamedTuple):
             pd.Series(llf, index, name="llf"),
             pd.Series(reason, index, name="reason"),
             pd.Series(notes, index, name="notes"),
+            self.plan.spec,
         )
 
     def _fit(self, job: Job) -> tuple[np.ndarray, ...]:

@@ -95,16 +95,19 @@ class Profile:
         return np.sqrt(2 * np.maximum(free.llf[~free.outside] - held.llf[~free.outside], 0))
 
 
-def ratio_intervals(fit: Fit, alpha: float, reps: int | None, options: RunOptions) -> np.ndarray:
+def ratio_intervals(
+    fit: Fit, alpha: float, reps: int | None, options: RunOptions, only: list[int] | None = None
+) -> np.ndarray:
     """Find the values that a likelihood-ratio test does not reject, out from the estimate.
 
-    With ``reps``, the test's critical value is simulated at the constrained estimate.
+    With ``reps``, the test's critical value is simulated at the constrained estimate. With
+    ``only``, the parameters at other positions are left as if they were held.
     """
     intervals, lost, drawn = np.column_stack([fit.params, fit.params]), 0, 0
     if reps is not None:
         reps = read_count("reps", reps, least=math.ceil(1 / alpha) - 1)
         options = options.repeated()
-    for j in fit.plan.region.estimated:
+    for j in fit.plan.region.estimated if only is None else only:
         profile = Profile(fit, j)
         for column, side in enumerate((-1, 1)):
             end, is_found = profile.end(side, special.ndtri(1 - alpha / 2))

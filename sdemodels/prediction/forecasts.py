@@ -80,7 +80,7 @@ def _simulated(fit: Fit, origin: Origin, timing: Timing, options: ForecastOption
     spec, rng = fit.spec, np.random.default_rng(options.rng)
     repetitions = read_count("repetitions", options.repetitions)
     paths.check_size(timing.n, len(spec.states), repetitions)
-    draws = _draw_params(fit, rng) if options.parameter_uncertainty else fit.params[None]
+    draws = draw_params(fit, rng) if options.parameter_uncertainty else fit.params[None]
     each = paths.PathOptions(repetitions=-(-repetitions // len(draws)))
     run = RunOptions(rng, options.n_jobs, options.progress)
     parts = [
@@ -150,7 +150,7 @@ def _exact_moments(
     return means[spec.observation.states], variances[spec.observation.states] + errors
 
 
-def _draw_params(fit: Fit, rng: np.random.Generator) -> np.ndarray:
+def draw_params(fit: Fit, rng: np.random.Generator) -> np.ndarray:
     """Draw from the estimates' normal law in the optimiser's coordinates, within the region."""
     structure, params = fit.spec.structure, fit.params
     # What is held, by the user or by a bound, is not drawn.

@@ -3,20 +3,19 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from sdemodels.estimation.record import Fit
 from sdemodels.laws.support import POSITIVE
+from sdemodels.prediction.derived import FELLER_RATIO, HALF_LIFE, quantities
 from sdemodels.reporting.report import Report, number
 from sdemodels.reporting.statements import count_label, statements
-from sdemodels.specification import ModelSpec
-from sdemodels.specification.numeric import complex_step
 from sdemodels.specification.text import parse
 from sdemodels.transitions.base import describe
 
+DERIVED_LABELS = {HALF_LIFE: "Half-life", FELLER_RATIO: "Feller ratio"}
 #: A sine or a cosine in equation text, with up to two levels of brackets inside it.
 _SINE = re.compile(r"\b(sin|cos)\(([^()]|\(([^()]|\([^()]*\))*\))*\)")
 
@@ -40,8 +39,8 @@ def summarise(
         raise ValueError(f"xname has {len(names)} names for {len(fit.params)} parameters.")
     tables = [_estimates(fit, tests, names)]
     derived = [
-        [name, number(value), number(error) if error else ""]
-        for name, value, error in derived_quantities(fit.spec, fit.params, fit.estimate.cov)
+        [name, number(value), number(error) if error > 0 else ""]
+        for name, value, error in derived_quantities(fit)
         if not error > 1e4 * abs(value)
     ]
     if derived:
@@ -50,24 +49,15 @@ def summarise(
     return Report(title or f"{fit.name} Results", _facts(fit, yname), tables, notes)
 
 
-def derived_quantities(
-    spec: ModelSpec, params: np.ndarray, cov: np.ndarray
-) -> Iterator[tuple[str, float, float]]:
-    """Give each half-life and Feller ratio: its name, value, and error by the delta method."""
-    structure = spec.structure
-    for i, state in enumerate(spec.states):
-        texts = {}
-        if (rate := structure.reversion_rates.get(i)) and structure.evaluate(rate, params) > 0:
-            texts["Half-life"] = f"log(2) / ({rate})"
-        if i in structure.feller_ratios:
-            texts["Feller ratio"] = structure.feller_ratios[i]
-        for name, text in texts.items():
-            function = partial(structure.evaluate, text)
-            gradient = complex_step(function, params[:, None], np.eye(len(params)))
-            gradient = np.broadcast_to(gradient, len(params))
-            error = math.sqrt(max(gradient @ cov @ gradient, 0))
-            label = f"{name} ({state})" if len(spec.states) > 1 else name
-            yield label, float(function(params)), error
+def derived_quantities(fit: Fit) -> Iterator[tuple[str, float, float]]:
+    """Give each finite half-life and Feller ratio: its label, its value and its error."""
+    spec = fit.spec
+    for quantity in quantities(spec, fit.params, tuple(DERIVED_LABELS)):
+        label, value = DERIVED_LABELS[quantity.kind], quantity.value(fit.params)
+        if len(spec.states) > 1:
+            label += f" ({spec.states[quantity.state or 0]})"
+        if math.isfinite(value):
+            yield label, value, quantity.std_err(fit)
 
 
 def _facts(fit: Fit, yname: str | None) -> list[tuple[str, ...]]:

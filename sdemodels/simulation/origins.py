@@ -123,13 +123,13 @@ def _at_rest(spec: ModelSpec, params: np.ndarray, *exogenous: float) -> list[flo
     for _ in range(1 if len(point) == 1 else 30):
         before = list(point.values())
         for state, text in zip(dynamics.states, dynamics.drift.texts, strict=True):
-            point[state.name] = _attractor(partial(drift, state.name, text), state.support)
+            point[state.name] = attractor(partial(drift, state.name, text), state.support)
         if np.allclose(before, list(point.values()), rtol=1e-6, atol=0):
             break
     return list(point.values())
 
 
-def _attractor(drift: Callable, support: Interval) -> float:
+def attractor(drift: Callable, support: Interval) -> float:
     """Find the highest point at which the drift turns from positive to negative."""
     reach = np.logspace(-15, 15, 301)
     grid = np.sort(np.ravel([[end - reach, end + reach] for end in support.boundaries or [0.0]]))

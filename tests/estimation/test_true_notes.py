@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sdemodels import CIR, Logistic, SDEModel, Vasicek
-from sdemodels.reporting.summary import derived_quantities
+from sdemodels.prediction.derived import quantities
 from tests import oracles
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdemodels.EstimationWarning")
@@ -40,10 +40,10 @@ def test_no_bias_is_stated_for_a_state_without_noise():
 
 def test_only_a_square_root_state_has_a_feller_ratio():
     def names(model):
-        return [name for name, *_ in derived_quantities(model.spec, np.ones(3), np.eye(3))]
+        return [quantity.kind for quantity in quantities(model.spec, np.ones(3))]
 
-    assert "Feller ratio" in names(CIR)
-    assert "Feller ratio" not in names(Logistic)
+    assert "feller_ratio" in names(CIR)
+    assert "feller_ratio" not in names(Logistic)
 
 
 @pytest.mark.parametrize(

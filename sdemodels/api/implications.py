@@ -1,0 +1,99 @@
+"""The methods of results that say what the fitted model implies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from sdemodels.estimation.record import Fit
+from sdemodels.inference import derived_table
+from sdemodels.options import read_alpha, read_method
+from sdemodels.simulation.replicates import RunOptions, Seed
+
+if TYPE_CHECKING:
+    from statsmodels.stats._delta_method import NonlinearDeltaCov
+
+
+class Implications:
+    """The part of ``SDEResults`` that follows from the estimates without another fit."""
+
+    _fit: Fit
+    _use_t: bool
+    df_resid: int
+
+    def derived(
+        self,
+        method: str = "wald",
+        *,
+        alpha: float | str = 0.05,
+        rng: Seed = None,
+        reps: int = 499,
+        n_jobs: int | None = None,
+        progress: bool = True,
+        **expressions: str,
+    ) -> pd.DataFrame:
+        """Tabulate functions of the parameters, with standard errors by the delta method.
+
+        The rows are those of ``half_life``, ``stationary_mean``, ``stationary_sd`` and
+        ``feller_ratio`` that apply, and then your own. Times are in the unit of ``dt``.
+
+        Parameters
+        ----------
+        method : {"wald", "profile", "bootstrap"}, default "wald"
+            The intervals, as in ``conf_int``. The last two are for functions of one free
+            parameter, and give the model's other rows none.
+        alpha : float, default 0.05
+            Each interval covers with probability 1 - alpha. Text makes it one more expression.
+        rng, reps, n_jobs, progress : optional
+            For "bootstrap", as in ``conf_int``.
+        **expressions : str
+            Further rows, as text in the parameters.
+
+        Returns
+        -------
+        DataFrame
+            The columns ``value``, ``std_err``, ``lower`` and ``upper``. Where several states have
+            rows, each name ends with its state's, as in ``half_life_r``.
+
+        Examples
+        --------
+        >>> from statsmodels.datasets import macrodata
+        >>> from sdemodels import Vasicek
+        >>> results = Vasicek(macrodata.load().data["tbilrate"], dt=1 / 4).fit()
+        >>> print(results.derived(level="kappa * mu")["value"].round(2).to_dict())
+        {'half_life': 4.01, 'stationary_mean': 5.02, 'stationary_sd': 3.0, 'level': 0.87}
+        """
+        if isinstance(alpha, str):
+            alpha, expressions = 0.05, {"alpha": alpha, **expressions}
+        method, alpha = read_method(method, "wald", "profile", "bootstrap"), read_alpha(alpha)
+        rows = derived_table.quantities_of(self._fit, expressions)
+        law = stats.t(getattr(self, "df_resid_inference", self.df_resid))
+        critical = (law if self._use_t else stats.norm).isf(alpha / 2)
+        table = derived_table.wald_table(self._fit, rows, critical)
+        if method != "wald":
+            count, run = reps if method == "bootstrap" else None, RunOptions(rng, n_jobs, progress)
+            table[["lower", "upper"]] = derived_table.ratio_ends(self._fit, rows, alpha, count, run)
+        return table
+
+    def get_nlfun(self, fun: Callable[[np.ndarray], np.ndarray]) -> NonlinearDeltaCov:
+        """Apply statsmodels' delta method to a function of the parameters.
+
+        Parameters
+        ----------
+        fun : callable
+            A function from an array of the parameters to a number or an array.
+
+        Returns
+        -------
+        statsmodels.stats._delta_method.NonlinearDeltaCov
+            It has ``predicted()``, ``se_vectorized()``, ``conf_int()``, ``wald_test(value)`` and
+            ``summary()``.
+        """
+        from statsmodels.stats._delta_method import NonlinearDeltaCov
+
+        fit = self._fit
+        return NonlinearDeltaCov(lambda p: np.atleast_1d(fun(p)), fit.params, fit.estimate.cov)

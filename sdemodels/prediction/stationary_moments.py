@@ -1,0 +1,74 @@
+"""The mean and the standard deviation of one state's stationary law, in levels."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sdemodels.prediction.rays import LoneDiffusion, moves_alone
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.boundaries import has_mirror
+from sdemodels.specification.moment_system import StateMoments, moment_systems
+
+
+class StationaryMoments(NamedTuple):
+    """A function from the parameters to the mean and the standard deviation.
+
+    Both are NaN where there is no stationary law, and infinite where its tail is too heavy. If it
+    ``is_analytic``, it takes complex parameters too.
+    """
+
+    function: Callable[[np.ndarray], tuple]
+    is_analytic: bool
+
+
+def stationary_moments(spec: ModelSpec, params: np.ndarray, state: int) -> StationaryMoments | None:
+    """Choose the way to a state's moments near these parameters, if there is one."""
+    dynamics = spec.dynamics
+    systems = moment_systems(spec.parameters, dynamics).get(state)
+    # The moments of a logarithm give those of the level only if it is normal.
+    is_plain = spec.structure.is_gaussian or not dynamics.logged[state]
+    if systems and is_plain and not has_mirror(spec, params):
+        solved = partial(_solved, spec, state, systems)
+        mean, sd = solved(params)
+        # A state that dies out has settled on its boundary, with no spread.
+        if sd > 0 or (sd == 0 and mean not in dynamics.supports[state]):
+            return StationaryMoments(solved, is_analytic=True)
+    if moves_alone(spec, state):
+        return StationaryMoments(partial(_integrated, spec, state), is_analytic=False)
+    return None
+
+
+@np.errstate(all="ignore")
+def _solved(spec: ModelSpec, state: int, systems: StateMoments, params: np.ndarray) -> tuple:
+    mean, square = (system.at_rest(spec.structure, params) for system in systems)
+    variance = square - mean**2
+    if spec.dynamics.logged[state]:
+        mean = np.exp(mean + variance / 2)
+        variance = mean**2 * np.expm1(variance)
+    return mean, np.sqrt(variance)
+
+
+@np.errstate(all="ignore")
+def _integrated(spec: ModelSpec, state: int, params: np.ndarray) -> tuple[float, float]:
+    """Integrate the speed density outward from its mode, on both sides."""
+    diffusion = LoneDiffusion(spec, params, state)
+    mode = diffusion.mode()
+    rays = [diffusion.ray(mode, side, diffusion.unit(mode, side)) for side in (-1, 1)]
+    peak = max(ray.log_speed.max() for ray in rays)
+    levels = [diffusion.support.from_xi(ray.xi).x for ray in rays]
+    if spec.dynamics.logged[state]:
+        levels = list(np.exp(levels))
+
+    def moment(centre: float, power: int) -> float:
+        return sum(
+            ray.integral((x - centre) ** power * np.exp(ray.log_speed - peak))
+            for ray, x in zip(rays, levels, strict=True)
+        )
+
+    mass = moment(0.0, 0)
+    if not np.isfinite(mass) or any(ray.may_escape for ray in rays):
+        return np.nan, np.nan
+    mean = levels[0][0] + moment(levels[0][0], 1) / mass
+    return mean, np.sqrt(moment(mean, 2) / mass) if np.isfinite(mean) else abs(mean)
