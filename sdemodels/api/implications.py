@@ -68,7 +68,8 @@ class Implications:
         {'half_life': 4.01, 'stationary_mean': 5.02, 'stationary_sd': 3.0, 'level': 0.87}
         """
         if isinstance(alpha, str):
-            alpha, expressions = 0.05, {"alpha": alpha, **expressions}
+            expressions = {"alpha": alpha, **expressions}
+            alpha = 0.05
         method, alpha = read_method(method, "wald", "profile", "bootstrap"), read_alpha(alpha)
         rows = derived_table.quantities_of(self._fit, expressions)
         law = stats.t(getattr(self, "df_resid_inference", self.df_resid))

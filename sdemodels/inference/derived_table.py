@@ -81,7 +81,8 @@ def _arguments(fit: Fit, quantity: Derived) -> list[int]:
 def _image(quantity: Derived, params: np.ndarray, j: int, low: float, high: float) -> np.ndarray:
     """Give the least and the greatest value as one parameter runs from ``low`` to ``high``."""
     centre, unit = params[j], abs(params[j]) or 1.0
-    angles = np.linspace(*np.arctan((np.array([low, high]) - centre) / unit), PROBES)[1:-1]
+    first, last = np.arctan((np.array([low, high]) - centre) / unit)
+    angles = np.linspace(first, last, PROBES)[1:-1]
     probes = np.array([low, high, -TINY, TINY, *(centre + unit * np.tan(angles))])
     probes = np.clip(probes[(low <= probes) & (probes <= high)], -HUGE, HUGE)
     is_moved = np.arange(len(params)) == j

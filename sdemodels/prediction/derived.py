@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdemodels.estimation.record import Fit
+from sdemodels.laws.arithmetic import Quantity
 from sdemodels.prediction.stationary_moments import stationary_moments
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.numeric import complex_step, evaluate
@@ -38,7 +39,7 @@ class Derived(NamedTuple):
 
     kind: str
     state: int | None
-    function: Callable[[np.ndarray], float]
+    function: Callable[[np.ndarray], Quantity]
     is_analytic: bool = True
 
     def value(self, params: np.ndarray) -> float:

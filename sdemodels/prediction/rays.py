@@ -88,7 +88,7 @@ class LoneDiffusion(NamedTuple):
         if math.isinf(edge):
             return False
         with np.errstate(all="ignore"):
-            drift, variance = self.coefficients(np.float64(edge))
+            drift, variance = self.coefficients(np.array(edge))
         return bool(variance == 0 and side * drift >= 0)
 
     def ray(self, origin: float, side: int, unit: float) -> Ray:
@@ -99,8 +99,8 @@ class LoneDiffusion(NamedTuple):
             # Beside a boundary that is not hard to reach, both densities fade.
             falls = np.fmax.accumulate(logs, axis=1) - logs
             has_ended = (falls.max(axis=0) > BARRIER) & (falls.min(axis=0) < falls.max(axis=0) / 4)
-        last = np.append(has_ended[:-1], True).argmax()
-        last = min(last, np.append(np.isfinite(logs).all(axis=0), False).argmin() - 1)
+        last = int(np.append(has_ended[:-1], True).argmax())
+        last = min(last, int(np.append(np.isfinite(logs).all(axis=0), False).argmin()) - 1)
         return Ray(self, origin, side, unit, rough.distances[max(last, 1)], NODES)
 
     def _reach(self, origin: float, side: int, unit: float) -> float:
