@@ -3,23 +3,22 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from sdemodels.estimation.record import Fit
 from sdemodels.laws.support import POSITIVE
+from sdemodels.prediction.derived import FELLER_RATIO, HALF_LIFE, quantities
 from sdemodels.prediction.residual_checks import ResidualChecks
 from sdemodels.reporting.misfit import misfit_notes, residual_table
 from sdemodels.reporting.report import Report, number
 from sdemodels.reporting.statements import count_label, equations, statements
 from sdemodels.reporting.wording import abridged
-from sdemodels.specification import ModelSpec
-from sdemodels.specification.numeric import complex_step
 from sdemodels.specification.text import parse
 from sdemodels.transitions.base import describe
 
+DERIVED_LABELS = {HALF_LIFE: "Half-life", FELLER_RATIO: "Feller ratio"}
 #: A sine or a cosine in equation text, with up to two levels of brackets inside it.
 _SINE = re.compile(r"\b(sin|cos)\(([^()]|\(([^()]|\([^()]*\))*\))*\)")
 
@@ -57,34 +56,26 @@ def summarise(
 
 
 def _derived_rows(fit: Fit) -> Iterator[list[str]]:
-    for name, value, error in derived_quantities(fit.spec, fit.params, fit.estimate.cov):
+    """Give times in their unit. Only a held value or a bound leaves a quantity without an error."""
+    missing = "(fixed)" if fit.estimate.fixed and not fit.estimate.on_bound else ""
+    for name, value, error in derived_quantities(fit):
         if error > 1e4 * abs(value):
             continue
-        if name.startswith("Half-life"):
+        if name.startswith(DERIVED_LABELS[HALF_LIFE]):
             unit = fit.facts.unit_for(value)
             name, value, error = f"{name} in {unit.name}", value * unit.factor, error * unit.factor
-        held = "(fixed)" if fit.estimate.fixed and not fit.estimate.on_bound else ""
-        yield [name, number(value), number(error) if error else held]
+        yield [name, number(value), number(error) if error > 0 else missing]
 
 
-def derived_quantities(
-    spec: ModelSpec, params: np.ndarray, cov: np.ndarray
-) -> Iterator[tuple[str, float, float]]:
-    """Give each half-life and Feller ratio: its name, value, and error by the delta method."""
-    structure = spec.structure
-    for i, state in enumerate(spec.states):
-        texts = {}
-        if (rate := structure.reversion_rates.get(i)) and structure.evaluate(rate, params) > 0:
-            texts["Half-life"] = f"log(2) / ({rate})"
-        if i in structure.feller_ratios:
-            texts["Feller ratio"] = structure.feller_ratios[i]
-        for name, text in texts.items():
-            function = partial(structure.evaluate, text)
-            gradient = complex_step(function, params[:, None], np.eye(len(params)))
-            gradient = np.broadcast_to(gradient, len(params))
-            error = math.sqrt(max(gradient @ cov @ gradient, 0))
-            label = f"{name} ({state})" if len(spec.states) > 1 else name
-            yield label, float(function(params)), error
+def derived_quantities(fit: Fit) -> Iterator[tuple[str, float, float]]:
+    """Give each finite half-life and Feller ratio: its label, its value and its error."""
+    spec = fit.spec
+    for quantity in quantities(spec, fit.params, tuple(DERIVED_LABELS)):
+        label, value = DERIVED_LABELS[quantity.kind], quantity.value(fit.params)
+        if len(spec.states) > 1:
+            label += f" ({spec.states[quantity.state or 0]})"
+        if math.isfinite(value):
+            yield label, value, quantity.std_err(fit)
 
 
 def _facts(fit: Fit, yname: str | None) -> list[tuple[str, ...]]:
