@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from sdemodels.sample import Sample
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+#: So few values are each marked clearly.
+SPARSE = 30
 
 
 class Curve(NamedTuple):
@@ -75,22 +78,28 @@ def draw_series(
 def _draw(ax: Axes, series: Banded, style: Style, joins: tuple[int, ...]) -> None:
     """Draw one panel. Groups that share it are faint, and have only their widest band."""
     opacity = max((len(joins) + 1) ** -0.35, 0.15)
-    if series.data is not None:
-        time, values = series.data
-        seen = np.flatnonzero(~np.isnan(values))
-        firsts = joins_among(seen, joins)
-        is_sparse = not joins and len(seen) <= 30
-        look: dict[str, Any] = {"linestyle": "", "marker": ".", "markersize": 5 if is_sparse else 2}
-        if not style.has_points:
-            look = {"linewidth": 0.9 * opacity, "marker": "." if is_sparse else ""}
-        ax.plot(*apart(time[seen], values[seen], firsts), "0.1", label="data", zorder=3, **look)
-    # A state's mean follows its data closely, and would hide beneath them.
-    width, order = (0.8, 4) if style.has_points else (1.2, 2)
-    look = {"color": style.colour, "linewidth": width * opacity, "zorder": order}
-    ax.plot(*apart(*series.mean, joins), label=style.label, **look)
+    mean = apart(*series.mean, joins)
+    if style.has_points:
+        ax.plot(*mean, color=style.colour, linewidth=0.9 * opacity, label=style.label, zorder=4)
+        if series.data is not None:
+            size = 5 if len(series.data.time) <= SPARSE else 2
+            ax.plot(*series.data, ".", color="0.2", markersize=size, label="data")
+    else:
+        if series.data is not None:
+            _draw_path(ax, series.data, joins, 0.9 * opacity)
+        ax.plot(*mean, color=style.colour, linewidth=1.2 * opacity, label=style.label)
     shades = SHADES if len(series.bands) > 1 and not joins else SHADES[1:]
     bands = list(series.bands.items())[-1 if joins else 0 :]
     for k, (label, ends) in enumerate(bands):
         time, (lower, upper) = apart(series.mean.time, ends, joins)
-        look = {"color": shades[k], "alpha": opacity, "linewidth": 0, "zorder": -k}
-        ax.fill_between(time, lower, upper, label=label, **look)
+        ax.fill_between(
+            time, lower, upper, color=shades[k], alpha=opacity, lw=0, zorder=-k, label=label
+        )
+
+
+def _draw_path(ax: Axes, data: Curve, joins: tuple[int, ...], width: float) -> None:
+    """Join each group's values, across any that are missing."""
+    seen = np.flatnonzero(~np.isnan(data.values))
+    path = apart(data.time[seen], data.values[seen], joins_among(seen, joins))
+    marker = "." if len(seen) <= SPARSE else ""
+    ax.plot(*path, color="0.1", linewidth=width, marker=marker, label="data", zorder=3)
