@@ -6,7 +6,8 @@ import pytest
 from studies.random_models import checks
 from studies.random_models.case import Case
 from studies.random_models.continuity import continuity
-from studies.random_models.equations import Equation, draw_equation
+from studies.random_models.equations import Equation
+from studies.random_models.families import draw_equation
 from studies.random_models.unknown_start import expected_score
 
 # A drawn sample may trend or end on a bound, or have gaps, and its fit rightly says so.
@@ -14,8 +15,8 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::sdemodels.EstimationWarning", "ignore:endog has no dates"
 )
 
-SEEDS = {"walls": 1, "noise": 13, "dose": 27, "kink": 16, "time": 20, "positive": 29, "cycle": 41}
-SEEDS |= {"two columns": 57, "noisy and curved": 53, "weak cycle in two columns": 1001}
+SEEDS = {"walls": 8, "noise": 13, "dose": 23, "time": 20, "stationary": 29, "cycle": 42}
+SEEDS |= {"two columns": 16, "loadings": 4, "kink": 44}
 
 
 @pytest.mark.parametrize("seed", SEEDS.values(), ids=SEEDS)

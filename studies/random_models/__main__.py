@@ -11,7 +11,7 @@ import numpy as np
 
 from studies.random_models.case import Case
 from studies.random_models.checks import CHECKS
-from studies.random_models.equations import draw_equation
+from studies.random_models.families import draw_equation
 
 
 def examine(case: Case) -> dict[str, list[str]]:
@@ -19,7 +19,8 @@ def examine(case: Case) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {"wrong": [], "refused": []}
     for check in CHECKS:
         try:
-            found["wrong"] += check(case)
+            with warnings.catch_warnings(record=True):
+                found["wrong"] += check(case)
         except ValueError as refusal:
             found["refused"].append(f"{check.__name__}: {refusal}")
         except Exception as crash:
@@ -28,7 +29,6 @@ def examine(case: Case) -> dict[str, list[str]]:
 
 
 def main(first: int, last: int, cases: int = 7) -> int:
-    warnings.simplefilter("ignore")
     counts, equations = Counter(), set()
     for seed in range(first, last + 1):
         equations.add(equation := draw_equation(np.random.default_rng(seed)))

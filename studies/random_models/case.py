@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from sdemodels import SDEModel, SDEResults
 from studies.random_models.clocks import draw_clock
-from studies.random_models.equations import Equation, draw_params
-from studies.random_models.simulator import fine_paths, settled
+from studies.random_models.equations import Equation
+from studies.random_models.families import draw_params
+from studies.random_models.simulator import fine_paths, first_states, measured
 
 ROWS, SAMPLES = 300, 12
 
@@ -27,18 +28,21 @@ class Case:
         usual = {"x": 1.0, "d": 6.0, "h": 1.0}
         self.start = np.array([usual.get(state, 0.0) for state in equation.states])
 
-        starts = settled(equation, self.params, self.start, samples, self.rng)
+        starts = self.first_states(samples)
         paths = self.simulate(starts, clock.times[:-1], clock.steps, samples).transpose(2, 0, 1)
         sizes = [self.params[name] for name in equation.noises] or 0.0
         self.samples = paths + self.rng.standard_normal(paths.shape) * sizes
         self.samples[:, clock.is_missing] = np.nan
 
+    def first_states(self, count: int) -> np.ndarray:
+        return first_states(self.equation, self.params, self.start, count, self.rng)
+
     def simulate(
         self, start: np.ndarray, times: np.ndarray, steps: np.ndarray, count: int
     ) -> np.ndarray:
-        """Give the observed states, of shape (rows, columns, count), over steps from ``times``."""
+        """Give (rows, columns, count) values without ``noise``, over steps from ``times``."""
         paths = fine_paths(self.equation, self.params, start, times, steps, count, self.rng)
-        return paths[:, : self.equation.columns]
+        return measured(self.equation, self.params, paths, self.rng)
 
     def model(self, sample: np.ndarray) -> SDEModel:
         dt = self.clock.dt if self.clock.dates is None else None

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 
+from sdemodels import SDEResults
 from studies.random_models.case import Case
 from studies.random_models.continuity import continuity
+from studies.random_models.equations import PARAMETERS
 from studies.random_models.unknown_start import expected_score, unknown_directions
 
 PATHS, HORIZON = 4000, 5
@@ -14,6 +16,10 @@ PATHS, HORIZON = 4000, 5
 LEVEL = 1e-5
 CRITICAL = stats.norm.isf(LEVEL / 2)
 UNIT, OFFSET, TIME_UNIT = 100, 500, 12
+#: The step, in standard errors, over which the curvature is measured.
+PROBE = 0.01
+#: SciPy keeps each positive parameter within e to this power of the truth.
+REACH = 5.0
 
 
 def density(case: Case) -> Iterator[str]:
@@ -38,11 +44,11 @@ def density(case: Case) -> Iterator[str]:
 def paths(case: Case) -> Iterator[str]:
     """Check the library's paths against the independent ones, after one step and after several."""
     dt = float(case.clock.steps.mean())
-    theirs = case.simulate(case.start, dt * np.arange(HORIZON), np.full(HORIZON, dt), PATHS)
+    x0 = None if case.equation.counts_first_row else case.start
+    start = case.first_states(PATHS) if x0 is None else x0
+    theirs = case.simulate(start, dt * np.arange(HORIZON), np.full(HORIZON, dt), PATHS)
     params = case.truth[: len(case.equation.names)]
-    ours = case.kind(dt=dt).simulate(
-        params, HORIZON + 1, x0=case.start, repetitions=PATHS, rng=case.rng
-    )
+    ours = case.kind(dt=dt).simulate(params, HORIZON + 1, x0=x0, repetitions=PATHS, rng=case.rng)
     ours = np.reshape(ours, (HORIZON + 1, -1, PATHS))
     for row in (1, HORIZON):
         for i, state in enumerate(case.equation.observed):
@@ -62,7 +68,7 @@ def forecasts(case: Case) -> Iterator[str]:
         ends = case.simulate(sample[-1], times, steps, PATHS)[-1]
         forecast = results.get_forecast(at=labels)
     one_step, pit = results.get_prediction(), case.by_column(results.pit)
-    observed = sample[~np.isnan(sample).all(axis=1)][1:]
+    observed = sample[~np.isnan(sample).all(axis=1)][-len(pit) :]
     for q in (0.05, 0.5, 0.95):
         for share in np.mean(ends < case.by_column(forecast.quantile(q))[-1, :, None], axis=1):
             # A simulated forecast has an error of its own, which the factor allows for.
@@ -79,7 +85,8 @@ def rewriting(case: Case) -> Iterator[str]:
     kind = equation.rewritten(UNIT, OFFSET, TIME_UNIT, clock.dates is not None).declare()
     endog = clock.labelled(UNIT * sample + OFFSET)
     model = kind(endog, dt=TIME_UNIT * clock.dt, noise=equation.noise)
-    entries = np.isfinite(sample[1:]).sum() - unknown_directions(equation, case.params).shape[1]
+    counted = sample if equation.counts_first_row else sample[1:]
+    entries = np.isfinite(counted).sum() - unknown_directions(equation, case.params).shape[1]
     truth = case.params | {name: UNIT * case.params[name] for name in equation.noises}
     pairs = {"likelihood": (truth, case.at_truth[0]), "maximum": ({}, case.fit)}
     for what, (fixed, original) in pairs.items():
@@ -101,19 +108,42 @@ def maximum(case: Case) -> Iterator[str]:
         others["the fit without noise"] = fit.model.fit(
             fixed=dict.fromkeys(case.equation.noises, 0)
         )
-    for what, other in others.items():
-        if not fit.llf > other.llf - 0.01:
-            yield f"the fit is {other.llf - fit.llf:.3g} below {what}"
+    heights = {what: other.llf for what, other in others.items()}
+    if case.equation.is_linear_system:
+        heights["SciPy's maximum"] = scipy_maximum(case)
+    for what, height in heights.items():
+        if not fit.llf > height - 0.01:
+            yield f"the fit is {height - fit.llf:.3g} below {what}"
     # At an inner maximum, the curvature is 1 along each axis of the covariance.
     if "bound" in str(fit.summary()) or not (fit.bse < np.maximum(abs(fit.params), 0.5)).all():
         return
     variances, axes = np.linalg.eigh(fit.cov_params())
-    for axis in (axes * np.sqrt(variances)).T / 100:
-        drop = 2 * fit.model.loglike(fit.params) - sum(
-            fit.model.loglike(fit.params + sign * axis) for sign in (-1, 1)
-        )
-        if not 0.8 < drop * 100**2 < 1.25:
-            yield f"the curvature is {drop * 100**2:.2f} times what the standard errors say"
+    for axis in (axes * np.sqrt(variances)).T:
+        # A straight probe leaves a bent valley, which Richardson's extrapolation allows for.
+        curvature = (4 * _curvature(fit, axis, PROBE / 2) - _curvature(fit, axis, PROBE)) / 3
+        if not 0.8 < curvature < 1.25:
+            yield f"the curvature is {curvature:.2f} times what the standard errors say"
+
+
+def scipy_maximum(case: Case, starts: int = 3) -> float:
+    """Climb by SciPy from the truth, and from points whose sizes are off by random factors."""
+    model = case.unfitted
+    is_positive = np.array([PARAMETERS.get(name, [(0,)])[0][0] == 0 for name in case.params])
+
+    def descent(moves: np.ndarray) -> tuple[float, np.ndarray]:
+        params = np.where(is_positive, case.truth * np.exp(moves), case.truth + moves / 4)
+        slopes = np.asarray(model.score(params)) * np.where(is_positive, params, 1 / 4)
+        return -model.loglike(params), -slopes
+
+    moves = case.rng.uniform(-2, 2, (starts, len(case.truth))) * is_positive
+    moves[0], box = 0.0, [(-REACH, REACH)] * len(case.truth)
+    climbs = (optimize.minimize(descent, x, jac=True, bounds=box, tol=1e-7) for x in moves)
+    return -np.nanmin([climb.fun for climb in climbs])
+
+
+def _curvature(fit: SDEResults, axis: np.ndarray, probe: float) -> float:
+    down, top, up = (fit.model.loglike(fit.params + side * probe * axis) for side in (-1, 0, 1))
+    return (2 * top - down - up) / probe**2
 
 
 CHECKS = (density, paths, forecasts, rewriting, continuity, maximum)

@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from studies.random_models.case import Case
-from studies.random_models.equations import PARAMETERS
+from studies.random_models.equations import PARAMETERS, Normal
+from studies.random_models.simulator import evaluate
 
 #: The factors by which a walk leaves the truth, towards a bound and towards infinity.
 FACTORS = np.array([2, 4, 10, 100, 1e3, 1e5, 1e8, 1e12])
@@ -37,7 +38,7 @@ def continuity(case: Case) -> Iterator[str]:
 
     The cases of one equation take its parameters in turn.
     """
-    volatilities = {"s", "nu", "xi", *case.equation.noises} & {*case.params}
+    volatilities = {"s", "nu", "xi", "e1", "e2", "e3", *case.equation.noises} & {*case.params}
     for name in sorted(volatilities - _needed(case)) if len(volatilities) > 1 else ():
         heights = [Sounding(case, name, value).height for value in (1e-10, 1e-170, 0)]
         if not np.allclose(heights, heights[0], rtol=1e-6, atol=1e-4):
@@ -52,6 +53,11 @@ def continuity(case: Case) -> Iterator[str]:
 
 def _needed(case: Case) -> set[str]:
     """Name the volatilities without which the data are impossible."""
+    if case.equation.observations:  # Each exact column needs a source of its own.
+        is_exact = any(law.sd == "0" for law in case.equation.observations)
+        return {"e1", "e2", "e3"} if is_exact and case.equation.given else set()
+    if case.equation.given.get("x") == Normal("1"):
+        return set(case.equation.noises)
     if "h" in case.equation.states or (case.equation.columns > 1 and not case.equation.noise):
         return {"s"}
     return {"noise_x"} if np.nanmin(case.samples[0]) <= case.equation.support[0] else set()
@@ -69,6 +75,8 @@ def _walks(name: str, truth: float) -> list[np.ndarray]:
 def _first_fault(case: Case, name: str, top: Sounding, values: np.ndarray) -> str | None:
     before, is_gaussian = top, case.equation.is_linear_system
     for target in values:
+        if _leaves_support(case, name, target):
+            return None
         while before.value != target:
             after = Sounding(
                 case, name, target if is_gaussian else _next_value(top, before, target)
@@ -81,6 +89,12 @@ def _first_fault(case: Case, name: str, top: Sounding, values: np.ndarray) -> st
                 return None
             before = after
     return None
+
+
+def _leaves_support(case: Case, name: str, value: float) -> bool:
+    """Say whether the drift would push x out where it has no noise. Such a model has no law."""
+    values = case.params | {name: value, "x": 1e-12, "t": np.linspace(0, np.pi, 9)}
+    return case.equation.support[0] == 0 and np.min(evaluate(case.equation.drift[0], values)) < 0
 
 
 def _next_value(top: Sounding, before: Sounding, target: float) -> float:

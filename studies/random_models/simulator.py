@@ -70,19 +70,41 @@ def fine_paths(
     return paths
 
 
-def settled(
+def first_states(
     equation: Equation,
     params: dict[str, float],
     start: np.ndarray,
     count: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Let the states of a system settle, and only then give it the dose in ``start``."""
-    steps = np.ones(20 if len(start) > 1 else 0)
+    """Let a system settle, and only then give it the dose in ``start`` and any declared laws."""
+    steps = np.full(20, 0.5 if len(start) == 1 else 1.0)
+    if equation.initial == "stationary" and equation.is_linear_system:
+        steps = np.ones(80)
+    elif len(start) == 1 and equation.initial != "stationary":
+        steps = steps[:0]
     x = fine_paths(equation, params, start, 0 * steps, steps, count, rng)[-1]
     is_dose = np.array(equation.states) == "d"
     x[is_dose] = start[is_dose, None]
+    for state, law in equation.given.items():
+        mean, sd = (evaluate(text, params) for text in law)
+        x[equation.states.index(state)] = rng.normal(mean, sd, count)
     return x
+
+
+def measured(
+    equation: Equation, params: dict[str, float], paths: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Give the columns of paths, with the errors that their observations declare."""
+    if not equation.observations:
+        return paths[:, : equation.direct]
+    values = params | dict(zip(equation.states, paths.swapaxes(0, 1), strict=True))
+    laws = [[evaluate(text, values) for text in law] for law in equation.observations]
+    return np.stack([rng.normal(mean, sd) for mean, sd in laws], axis=1)
+
+
+def evaluate(text: str, values: dict[str, float | np.ndarray]) -> float | np.ndarray:
+    return eval(text.replace("^", "**"), {name: getattr(np, name) for name in FUNCTIONS} | values)
 
 
 def _values(equation: Equation, params: dict[str, float]) -> np.ndarray:

@@ -19,7 +19,7 @@ VAST, PROBE = 1e7, 1e-4
 
 def unknown_directions(equation: Equation, params: dict[str, float]) -> np.ndarray:
     """Give, as columns, the directions that have no long-run law and that a first row misses."""
-    if not equation.is_linear_system:
+    if not equation.is_linear_system or equation.given or equation.observations:
         return np.zeros((len(equation.states), 0))
     restless, _ = _split(equation, LinearSystem.of(equation, params))
     if not restless.size:
@@ -52,7 +52,7 @@ def expected_score(case: Case) -> np.ndarray:
 
 def _split(equation: Equation, system: LinearSystem) -> tuple[np.ndarray, np.ndarray]:
     """Span the directions without a long-run law, and the rest. Beside a dose, none has one."""
-    slowest = -np.inf if "d" in equation.states else -1e-3
+    slowest = -np.inf if "d" in equation.states or equation.initial == "unknown" else -1e-3
     _, axes, count = linalg.schur(system.slope, sort=lambda real, _: real > slowest)
     return axes[:, :count], axes[:, count:]
 
