@@ -15,13 +15,16 @@ from sdemodels.catalogue import (
     BrennanSchwartz,
     BrownianMotion,
     CIRCurve,
+    CIRJumps,
     DoubleWell,
     DynamicNelsonSiegel,
     Heston,
     Hyperbolic,
     Jacobi,
+    Kou,
     Logistic,
     LogVariance,
+    Merton,
     OrnsteinUhlenbeck,
     Pearson,
     RadialOU,
@@ -30,7 +33,7 @@ from sdemodels.catalogue import (
     TwoFactorVasicek,
     Vasicek,
     VasicekCurve,
-    CIRJumps, Kou, Merton, VasicekJumps,
+    VasicekJumps,
 )
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
 from sdemodels.inference.batches import BatchResults
@@ -41,17 +44,17 @@ from sdemodels.inference.ranking import Comparison
 from sdemodels.inference.specification import SpecificationTest
 from sdemodels.prediction.labelled import Prediction
 from sdemodels.specification.jumps import Jumps
-from sdemodels.transitions.forward_equation import ForwardEquation
-from sdemodels.transitions.fourier import FourierInversion
-from sdemodels.transitions.poisson_mixture import PoissonMixture
 from sdemodels.storage import restore_results
 from sdemodels.transitions.ait_sahalia import AitSahalia
 from sdemodels.transitions.base import TransitionApprox
 from sdemodels.transitions.euler import Euler
 from sdemodels.transitions.exact_cir import ExactCIR
 from sdemodels.transitions.exact_gaussian import ExactGaussian, ExactLognormal
+from sdemodels.transitions.forward_equation import ForwardEquation
+from sdemodels.transitions.fourier import FourierInversion
 from sdemodels.transitions.gamma import Gamma
 from sdemodels.transitions.kessler import Kessler
+from sdemodels.transitions.poisson_mixture import PoissonMixture
 from sdemodels.transitions.qml import QML
 from sdemodels.transitions.quadrature_filter import QuadratureFilter
 from sdemodels.transitions.shoji_ozaki import ShojiOzaki
@@ -77,6 +80,7 @@ __all__ = [
     "BrennanSchwartz",
     "BrownianMotion",
     "CIRCurve",
+    "CIRJumps",
     "Comparison",
     "ConvergenceWarning",
     "DoubleWell",
@@ -86,16 +90,22 @@ __all__ = [
     "ExactCIR",
     "ExactGaussian",
     "ExactLognormal",
+    "ForwardEquation",
+    "FourierInversion",
     "Gamma",
     "Heston",
     "Hyperbolic",
     "Jacobi",
+    "Jumps",
     "Kessler",
+    "Kou",
     "LogVariance",
     "Logistic",
+    "Merton",
     "MonteCarlo",
     "OrnsteinUhlenbeck",
     "Pearson",
+    "PoissonMixture",
     "Prediction",
     "QuadratureFilter",
     "RadialOU",
@@ -111,8 +121,8 @@ __all__ = [
     "TwoFactorVasicek",
     "ValueWarning",
     "Vasicek",
-    "CIRJumps", "Kou", "Merton", "VasicekJumps", "Jumps", "ForwardEquation", "FourierInversion", "PoissonMixture",
     "VasicekCurve",
+    "VasicekJumps",
     "compare",
     "restore_results",
 ]

@@ -13,6 +13,7 @@ from statsmodels.base.model import GenericLikelihoodModelResults, LikelihoodResu
 
 from sdemodels.api import saving
 from sdemodels.api.implications import Implications
+from sdemodels.api.jumps import JumpResults
 from sdemodels.estimation.fitting import (
     at_maximum,
     carried_over,
@@ -64,7 +65,7 @@ class FittedModel(Protocol):
     def loglikeobs(self, params: np.ndarray) -> np.ndarray: ...
 
 
-class SDEResults(Implications, GenericLikelihoodModelResults):
+class SDEResults(Implications, JumpResults, GenericLikelihoodModelResults):
     """The results of ``SDEModel.fit``. With pandas data, they are labelled.
 
     Attributes
@@ -953,7 +954,7 @@ class SDEResultsWrapper(LikelihoodResultsWrapper):
     """Attaches pandas labels to results."""
 
     _wrap_attrs: ClassVar = LikelihoodResultsWrapper._wrap_attrs | dict.fromkeys(
-        ("llf_obs", "std_resid", "conditional_volatility", "pit"), "rows"
+        ("llf_obs", "std_resid", "conditional_volatility", "pit", "jump_probability"), "rows"
     )
     _wrap_methods: ClassVar = LikelihoodResultsWrapper._wrap_methods | {
         "approximation_error": "columns",

@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from sdemodels.estimation.covariance import Uncertainty
+from sdemodels.estimation.jump_findings import floor_failure, lack_of_evidence
 from sdemodels.estimation.plan import FitPlan
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning
 from sdemodels.likelihood.likelihood import Likelihood
@@ -26,10 +27,20 @@ def findings(
     optima: Optima,
     params: np.ndarray,
     uncertainty: Uncertainty,
+    paths: np.ndarray,
     timing: Timing,
 ) -> Iterator[tuple[str, type[Warning]]]:
     """Give each finding about a batch of one fit, with the category of its warning."""
     spec, approx, outcome = likelihood.spec, likelihood.approx, optima.outcome(0)
+    if likelihood.sees_jumps:
+        if failure := floor_failure(plan, optima, paths, timing):
+            yield failure, ConvergenceWarning
+            return
+        if doubt := lack_of_evidence(plan, optima, paths, timing):
+            yield doubt, EstimationWarning
+            if outcome.status == CONVERGED:  # Any bound or flat direction is part of that.
+                yield from ((n, EstimationWarning) for n in _reversion(plan, params, timing, True))
+                return
     if outcome.status != CONVERGED:
         yield _failure(outcome, approx, spec), ConvergenceWarning
     if outcome.status == Status.DIVERGED:  # Such estimates say nothing about the sample.

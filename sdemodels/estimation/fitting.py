@@ -14,6 +14,7 @@ from sdemodels.estimation.plan import FitPlan, by_position, plan_for
 from sdemodels.estimation.record import Estimate, Fit
 from sdemodels.estimation.search import maximise
 from sdemodels.estimation.starts.automatic import euler_starts, plain_params
+from sdemodels.estimation.starts.jumps import jump_starts
 from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.likelihood.data_checks import check_enough
 from sdemodels.likelihood.dataset import Dataset
@@ -51,7 +52,7 @@ def fit_dataset(
     likelihood, params = plan.likelihood_of(optima, 0), plan.params(optima)
     uncertainty = covariance(plan, optima, params, paths, timing, cov_type)
     notes = []
-    for note, category in findings(plan, likelihood, optima, params[0], uncertainty, timing):
+    for note, category in findings(plan, likelihood, optima, params[0], uncertainty, paths, timing):
         warn(note, category)
         notes.append(note)
     if plan.candidates.is_automatic and not likelihood.approx.is_exact:
@@ -88,8 +89,11 @@ def read_start(
 
 def first_guess(plan: FitPlan, data: Dataset) -> np.ndarray:
     """Give the best automatic start, in natural parameters."""
-    starts = euler_starts(plan.profile, data.path[None], data.timing)
-    return plan.spec.structure.coordinates.natural(starts.points[0, 0])
+    if plan.spec.dynamics.jumps:
+        points = jump_starts(plan.spec, plan.region, data.path, data.timing)
+    else:
+        points = euler_starts(plan.profile, data.path[None], data.timing).points[0]
+    return plan.spec.structure.coordinates.natural(points[0])
 
 
 def refit(

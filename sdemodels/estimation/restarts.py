@@ -187,7 +187,7 @@ class Climber(NamedTuple):
                 starts.is_rough,
                 restarts,
                 starts.limits,
-                likelihood.approx.short_steps,
+                likelihood.approx.short_steps or likelihood.sees_jumps,
                 free,
                 *_working_space(region),
                 self.settings,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sdemodels.estimation.better_starts import keep_likeliest
+from sdemodels.estimation.jump_search import search_jumps
 from sdemodels.estimation.panel_search import search_panels
 from sdemodels.estimation.plan import FitPlan, Route
 from sdemodels.estimation.polish import polish
@@ -28,6 +29,8 @@ def maximise(
     last route's answer.
     """
     plan.require_smooth()
+    if plan.spec.dynamics.jumps:
+        return search_jumps(plan, paths, timing, start, maximise)
     if is_panel(plan.spec):
         return search_panels(plan.routes[0].climber, paths, timing, start)
     starts = euler_starts(plan.profile, paths, timing)

@@ -29,7 +29,7 @@ ASYMPTOTIC, ORDER = 3, 3
 def check_series(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
     """Record the error of a series, and mark the fits at which it diverges."""
     diverges, error = series_error(climber.likelihood, optima.points, paths, timing)
-    _record_error(optima, error)
+    record_error(optima, error)
     optima.outcomes["status"][diverges & ~optima.ended_as(Status.NO_START)] = Status.DIVERGED
 
 
@@ -78,14 +78,14 @@ def _refine(
     if finer := likelihood.finer():
         better = climber._replace(likelihood=finer)
         totals = better.totals(optima.points[:, None], paths, timing)[:, 0]
-        _record_error(optima, totals - optima.totals)
+        record_error(optima, totals - optima.totals)
         llf_error, estimate_error = outcomes["llf_error"], outcomes["estimate_error"]
         is_coarse = ~(abs(llf_error) < likelihood.approx.tolerance)
         is_shifted = ~(4 * estimate_error < likelihood.approx.tolerance)
         # A stalled fit has no standard errors. It may be on a ridge, or on a coarse grid's kink.
         is_kinked = optima.ended_as(Status.STALLED) & (finer.resolution <= SMOOTH)
         if likelihood.approx.needs_close_start:  # Far from a top, it has met the density's limits.
-            is_kinked &= _in_errors(optima, optima.totals) < NEAR_THE_TOP
+            is_kinked &= in_errors(optima, optima.totals) < NEAR_THE_TOP
         is_shifted = np.where(optima.converged, is_shifted, is_coarse | is_kinked)
         is_lost, needs_finer = np.isnan(llf_error + estimate_error), is_coarse | is_shifted
 
@@ -161,14 +161,14 @@ def resume(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) 
     return again
 
 
-def _record_error(optima: Optima, in_totals: np.ndarray) -> None:
+def record_error(optima: Optima, in_totals: np.ndarray) -> None:
     """Record an error in the log-likelihood and its score. The latter moves Newton's step."""
     optima.outcomes["llf_error"] = in_totals[:, 0]
-    optima.outcomes["estimate_error"] = _in_errors(optima, in_totals)
+    optima.outcomes["estimate_error"] = in_errors(optima, in_totals)
 
 
 @np.errstate(all="ignore")
-def _in_errors(optima: Optima, totals: np.ndarray) -> np.ndarray:
+def in_errors(optima: Optima, totals: np.ndarray) -> np.ndarray:
     """Give the length of Newton's step for the score in ``totals``, in standard errors."""
     steps = np.vecdot(optima.basis, totals[:, None, 1:])
     return np.sqrt(np.vecdot(steps, steps))

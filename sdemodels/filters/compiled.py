@@ -78,7 +78,7 @@ def _generate(
     from sdemodels.kernels.generate import generate, generate_dual
     from sdemodels.specification.symbolic import symbolic
 
-    symbols = FilterSymbols(spec, symbolic(spec.parameters, spec.dynamics), layout)
+    symbols = FilterSymbols(spec, symbolic(spec.parameters, spec.dynamics).matched, layout)
     outputs, segments = formula(symbols), symbols.segments
     duals = [] if layout.reports else symbols.params[: layout.duals]
     if not by_block:

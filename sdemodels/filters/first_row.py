@@ -170,7 +170,9 @@ def unknown_count(spec: ModelSpec) -> int:
     def count() -> int:
         from sdemodels.specification.symbolic import symbolic
 
-        symbols = FilterSymbols(spec, symbolic(spec.parameters, spec.dynamics), layout_of(spec))
+        symbols = FilterSymbols(
+            spec, symbolic(spec.parameters, spec.dynamics).matched, layout_of(spec)
+        )
         return after_first_row(symbols)[2].cols
 
     return recall(("unknown directions", spec), count) if spec.uncertain else 0

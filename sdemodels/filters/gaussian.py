@@ -30,7 +30,7 @@ from sdemodels.laws.support import LINE
 from sdemodels.moments.affine import AffineStep, short_step
 from sdemodels.moments.equations import Propagated
 from sdemodels.specification import ModelSpec
-from sdemodels.specification.features import CLOSES, MEASURED_DIFFUSIONS
+from sdemodels.specification.features import CLOSES, JUMPS, MEASURED_DIFFUSIONS
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -113,6 +113,7 @@ class GaussianFilter(MomentFilter[Belief]):
     """
 
     nodes: int = 7
+    handles = MomentFilter.handles | {JUMPS}
 
     def predict(self, symbols: FilterSymbols) -> Belief:
         return kalman.propagate(symbols, Belief.read(symbols), self.nodes)

@@ -49,7 +49,9 @@ def _spacing(sde: SDE, xi: Expr) -> Expr:
     """Build the distance between nodes in the support's coordinate xi."""
     support = sde.dynamics.supports[0]
     x, slope, _ = support.from_xi(xi)
-    times = {sde.variance.xreplace({sde.t: sde.t + sde.dt * sym.RESOLUTION * k}) for k in (0, 0.5, 1)}
+    times = {
+        sde.variance.xreplace({sde.t: sde.t + sde.dt * sym.RESOLUTION * k}) for k in (0, 0.5, 1)
+    }
     variance = sym.Min(*(sym.step("c", c.xreplace({sde.x: x})) for c in sorted(times, key=str)))
     density = sym.step("density", slope**2 / (SPACING**2 * sde.dt * variance))
     if not support.is_line:
@@ -110,7 +112,9 @@ def placement(sde: SDE) -> list[Expr]:
     x, y, step = sde.x, sde.y, sde.dt * sym.RESOLUTION
     here, there = _width(sde, x), _width(sde, y)
     drift = abs(sde.drift) * step
-    drifted = sym.Max(sym.step("here", drift / here), sym.step("there", drift.xreplace({x: y}) / there))
+    drifted = sym.Max(
+        sym.step("here", drift / here), sym.step("there", drift.xreplace({x: y}) / there)
+    )
     squares = []
     for source in sde.jumps:
         name, arguments, mean, variance = source.sizes[0]
@@ -169,4 +173,4 @@ def atom(sde: SDE, part: Part) -> list[Expr]:
 
 def count_probability(sde: SDE, part: Part) -> list[Expr]:
     """Build the log probability that a count is the first shock."""
-    return [NAMED_LAWS[part.law](*_read(sde, part)[1]).logpdf(sde.shocks[0])]
+    return [CONTINUOUS[part.law](*_read(sde, part)[1]).logpdf(sde.shocks[0])]

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse, special
 
 from sdemodels.jumps import formulas
-from sdemodels.jumps.interpolation import around, lagrange
+from sdemodels.jumps.interpolation import around
 from sdemodels.jumps.lattice import Equation, Lattice
 from sdemodels.kernels.arguments import STEP
 from sdemodels.kernels.threads import stop_flag
@@ -209,7 +209,9 @@ class _Rows:
         for first in range(0, len(starts), together):
             stop_flag()
             some = slice(first, first + together)
-            parts.append(Lattice(self.equation, starts[some], inputs[:, some], low, high, reach).solve())
+            parts.append(
+                Lattice(self.equation, starts[some], inputs[:, some], low, high, reach).solve()
+            )
         masses = np.concatenate(parts, axis=1).transpose(1, 3, 2, 0)
         table = np.where(masses[..., :1] > 1e-300, masses / masses[..., :1], 0.0)
         table[..., 0] = np.where(masses[..., 0] <= 1e-300, NOTHING, np.log(masses[..., 0]))
@@ -220,7 +222,9 @@ class _Rows:
         offsets, _, drifted, jump, crowding = (field[rows] for field in self.placement)
         substeps = self.equation.substeps
         spare, is_crowded = 1 + math.log2(substeps) / 10, crowding.max() > 0.25
-        margin = np.minimum(drifted, 50 * substeps) + 4 * spare * substeps**0.5 / formulas.SPACING + 3
+        margin = (
+            np.minimum(drifted, 50 * substeps) + 4 * spare * substeps**0.5 / formulas.SPACING + 3
+        )
         jump = jump * spare * (3.0 if self.is_cumulative else 1.0 if self.may_return else 0.0)
         lower = jump * (not {*self.equation.spec.dynamics.jump_laws} <= {*UPWARD})
         low = (np.minimum(offsets - lower, -4 * lower) - margin).min() - 40 * is_crowded

@@ -21,7 +21,7 @@ from sdemodels.specification.law_text import EXACT
 if TYPE_CHECKING:
     from sympy import Expr
 
-#: The laws whose generating functions are known. Any other is taken as normal.
+#: The laws whose generating functions are known.
 NORMAL_LAWS, EXPONENTIAL_LAWS = (EXACT, "Normal"), ("Exponential", "DoubleExponential")
 #: The errors of the spacing and of the cut-off are below exp(-DIGITS) of the integrand's peak.
 DIGITS = 25
@@ -85,7 +85,9 @@ class Inversion:
 
         is_possible = nodes <= MOST_NODES
         sums = sym.iterate(sym.where(is_possible, nodes, 0), add, total=0, magnitude=0)
-        exponent = saddle * (saddle * step.variance / 2 - step.surprise) - step.count - sym.log(unit)
+        exponent = (
+            saddle * (saddle * step.variance / 2 - step.surprise) - step.count - sym.log(unit)
+        )
         factor = sym.step("factor", sym.where(is_possible, spacing / math.pi, sym.nan))
         total, magnitude = (sym.step("integral", factor * part) for part in sums)
         return sym.step("exponent", exponent), total, magnitude
@@ -147,7 +149,7 @@ def _least(
     """Find a function's least value by golden sections. A NaN is higher than any number."""
 
     def narrow(k: Expr, low: Expr, high: Expr, best: Expr, least: Expr) -> list[Expr]:
-        far = sym.where(high - best > best - low, high, low)
+        far = sym.where(sym.step("lean", high + low - 2 * best) > 0, high, low)
         trial = sym.step("trial", sym.where(k > rounds, best, best + GOLDEN * (far - best)))
         value = function(trial)
         is_better = value < least

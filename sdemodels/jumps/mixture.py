@@ -40,7 +40,10 @@ class Mixture:
         def add(n: Expr, total: Expr) -> list[Expr]:
             mean, variance = self._given(n).moments()
             level = sym.step("level", self._log_weight(n) - sym.log(2 * sym.pi * variance) / 2)
-            error, sharpness = sym.step("error", step.surprise - mean), sym.step("half", 0.5 / variance)
+            error, sharpness = (
+                sym.step("error", step.surprise - mean),
+                sym.step("half", 0.5 / variance),
+            )
             return [total + sym.exp(level - self.height - sharpness * error**2)]
 
         (total,) = sym.iterate(sym.Min(self.terms, MOST_TERMS), add, total=0)

@@ -14,12 +14,14 @@ from sdemodels.filters.gaussian import GaussianFilter
 from sdemodels.kernels.driver import Kernel
 from sdemodels.kernels.threads import interruptibly
 from sdemodels.likelihood.first_rows import with_first_rows
+from sdemodels.likelihood.with_jumps import by_transition, forward_kernel
 from sdemodels.moments.equations import ode_steps
 from sdemodels.panels.kernel import needs_matrices, panel_for
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
 from sdemodels.specification.pulses import least_divisions
 from sdemodels.transitions.base import TransitionApprox
+from sdemodels.transitions.forward_equation import ForwardEquation
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -74,7 +76,7 @@ class Likelihood(NamedTuple):
     @property
     def cost(self) -> int:
         """Roughly how many times longer a fit takes than with a plain formula."""
-        if self.spec.uncertain:
+        if self.spec.uncertain or self.spec.dynamics.jumps:
             return max(self.approx.cost, 64)
         return max(self.approx.cost, 8 if self.resolution or len(self.spec.states) > 1 else 1)
 
@@ -82,6 +84,11 @@ class Likelihood(NamedTuple):
     def uses_matrices(self) -> bool:
         """Whether the strategy's Gaussian filter runs on matrices, and not as formulas."""
         return isinstance(self.approx.filter, GaussianFilter) and needs_matrices(self.spec)
+
+    @property
+    def sees_jumps(self) -> bool:
+        """Whether the model has jumps, and the strategy more of them than their moments."""
+        return bool(self.spec.dynamics.jumps) and self.approx.filter is None
 
     def kernel(self, timing: Timing, *, gradient: bool) -> Kernel:
         """Give the kernel of the log density and, with ``gradient``, of its working score."""
@@ -92,7 +99,11 @@ class Likelihood(NamedTuple):
         if not spec.is_one_exact_state and (method := approx.filter):
             layout = timing.regular, bool(timing.firsts)
             return filter_kernel(method, spec, *layout, counts_first=timing.counts_first)
-        moves = transition_kernel(_logpdf, spec, timing.regular, approx, gradient=gradient)
+        moves: Kernel
+        if isinstance(approx, ForwardEquation):
+            moves = forward_kernel(spec, len(timing.inputs), gradient)
+        else:
+            moves = transition_kernel(_logpdf, spec, timing.regular, approx, gradient=gradient)
         if timing.counts_first:
             return with_first_rows(moves, spec, timing, gradient=gradient)
         return moves
@@ -191,6 +202,13 @@ class Likelihood(NamedTuple):
             if (abs(moments - coarse) <= 1e-8 * abs(moments)).all():
                 break
         return moments
+
+    def with_jumps(
+        self, what: str, params: np.ndarray, path: np.ndarray, timing: Timing
+    ) -> np.ndarray:
+        """Give the "cdf" or the "jump_probability" of each transition of one state with jumps."""
+        arguments = timing.arguments(self._point(params), self.resolution)
+        return by_transition(what, self.spec, self.approx, arguments, path, timing)
 
     def filter_pass(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> FilterPass:
         """Run the strategy's filter. One that has none gets the equation's true moments."""

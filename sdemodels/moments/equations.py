@@ -14,7 +14,7 @@ from sdemodels.laws.support import LINE
 from sdemodels.moments.affine import affine_moments
 from sdemodels.moments.nodes import over_nodes, place_node
 from sdemodels.specification import ModelSpec
-from sdemodels.specification.algebra import degree
+from sdemodels.specification.algebra import degree, is_affine
 
 if TYPE_CHECKING:
     from sympy import Expr, Matrix
@@ -56,7 +56,7 @@ def ode_steps(spec: ModelSpec, least: int = 1) -> tuple[int, ...]:
 def conditional_moments(sde: SDE, nodes: int) -> tuple[Expr, Expr]:
     """Build the mean and variance of one state after a step."""
     x, a, c = sde.x, sde.drift, sde.variance
-    if sde.is_affine:
+    if all(is_affine(f, [x]) for f in (a, c)) and not sde.dynamics.depends_on_time:
         return affine_moments(x, sde.dt, a.subs(x, 0), a.diff(x), c.subs(x, 0), c.diff(x))
     after = integrate(sde, sym.Matrix([x]), sym.zeros(1), nodes)
     return after.mean[0], after.cov[0]

@@ -29,7 +29,9 @@ def jump_probability(fit: Fit) -> np.ndarray:
     return probability
 
 
-def law_with_jumps(likelihood: Likelihood, params: np.ndarray, path: np.ndarray, timing: Timing) -> Law:
+def law_with_jumps(
+    likelihood: Likelihood, params: np.ndarray, path: np.ndarray, timing: Timing
+) -> Law:
     """Give the laws of one state's transitions, with shape (1, transitions)."""
     support = likelihood.spec.dynamics.supports[0] if likelihood.approx.is_exact else LINE
     pairs_timing, pairs = timing.select(path, np.arange(timing.n))

@@ -14,6 +14,7 @@ from sdemodels.laws.spliced import Spliced
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.starting_law import StationaryLaw, declared_law
 from sdemodels.prediction.integrated import IntegratedDensity
+from sdemodels.prediction.jumps import law_with_jumps
 from sdemodels.sample import Timing
 from sdemodels.specification.dynamics import transform
 
@@ -50,6 +51,8 @@ class Predictive:
         law: Law
         if not likelihood.spec.is_one_exact_state:
             law = likelihood.filter_pass(params, path, timing).forecast()
+        elif likelihood.sees_jumps:
+            law = law_with_jumps(likelihood, params, path, timing)
         elif likelihood.approx.is_normal:
             law = Normal(*likelihood.moments(params, path, timing)[:, None])
         else:

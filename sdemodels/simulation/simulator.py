@@ -16,6 +16,7 @@ from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.schemes.adaptive import AdaptiveScheme
 from sdemodels.simulation.schemes.base import Draw, Scheme
 from sdemodels.simulation.schemes.exact import exact_scheme
+from sdemodels.simulation.schemes.jumping import JumpingScheme
 from sdemodels.simulation.schemes.matched import MatchedScheme
 from sdemodels.simulation.schemes.strategy import StrategyScheme
 from sdemodels.simulation.schemes.taylor import TaylorScheme
@@ -133,10 +134,17 @@ def _own_law(method: Method, spec: ModelSpec) -> StrategyScheme | None:
 
 
 def _named(name: str, spec: ModelSpec, params: np.ndarray, has_shocks: bool) -> Scheme:
-    if name in NAMED:
-        return NAMED[name]
     if name not in (known := ("auto", "equation", "exact", *NAMED)):
         raise ValueError(f"Unknown scheme {name!r}. Choose from {', '.join(known)}.")
+    if spec.dynamics.jumps:
+        if has_shocks:
+            raise ValueError(
+                "shocks cannot drive a model with jumps, whose moments and sizes are random too. "
+                "Give the same rng instead."
+            )
+        return JumpingScheme.named(name, spec)
+    if name in NAMED:
+        return NAMED[name]
     exact = exact_scheme(spec, params)
     if name == "exact" and (exact is None or (has_shocks and not exact.takes_shocks)):
         reason = "is not known" if exact is None else "draws from a chi-square, not from shocks"

@@ -96,6 +96,11 @@ class Dynamics:
         return tuple(term for term in self.terms if isinstance(term, JumpTerm))
 
     @cached_property
+    def jump_laws(self) -> tuple[str, ...]:
+        """The name of each law of a jump's size, by source and then by state."""
+        return tuple(size.name for source in self.jumps for size in source.sizes if size)
+
+    @cached_property
     def without_jumps(self) -> Dynamics:
         """The dynamics between jumps."""
         return replace(self, terms=(self.drift, self.diffusion))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -62,7 +62,7 @@ class Size(NamedTuple):
 class SymbolicJumps(SymbolicTerm):
     """One source, with the size of each state that it moves, by that state's position.
 
-    It has no generator or increment in closed form, so whatever needs those refuses it.
+    It has no increment, and a generator only for quadratics, so whatever needs more refuses it.
     """
 
     def __init__(self, typed_rate: Expr, sizes: dict[int, Size], states: int) -> None:
@@ -73,6 +73,14 @@ class SymbolicJumps(SymbolicTerm):
     def parts(self) -> Expr:
         """All its expressions together, to ask what they depend on."""
         return sym.Tuple(self.rate, *(a for size in self.sizes.values() for a in size.arguments))
+
+    def generator(self, f: Expr, states: Sequence[Expr]) -> Expr:
+        """Build rate E[f(x + J) - f(x)], which two moments of J give if f is quadratic."""
+        bends = sym.hessian(f, states)
+        if bends.has(*states):
+            raise NotImplementedError("The generator of jumps is known only for quadratics.")
+        mean, square = self.moment_rates()
+        return mean.dot(sym.Matrix([f]).jacobian(states)) + (bends * square).trace() / 2
 
     def moment_rates(self) -> tuple[Matrix, Matrix]:
         """Build what it adds to the states' mean and covariance in one unit of time."""

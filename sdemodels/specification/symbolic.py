@@ -126,6 +126,7 @@ class SDE:
             drift=drifts[0] if is_scalar else drifts,
             variance=covariance[0] if is_scalar else covariance,
             **dict.fromkeys(("loadings", "diffusion", "terms")),
+            is_affine=False,  # As its ``Structure`` says.
         )
 
     def changed(self, **attributes: object) -> "SDE":

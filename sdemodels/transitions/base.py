@@ -13,6 +13,7 @@ from sdemodels.specification.features import DIFFUSIONS, Feature
 if TYPE_CHECKING:
     from sympy import Expr
 
+    from sdemodels.jumps.step import StepLaw
     from sdemodels.specification.symbolic import SDE
 
 
@@ -93,7 +94,7 @@ class TransitionApprox:
         variance : sympy.Expr
             Its variance.
         """
-        return conditional_moments(sde, nodes=7)
+        return conditional_moments(sde.matched, nodes=7)
 
     def remainder(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> tuple[Expr, Expr]:
         """Estimate the error of a strategy that is a series.
@@ -113,6 +114,21 @@ class TransitionApprox:
             The first term that is left out of the log density.
         """
         raise NotImplementedError(f"{type(self).__name__} is not a series.")
+
+    def law_with_jumps(self, sde: SDE) -> StepLaw:
+        """Give the formulas of a transition with jumps, if the strategy is one for those.
+
+        Parameters
+        ----------
+        sde : SDE
+            The equation, as in ``logpdf``.
+
+        Returns
+        -------
+        StepLaw
+            Its density, its distribution function, and the density of a step with no jump.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no formula for jumps.")
 
     def check(self, equation: ModelSpec) -> None:
         """Raise a ValueError if the strategy does not suit the equation.

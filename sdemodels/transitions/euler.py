@@ -5,6 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from sdemodels.jumps.fourier import EXPONENTIAL_LAWS, NORMAL_LAWS, Inversion
+from sdemodels.jumps.mixture import Mixture
+from sdemodels.jumps.step import JumpStep, StepLaw
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.features import DIFFUSIONS, JUMPS
 from sdemodels.transitions.normal import NormalApprox
 
 if TYPE_CHECKING:
@@ -15,9 +20,29 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Euler(NormalApprox):
-    """Normal, with mean x + drift dt and variance diffusion^2 dt."""
+    """Normal, with mean x + drift dt and variance diffusion^2 dt.
+
+    One state's jumps are added to that, as many as come at the rate and with the sizes that hold
+    where the step begins.
+    """
 
     name = "euler"
+    handles = DIFFUSIONS | {JUMPS}
+
+    def check(self, equation: ModelSpec) -> None:
+        laws = {*equation.dynamics.jump_laws}
+        if laws and (equation.states[1:] or not laws <= {*NORMAL_LAWS, *EXPONENTIAL_LAWS}):
+            raise ValueError(
+                "approx='euler' takes normal, fixed or exponential jumps of a single state, but "
+                f"the equation is {equation}. Use approx='auto' or 'qml'."
+            )
+
+    def law_with_jumps(self, sde: SDE) -> StepLaw:
+        laws, step = sde.dynamics.jump_laws, JumpStep(sde, is_frozen=True)
+        return Mixture(step) if len(laws) == 1 and laws[0] in NORMAL_LAWS else Inversion(step)
+
+    def logpdf(self, sde: SDE, x: Expr, y: Expr, dt: Expr) -> Expr:
+        return self.law_with_jumps(sde).logpdf() if sde.jumps else super().logpdf(sde, x, y, dt)
 
     def moments(self, sde: SDE, x: Expr, dt: Expr) -> tuple[Expr, Expr]:
-        return x + sde.drift * dt, sde.variance * dt
+        return x + sde.matched.drift * dt, sde.matched.variance * dt

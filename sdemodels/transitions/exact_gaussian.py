@@ -10,7 +10,7 @@ from sdemodels.moments.affine import gaussian_transition
 from sdemodels.moments.equations import ode_steps
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.exact_laws import Family
-from sdemodels.specification.features import PRICES
+from sdemodels.specification.features import JUMPS, PRICES
 from sdemodels.transitions.base import TransitionApprox, require_family
 from sdemodels.transitions.normal import NormalApprox
 
@@ -29,7 +29,7 @@ class ExactGaussian(NormalApprox):
     """
 
     name = "exact"
-    handles = GaussianFilter.handles | {PRICES}
+    handles = GaussianFilter.handles - {JUMPS} | {PRICES}
     is_exact = True
     may_be_multimodal = False
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sdemodels.filters.gaussian import GaussianFilter
 from sdemodels.moments.equations import conditional_moments, ode_steps
 from sdemodels.options import require_between
-from sdemodels.specification.features import PRICES
+from sdemodels.specification.features import JUMPS, PRICES
 from sdemodels.transitions.normal import NormalApprox
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class QML(NormalApprox):
     They have a closed form if drift and variance are affine. Otherwise the moment equations are
     integrated with as many steps as the estimate proves to need. With hidden states, missing
     entries or noise it is the Gaussian filter, which learns nothing from the size of a surprise.
+    Of any jumps, it sees only what they add to the mean and the variance.
 
     Parameters
     ----------
@@ -38,7 +39,7 @@ class QML(NormalApprox):
 
     nodes: int = 7
     name = "qml"
-    handles = GaussianFilter.handles | {PRICES}
+    handles = GaussianFilter.handles | {PRICES, JUMPS}
     may_be_multimodal = False
 
     def __post_init__(self) -> None:
@@ -48,7 +49,7 @@ class QML(NormalApprox):
         return ode_steps(equation)
 
     def moments(self, sde: SDE, x: Expr, dt: Expr) -> tuple[Expr, Expr]:
-        return conditional_moments(sde, self.nodes)
+        return conditional_moments(sde.matched, self.nodes)
 
     @property
     def filter(self) -> GaussianFilter:

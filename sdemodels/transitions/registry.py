@@ -16,8 +16,11 @@ from sdemodels.transitions.custom import CustomApprox
 from sdemodels.transitions.euler import Euler
 from sdemodels.transitions.exact_cir import ExactCIR
 from sdemodels.transitions.exact_gaussian import ExactGaussian, ExactLognormal
+from sdemodels.transitions.forward_equation import ForwardEquation
+from sdemodels.transitions.fourier import FourierInversion
 from sdemodels.transitions.gamma import Gamma
 from sdemodels.transitions.kessler import Kessler
+from sdemodels.transitions.poisson_mixture import PoissonMixture
 from sdemodels.transitions.qml import QML
 from sdemodels.transitions.quadrature_filter import QuadratureFilter
 from sdemodels.transitions.shoji_ozaki import ShojiOzaki
@@ -44,11 +47,14 @@ NAMED = {
         AitSahalia(),
         Spectral(),
         QuadratureFilter(),
+        FourierInversion(),
+        ForwardEquation(),
     )
 }
 #: The strategies that are plain data already, by class name.
 BUILT_IN: dict[str, type[TransitionApprox]] = {
-    kind.__name__: kind for kind in (*map(type, [*NAMED.values(), *EXACT.values()]), CustomApprox)
+    kind.__name__: kind
+    for kind in (*map(type, [*NAMED.values(), *EXACT.values()]), PoissonMixture, CustomApprox)
 }
 
 
@@ -72,6 +78,8 @@ def strategies_for(approx: Approx, spec: ModelSpec) -> tuple[TransitionApprox, .
 def automatic_routes(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
     """Give the strategies that "auto" tries in turn. The last is kept whatever its accuracy."""
     structure = spec.structure
+    if spec.dynamics.jumps:
+        return (_with_jumps(spec),)
     if is_panel(spec):
         return (ExactGaussian() if spec.is_gaussian else QML(),)
     if (exact := _exact(spec)) and suits(exact, spec):
@@ -105,7 +113,24 @@ def _as_built_in(approx: TransitionApprox) -> TransitionApprox | None:
     return parent(**options)
 
 
+def _with_jumps(spec: ModelSpec) -> TransitionApprox:
+    """Give the quickest strategy that has the true likelihood of a model with jumps."""
+    for approx in (PoissonMixture(), FourierInversion(), ForwardEquation()):
+        if suits(approx, spec):
+            return approx
+    reason = "it must have one state that is observed exactly"
+    if spec.is_one_exact_state:
+        reason = "the drift and the diffusion must have no kink, and no boundary may reflect"
+    others = [repr(name) for name, other in NAMED.items() if suits(other, spec)]
+    remedy = f"For an approximation, use approx={' or '.join(others)}." if others else ""
+    raise ValueError(
+        f"No route reaches the true likelihood of {spec}. With jumps, {reason}. {remedy}"
+    )
+
+
 def _exact(spec: ModelSpec) -> TransitionApprox | None:
+    if spec.dynamics.jumps:
+        return next((a for a in (PoissonMixture(), FourierInversion()) if suits(a, spec)), None)
     family = Family.GAUSSIAN if spec.structure.is_gaussian else spec.structure.family
     return EXACT[family] if family else None
 

@@ -22,7 +22,7 @@ from sdemodels.optimiser.records import Constraints
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
 from sdemodels.specification.coordinates import Kind
-from sdemodels.specification.features import DIFFUSIONS, require_handled
+from sdemodels.specification.features import DIFFUSIONS, JUMPS, require_handled
 from sdemodels.specification.parameters import Role
 
 
@@ -77,7 +77,8 @@ class EulerProfile:
         A working point inside the bounds, from which the profile can begin.
     """
 
-    handles = DIFFUSIONS
+    #: Jumps have starts of their own, which begin from those of the model without them.
+    handles = DIFFUSIONS | {JUMPS}
     _is_precise = False
 
     def __init__(self, spec: ModelSpec, region: Region) -> None:

@@ -66,12 +66,14 @@ def enough_substeps(draw: Draw) -> int:
     return max(enough, ROUGH_SUBSTEPS) if is_rough else enough
 
 
+def unfolded(support: Interval, fold: Interval) -> Interval:
+    """Give the support without the boundaries at which a step is folded back."""
+    return Interval(*(far if end in fold else end for end, far in zip(support, LINE, strict=True)))
+
+
 def matched_step(sde: SDE, folds: tuple[Interval, ...]) -> list[Expr]:
     h, x, size = sde.dt, sde.x, len(sde.starts)
-    supports = [
-        Interval(*(far if end in fold else end for end, far in zip(support, LINE, strict=True)))
-        for support, fold in zip(sde.dynamics.supports, folds, strict=True)
-    ]
+    supports = list(map(unfolded, sde.dynamics.supports, folds))
     pull = sde.drifts.jacobian(sde.starts) * sde.covariance
     mean = named("mean", x + h * sde.drifts + h**2 / 2 * sde.drifts.applyfunc(sde.generator))
     bend = pull + pull.T + sde.covariance.applyfunc(sde.generator)

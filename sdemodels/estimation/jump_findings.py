@@ -1,0 +1,47 @@
+"""What a user must know about a fit with jumps."""
+
+import numpy as np
+
+from sdemodels.estimation.jump_floor import Floor
+from sdemodels.estimation.jump_search import evident_gain, is_on_floor, plan_without_jumps
+from sdemodels.estimation.plan import FitPlan
+from sdemodels.estimation.search import maximise
+from sdemodels.optimiser.records import Optima
+from sdemodels.sample import Timing
+
+
+def floor_failure(plan: FitPlan, one: Optima, paths: np.ndarray, timing: Timing) -> str | None:
+    """Explain a fit that has found no maximum above the floor on the diffusion."""
+    if not (plan.spec.is_one_exact_state and is_on_floor(one)):
+        return None
+    floor = Floor.of(plan.spec, paths[0], timing)
+    cause = "jumps can explain nearly every step, and the few that they leave make a spike"
+    remedy = "Hold the diffusion or the rate of jumps with fixed=, or use a longer sample."
+    if floor.tick or floor.unchanged > 0.02:
+        ticks = f"the values move in ticks of {floor.tick:.3g}, and " if floor.tick else ""
+        cause = f"of rounding: {ticks}{floor.unchanged:.0%} of the changes are exactly zero"
+        remedy = "Use longer steps, such as weeks, over which the series moves several ticks."
+    return (
+        "The likelihood has no maximum above the floor on the diffusion, which is a standard "
+        f"deviation of {floor.deviation:.3g} in a step. It rises without bound as the diffusion "
+        f"vanishes, because {cause}. The estimates lie on that floor, and are not "
+        f"maximum-likelihood estimates. {remedy}"
+    )
+
+
+def lack_of_evidence(plan: FitPlan, one: Optima, paths: np.ndarray, timing: Timing) -> str | None:
+    """Say so if the model without jumps fits about as well."""
+    plain = plan_without_jumps(plan)
+    if plain is None or not plan.settings.maxiter:
+        return None
+    gain = max(one.llf[0] - maximise(plain, paths, timing).llf[0], 0.0)
+    if not gain < evident_gain(plan):
+        return None
+    form = plan.spec.structure.jumps
+    assert form is not None
+    names = ", ".join(plan.spec.names[j] for j in form.own if j in plan.region.estimated)
+    return (
+        f"The fit finds no evidence of jumps: they raise the log-likelihood by only {gain:.2f}, "
+        f"which chance often does. The estimates and errors of {names} mean little. Use the model "
+        "without jumps, or test it against this one with bootstrap_compare."
+    )
