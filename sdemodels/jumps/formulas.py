@@ -45,6 +45,13 @@ def _read(sde: SDE, part: Part) -> tuple[Expr, list[Expr]]:
     return (rate * up, [mean_up]) if part.sign > 0 else (rate * (1 - up), [mean_down])
 
 
+def _growth(sde: SDE, x: Expr) -> Expr:
+    """Build one over the distance in xi within which the equation changes its nature."""
+    if not sde.dynamics.supports[0].is_line:
+        return sym.S.One
+    return abs(sym.step("growth", (sde.variance.diff(sde.x) / sde.variance).xreplace({sde.x: x})))
+
+
 def _spacing(sde: SDE, xi: Expr) -> Expr:
     """Build the distance between nodes in the support's coordinate xi."""
     support = sde.dynamics.supports[0]
@@ -54,8 +61,7 @@ def _spacing(sde: SDE, xi: Expr) -> Expr:
     }
     variance = sym.Min(*(sym.step("c", c.xreplace({sde.x: x})) for c in sorted(times, key=str)))
     density = sym.step("density", slope**2 / (SPACING**2 * sde.dt * variance))
-    if not support.is_line:
-        density += sym.sqrt(sym.RESOLUTION) / LOG_SPACING**2
+    density += sym.sqrt(sym.RESOLUTION) * (_growth(sde, x) / LOG_SPACING) ** 2
     return sym.step("spacing", 1 / sym.sqrt(density))
 
 
@@ -122,9 +128,9 @@ def placement(sde: SDE) -> list[Expr]:
         squares.append(sym.step("square", mean**2 + variance))
     count = sym.step("count", sum(source.rate for source in sde.jumps) * step)
     jump = sym.sqrt(sym.step("square", sym.Max(*squares)) * sym.Max(count / 2, 1)) / here
-    support = sde.dynamics.supports[0]
-    lower = sym.step("lower", sym.Min(sym.alias(x), sym.alias(y)))
-    crowding = 0 if support.is_line else _spacing(sde, support.to_xi(lower)) / LOG_SPACING
+    to_xi = sde.dynamics.supports[0].to_xi
+    ends = [sym.step("crowding", _spacing(sde, to_xi(end)) * _growth(sde, end)) for end in (x, y)]
+    crowding = sym.Max(*ends) * sym.RESOLUTION**0.5 / LOG_SPACING
     return [_nodes_between(sde, x, y), there, drifted, jump, crowding]
 
 

@@ -25,11 +25,13 @@ from sdemodels.specification.law_text import EXACT
 
 #: The numbers of substeps.
 RESOLUTIONS = (1, 2, 4, 8, 16)
-#: The fewest starts, the points of an interpolation, and the error in a log density that it may
-#: show with one point less.
-STARTS, POINTS, ROUGHEST = 9, 6, 3e-3
-#: The most nodes in a lattice, and the numbers in the matrices that are held at once.
-MOST_NODES, MATRIX = 1500, 2**20
+#: The fewest starts, those of one interpolation, and the error in a log density that it may show
+#: with one start less.
+STARTS, NEAREST, ROUGHEST = 10, 8, 1e-3
+#: The nodes of an interpolation within one lattice.
+POINTS = 6
+#: The numbers in the matrices that are held at once.
+MATRIX = 2**20
 #: Half a substep diffuses so many nodes, which is enough for a log probability above the second.
 REACH, UNLIKELY = 12, -36.0
 #: The logarithm that stands for a probability of zero.
@@ -64,6 +66,16 @@ class Forward(NamedTuple):
 
     spec: ModelSpec
     strategy: Hashable
+    most_nodes: int
+
+    @np.errstate(all="ignore")
+    def nodes(self, *place: np.ndarray) -> int:
+        """Count the nodes of a lattice that would serve every row."""
+        rows = _Rows(self, *place, gradient=False, is_cumulative=False)
+        if not rows.is_valid.all():
+            return self.most_nodes
+        low, high, _ = rows.window(np.flatnonzero(rows.is_valid))
+        return high - low
 
     @np.errstate(all="ignore")
     def rows(self, *place: np.ndarray, gradient: bool) -> np.ndarray:
@@ -98,7 +110,8 @@ class _Rows:
         self, forward: Forward, *place: np.ndarray, gradient: bool, is_cumulative: bool
     ) -> None:
         (arguments, path, inputs), spec = place, forward.spec
-        self.equation, self.is_cumulative = Equation(*forward, arguments, gradient), is_cumulative
+        self.equation, self.is_cumulative = Equation(spec, forward.strategy, arguments, gradient), is_cumulative
+        self.most_nodes = forward.most_nodes
         n = inputs.shape[1]
         self.starts, ends = path[0, :n], path[0, -n:]
         if math.isfinite(arguments[STEP]):
@@ -117,10 +130,10 @@ class _Rows:
     def logs(self) -> np.ndarray:
         """Give the log probability of each row's end, by row, channel and lane."""
         logs = np.full((len(self.starts), *self.shape), np.nan)
-        rows = np.flatnonzero(self.is_valid & (abs(self.placement.offsets) < MOST_NODES))
+        rows = np.flatnonzero(self.is_valid & (abs(self.placement.offsets) < self.most_nodes))
         self._fill(logs, rows, REACH)
         if not self.is_cumulative:
-            self._fill(logs, rows[logs[rows, :, 0].max(axis=1) < UNLIKELY], MOST_NODES)
+            self._fill(logs, rows[logs[rows, :, 0].max(axis=1) < UNLIKELY], self.most_nodes)
         return logs
 
     def _fill(self, logs: np.ndarray, rows: np.ndarray, reach: int) -> None:
@@ -156,7 +169,7 @@ class _Rows:
         """Interpolate between so many starts, and estimate the error of that in each row."""
         xi = self.support.to_xi(self.starts[rows])
         low, span = xi.min(), np.ptp(xi)
-        count, points = (count, POINTS) if span else (1, 1)
+        count, points = (count, NEAREST) if span else (1, 1)
         starts = self.support.from_xi(low + np.linspace(0, span, count)).x
         table, first = self._table(starts, self.inputs[:, rows[:1]].repeat(count, 1), rows, reach)
         chosen, weights = around((xi - low) / (span or 1) * (count - 1), points, count)
@@ -165,7 +178,7 @@ class _Rows:
             return logs, np.zeros(len(rows))
         # The farthest start's term is the highest difference, times that start's weight.
         signs = special.comb(points - 1, range(points)) * (-1.0) ** np.arange(points)
-        last = abs(signs @ each) * abs(weights[:, [0, -1]]).min(axis=1, keepdims=True)
+        last = abs(signs @ each) * abs(weights[:, [0, -1]]).max(axis=1, keepdims=True)
         heights = logs[:, :, 0]
         heights = heights.reshape(len(rows), -1, 2)
         total = np.logaddexp(heights[..., :1], heights[..., 1:]).repeat(2, 2).reshape(len(rows), -1)
@@ -201,10 +214,10 @@ class _Rows:
         self, starts: np.ndarray, inputs: np.ndarray, rows: np.ndarray, reach: int
     ) -> tuple[np.ndarray, int]:
         """Give log probabilities by start, node, channel and lane, and the first node's number."""
-        low, high, is_crowded = self._window(rows)
-        if high - low > MOST_NODES:
+        low, high, is_crowded = self.window(rows)
+        if high - low > self.most_nodes:
             return np.full((len(starts), POINTS, *self.shape), np.nan), 0
-        reach, parts = MOST_NODES if is_crowded else reach, []
+        reach, parts = self.most_nodes if is_crowded else reach, []
         together = max(MATRIX // ((high - low) ** 2 * self.shape[1]), 1)
         for first in range(0, len(starts), together):
             stop_flag()
@@ -217,7 +230,7 @@ class _Rows:
         table[..., 0] = np.where(masses[..., 0] <= 1e-300, NOTHING, np.log(masses[..., 0]))
         return _cumulated(table[..., 0])[..., None] if self.is_cumulative else table, low
 
-    def _window(self, rows: np.ndarray) -> tuple[int, int, bool]:
+    def window(self, rows: np.ndarray) -> tuple[int, int, bool]:
         """Choose the nodes that hold all likely paths to these rows' ends."""
         offsets, _, drifted, jump, crowding = (field[rows] for field in self.placement)
         substeps = self.equation.substeps

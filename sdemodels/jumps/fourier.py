@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 #: The laws whose generating functions are known.
 NORMAL_LAWS, EXPONENTIAL_LAWS = (EXACT, "Normal"), ("Exponential", "DoubleExponential")
 #: The errors of the spacing and of the cut-off are below exp(-DIGITS) of the integrand's peak.
-DIGITS = 25
+DIGITS = 21
 #: A row that needs more nodes has no density.
 MOST_NODES = 20_000
 GOLDEN = (3 - math.sqrt(5)) / 2
@@ -51,7 +51,7 @@ class Inversion:
         height = sym.step("height", sym.frozen(sym.Max(still, exponent + sym.log(magnitude))))
         total = sym.step("total", sym.exp(still - height) + sym.exp(exponent - height) * integral)
         # Between the peaks of fixed jumps, the terms may cancel down to their rounding.
-        return sym.where(total > 1e-8, height + sym.log(total), sym.nan)
+        return sym.where(total > 1e-7, height + sym.log(total), sym.nan)
 
     def cdf(self) -> Expr:
         step, sde = self.step, self.step.sde

@@ -101,7 +101,7 @@ class Likelihood(NamedTuple):
             return filter_kernel(method, spec, *layout, counts_first=timing.counts_first)
         moves: Kernel
         if isinstance(approx, ForwardEquation):
-            moves = forward_kernel(spec, len(timing.inputs), gradient)
+            moves = forward_kernel(spec, approx, len(timing.inputs), gradient)
         else:
             moves = transition_kernel(_logpdf, spec, timing.regular, approx, gradient=gradient)
         if timing.counts_first:

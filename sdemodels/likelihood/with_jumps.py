@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 
 @lru_cache(maxsize=256)
-def forward_kernel(spec: ModelSpec, inputs: int, gradient: bool) -> CalledKernel:
+def forward_kernel(spec: ModelSpec, approx: ForwardEquation, inputs: int, gradient: bool) -> CalledKernel:
     """Give the kernel of the forward equation's log density, for so many lines of inputs."""
-    solver, size = ForwardEquation().solver(spec), len(spec.parameters)
+    solver, size = approx.solver(spec), len(spec.parameters)
 
     def evaluate(arguments: np.ndarray, path: np.ndarray, lines: np.ndarray, _: int) -> np.ndarray:
         return solver.rows(arguments, path, lines, gradient=gradient)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sdemodels.jumps.forward import RESOLUTIONS, Forward
+from sdemodels.options import require_between
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.exact_laws import Family
 from sdemodels.specification.features import JUMPS, ONE_DIFFUSION
@@ -17,15 +18,25 @@ class ForwardEquation(TransitionApprox):
     """The true density of one state with any jumps, up to a numerical tolerance.
 
     It solves the forward equation on a lattice, in substeps that take turns at diffusing and at
-    jumping. A fit halves the substeps and refines the lattice until the log-likelihood and the
-    estimates, in standard errors, move less than 0.04 and 0.01.
+    jumping. A fit halves the substeps and refines the lattice until the errors of the
+    log-likelihood and of the estimates, in standard errors, are below 0.04 and 0.01.
+
+    Parameters
+    ----------
+    most_nodes : int, default 1500
+        The density is NaN where it would need a larger lattice, as it does where jumps are some
+        hundred times as large as the diffusion's steps.
     """
 
+    most_nodes: int = 1500
     name = "forward"
     handles = ONE_DIFFUSION | {JUMPS}
     is_exact = True
     tolerance = 0.04
     cost = 2048
+
+    def __post_init__(self) -> None:
+        require_between("most_nodes", self.most_nodes, 50, 5000)
 
     def check(self, equation: ModelSpec) -> None:
         structure = equation.structure
@@ -52,4 +63,4 @@ class ForwardEquation(TransitionApprox):
             Family.LOGNORMAL.value: ExactLognormal(),
             Family.SQUARE_ROOT.value: ExactCIR(),
         }
-        return Forward(equation, exact.get(form.family, AitSahalia()))
+        return Forward(equation, exact.get(form.family, AitSahalia()), self.most_nodes)

@@ -1,8 +1,8 @@
 """Starts for an equation with jumps.
 
 The steps that stand out are taken for jumps, and the rest give the drift and the diffusion. Since
-the likelihood may have a maximum for rare large jumps and another for frequent small ones, there is
-a start for each.
+the likelihood may have a maximum for rare large jumps and another for frequent small ones, the
+first two starts are for those. The others lie between and beyond them.
 """
 
 from __future__ import annotations
@@ -25,8 +25,6 @@ from sdemodels.specification.text import parse
 
 #: A step stands out beyond so many standard deviations, and far out beyond the second number.
 OUT, FAR_OUT = 3.0, 5.5
-#: Frequent jumps come so often in a step, and leave the diffusion this share of the ordinary steps.
-FREQUENT, LEFT = 0.4, 0.75
 #: The rows at which a text is matched to its target, and the values of a parameter that are tried.
 TYPICAL, TRIED = 32, 801
 
@@ -112,15 +110,23 @@ def jump_starts(spec: ModelSpec, region: Region, path: np.ndarray, timing: Timin
 
 def guesses_from(surprises: np.ndarray, deviations: np.ndarray, step: float) -> Iterator[Guess]:
     """Guess at the jumps, from the steps' surprises and the diffusion's standard deviations."""
-    scores, span, counts = abs(surprises / deviations), step * len(surprises), set()
-    for threshold in (OUT, FAR_OUT):
-        count = max(int(np.count_nonzero(scores > threshold)), 2)
-        if count not in counts:
-            counts.add(count)
-            yield Guess(count / span, surprises[np.argpartition(scores, -count)[-count:]])
-    excess = np.mean(surprises**2) - np.mean((LEFT * deviations) ** 2)
-    factor = math.sqrt(max(excess / np.mean(surprises**2), 0.1) / FREQUENT)
-    yield Guess(FREQUENT / step, surprises * factor, LEFT)
+    scores, total = abs(surprises / deviations), np.mean(surprises**2)
+
+    def largest(count: float, diffusion: float = 1.0) -> Guess:
+        count = max(int(count), 2)
+        sizes = surprises[np.argpartition(scores, -count)[-count:]]
+        return Guess(count / len(scores) / step, sizes, diffusion)
+
+    def frequent(count: float, diffusion: float) -> Guess:
+        share = max(1 - np.mean((diffusion * deviations) ** 2) / total, 0.1)
+        return Guess(count / step, surprises * math.sqrt(share / count), diffusion)
+
+    far_out = np.count_nonzero(scores > FAR_OUT)
+    yield largest(far_out)
+    yield frequent(0.4, 0.75)
+    yield largest(max(np.count_nonzero(scores > OUT), 2 * far_out, 5))
+    yield largest(len(scores) / 8, 0.85)
+    yield frequent(1.2, 0.45)
 
 
 def with_jumps(

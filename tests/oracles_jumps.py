@@ -1,0 +1,95 @@
+"""Laws and paths with jumps, from NumPy and SciPy alone."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+
+def normal(mean, sd):
+    """Give E[exp(s J)] for normal jumps."""
+    return lambda s: np.exp(s * mean + (s * sd) ** 2 / 2)
+
+
+def double_exponential(p_up, up, down):
+    return lambda s: p_up / (1 - s * up) + (1 - p_up) / (1 + s * down)
+
+
+def by_quadrature(sizes, weights):
+    return lambda s: np.exp(s[..., None] * sizes) @ (weights / weights.sum())
+
+
+class Affine(NamedTuple):
+    """dz = (level + slope z) dt + sqrt(noise + noise_slope z) dW + J dN(rate + rate_slope z).
+
+    ``level`` and ``rate`` may be functions of the time since the step began.
+    """
+
+    level: float | Callable
+    slope: float
+    noise: float
+    rate: float | Callable
+    transform: Callable
+    noise_slope: float = 0.0
+    rate_slope: float = 0.0
+
+    def characteristic(self, u, x, dt, steps=40):
+        """Solve Riccati's equations backward from the end, by Runge and Kutta's method."""
+
+        def rates(left, b):
+            level, rate = (f(dt - left) if callable(f) else f for f in (self.level, self.rate))
+            jumps = self.transform(b) - 1
+            return np.array(
+                [
+                    level * b + self.noise * b**2 / 2 + rate * jumps,
+                    self.slope * b + self.noise_slope * b**2 / 2 + self.rate_slope * jumps,
+                ]
+            )
+
+        both, h = np.array([0j * u, 1j * u]), dt / steps
+        for left in h * np.arange(steps):
+            k1 = rates(left, both[1])
+            k2 = rates(left + h / 2, both[1] + h / 2 * k1[1])
+            k3 = rates(left + h / 2, both[1] + h / 2 * k2[1])
+            both += h / 6 * (k1 + 2 * k2 + 2 * k3 + rates(left + h, both[1] + h * k3[1]))
+        return np.exp(both[0] + np.multiply.outer(x, both[1]))
+
+    def _terms(self, y, x, dt, width, reach):
+        sd = np.sqrt((self.noise + self.noise_slope * np.min(x)) * dt)
+        spacing = 2 * np.pi / width
+        u = spacing * (0.5 + np.arange(int(reach / sd / spacing)))
+        waves = np.exp(-1j * np.multiply.outer(y, u))
+        return u, self.characteristic(u, x, dt) * waves * spacing / np.pi
+
+    def logpdf(self, y, x, dt, width, reach=9):
+        """Invert on the real line, for a law that is negligible ``width`` away from each y."""
+        return np.log(self._terms(y, x, dt, width, reach)[1].real.sum(axis=-1))
+
+    def cdf(self, y, x, dt, width, reach=9):
+        u, terms = self._terms(y, x, dt, width, reach)
+        return 0.5 - (terms.imag / u).sum(axis=-1)
+
+
+def merton_terms(returns, params, dt, terms=60):
+    """Give the log density of each log return together with each number of jumps."""
+    mu, sigma, intensity, mean, sd = params
+    drift = mu - sigma**2 / 2 - intensity * np.expm1(mean + sd**2 / 2)
+    n = np.arange(terms)[:, None]
+    given = stats.norm.logpdf(returns, drift * dt + n * mean, np.sqrt(sigma**2 * dt + n * sd**2))
+    return stats.poisson.logpmf(n, intensity * dt) + given
+
+
+def merton_logpdf(returns, params, dt, terms=60):
+    return special.logsumexp(merton_terms(returns, params, dt, terms), axis=0)
+
+
+def vasicek_jumps_path(params, n, dt, seed):
+    """Draw each step's jumps at uniform moments, and let them fade."""
+    (kappa, mu, sigma, intensity, mean, sd), rng = params, np.random.default_rng(seed)
+    decay, path = np.exp(-kappa * dt), [mu]
+    for count in rng.poisson(intensity * dt, n):
+        jumps = rng.normal(mean, sd, count) @ decay ** rng.random(count)
+        noise = sigma * np.sqrt((1 - decay**2) / (2 * kappa)) * rng.standard_normal()
+        path.append(mu + (path[-1] - mu) * decay + noise + jumps)
+    return np.array(path)
