@@ -39,7 +39,7 @@ from sdemodels.prediction.ranges import RowKey
 from sdemodels.prediction.residual_checks import ResidualChecks, check_residuals
 from sdemodels.prediction.scenarios import scenarios
 from sdemodels.prediction.states import States
-from sdemodels.reporting import diagnostics, figures
+from sdemodels.reporting import coefficients, diagnostics, figures
 from sdemodels.reporting.report import Report
 from sdemodels.reporting.summary import WaldTests, summarise
 from sdemodels.simulation.paths import PathOptions
@@ -860,6 +860,29 @@ class SDEResults(Implications, GenericLikelihoodModelResults):
             The figure.
         """
         return figures.plot_states(self._fit, self.states, which, alpha, fig)
+
+    def plot_coefficients(
+        self, alpha: float = 0.05, *, rng: Seed = 0, fig: Figure | None = None
+    ) -> Figure:
+        """Draw the fitted drift, diffusion and stationary density, over kernel estimates.
+
+        It is for one exactly observed state, whose equation has no time or covariates.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            At each level, a band covers with probability 1 - alpha.
+        rng : int or Generator, default 0
+            A seed for the paths behind the density's band.
+        fig : matplotlib.figure.Figure, optional
+            A figure to draw on, in place of a new one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        return coefficients.plot_coefficients(self._fit, read_alpha(alpha), rng, fig)
 
     def plot_transition(
         self,

@@ -1,4 +1,4 @@
-"""The mean and the standard deviation of one state's stationary law, in levels."""
+"""One state's stationary law: its mean and standard deviation in levels, and its density."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdemodels.prediction.rays import LoneDiffusion, moves_alone
+from sdemodels.prediction.rays import LoneDiffusion, Ray, moves_alone
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.boundaries import has_mirror
 from sdemodels.specification.moment_system import StateMoments, moment_systems
@@ -51,24 +51,46 @@ def _solved(spec: ModelSpec, state: int, systems: StateMoments, params: np.ndarr
 
 
 @np.errstate(all="ignore")
-def _integrated(spec: ModelSpec, state: int, params: np.ndarray) -> tuple[float, float]:
-    """Integrate the speed density outward from its mode, on both sides."""
-    diffusion = LoneDiffusion(spec, params, state)
+def stationary_density(spec: ModelSpec, params: np.ndarray, x: np.ndarray) -> np.ndarray | None:
+    """Give a lone diffusion's stationary density on the equation's own scale, if it has one."""
+    if not moves_alone(spec, 0):
+        return None
+    diffusion = LoneDiffusion(spec, params)
+    (below, above), log_mass = _speed_measure(diffusion)
+    if np.isnan(log_mass):
+        return None
+    places, xi = np.append(below.xi[::-1], above.xi), diffusion.support.to_xi(x)
+    logs = np.append(below.log_speed[::-1], above.log_speed)
+    at_x = np.interp(xi, places, logs, left=-np.inf, right=-np.inf)
+    return np.exp(at_x - log_mass - diffusion.support.log_slope(xi))
+
+
+def _speed_measure(diffusion: LoneDiffusion) -> tuple[list[Ray], float]:
+    """Give rays down and up from the mode, and the log of their mass if there is a long-run law."""
     mode = diffusion.mode()
     rays = [diffusion.ray(mode, side, diffusion.unit(mode, side)) for side in (-1, 1)]
     peak = max(ray.log_speed.max() for ray in rays)
+    mass = sum(ray.integral(np.exp(ray.log_speed - peak)) for ray in rays)
+    is_proper = np.isfinite(mass) and not any(ray.may_escape for ray in rays)
+    return rays, peak + np.log(mass) if is_proper else np.nan
+
+
+@np.errstate(all="ignore")
+def _integrated(spec: ModelSpec, state: int, params: np.ndarray) -> tuple[float, float]:
+    """Integrate the speed density outward from its mode, on both sides."""
+    diffusion = LoneDiffusion(spec, params, state)
+    rays, log_mass = _speed_measure(diffusion)
+    if np.isnan(log_mass):
+        return np.nan, np.nan
     levels = [diffusion.support.from_xi(ray.xi).x for ray in rays]
     if spec.dynamics.logged[state]:
         levels = list(np.exp(levels))
 
     def moment(centre: float, power: int) -> float:
         return sum(
-            ray.integral((x - centre) ** power * np.exp(ray.log_speed - peak))
+            ray.integral((x - centre) ** power * np.exp(ray.log_speed - log_mass))
             for ray, x in zip(rays, levels, strict=True)
         )
 
-    mass = moment(0.0, 0)
-    if not np.isfinite(mass) or any(ray.may_escape for ray in rays):
-        return np.nan, np.nan
-    mean = levels[0][0] + moment(levels[0][0], 1) / mass
-    return mean, np.sqrt(moment(mean, 2) / mass) if np.isfinite(mean) else abs(mean)
+    mean = levels[0][0] + moment(levels[0][0], 1)
+    return mean, np.sqrt(moment(mean, 2)) if np.isfinite(mean) else abs(mean)

@@ -19,6 +19,8 @@ GREEK = {name: f"\\{name}" for name in f"{_SMALL} {_CAPITAL}".split()} | {"lam":
 _OPERATORS = {"exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "min", "max"}
 _RELATIONS = {"=": " = ", "~": r" \sim ", ",": r",\ ", "+": " + ", "-": " - "}
 _TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|\w+|\*\*|\S")
+#: What drives an equation: time, a Brownian motion, or a count of jumps with its rate.
+_DRIVER = re.compile(r"t|[A-Z][0-9]*")
 _SUBSCRIPTED = re.compile(r"([A-Za-z]+)(?:_(\w+)|([0-9]+))")
 
 
@@ -123,14 +125,14 @@ class _Reader:
             return rf"{digits} \cdot 10^{{{int(power)}}}" if power else digits
         if not token.isidentifier():
             raise SyntaxError(token)
-        if token not in self.names and self.take("("):
-            return _call(ALIASES.get(token, token), self.closed())
-        if token not in self.names and token.startswith("d"):
-            if token == "d":
-                return rf"\mathrm{{d}}\,{self.atom()}"
-            if token[1:] in self.names or re.fullmatch(r"t|[A-Z][0-9]*", token[1:]):
-                return rf"\mathrm{{d}}{symbol(token[1:])}"
-        return symbol(token)
+        if token in self.names:
+            return symbol(token)
+        if token == "d":
+            return rf"\mathrm{{d}}\,{self.atom()}"
+        if token[0] == "d" and (token[1:] in self.names or _DRIVER.fullmatch(token[1:])):
+            rate = f"({self.closed()})" if self.take("(") else ""
+            return rf"\mathrm{{d}}{symbol(token[1:])}{rate}"
+        return _call(ALIASES.get(token, token), self.closed()) if self.take("(") else symbol(token)
 
     def closed(self) -> str:
         """Read up to the bracket that closes."""

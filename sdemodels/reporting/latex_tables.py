@@ -3,12 +3,10 @@
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
 
+from sdemodels.reporting.blocks import Block, Rows
 from sdemodels.reporting.latex_math import symbol, with_greek
 from sdemodels.reporting.latex_text import Typeset, escaped
-
-Rows = Sequence[Sequence[str]]
 
 #: The characters in a line of a plain article, at each size of type.
 SIZES = {r"\small": 72, r"\footnotesize": 79, r"\scriptsize": 88}
@@ -20,20 +18,13 @@ _NUMBER = re.compile(r"(\(?)(-?)(\d+(?:\.\d+)?|inf)(?:e([-+]\d+))?(\)?)")
 _HEADINGS = {"z": r"\(z\)", "t": r"\(t\)", "P>|z|": r"\(P>|z|\)", "P>|t|": r"\(P>|t|\)"}
 
 
-class Block(NamedTuple):
-    """Tables with the same columns, one under another, and the positions of their header rows."""
-
-    rows: Rows
-    headers: set[int]
-
-
 def latex_report(
     title: str, facts: Rows, blocks: Sequence[Block], notes: Sequence[str], symbols: Collection[str]
 ) -> str:
     """Write the parts of a report, with the parameters that ``symbols`` names as mathematics."""
     lines = [r"\begin{center}", rf"\textbf{{{escaped(title)}}}\par\nopagebreak\smallskip"]
     lines += [r"\small\setlength{\tabcolsep}{2pt}", *_facts(facts)]
-    parts = [part for block in blocks for part in _cut_to_width(block)]
+    parts = [part for block in blocks for part in block.cut(_width, max(SIZES.values()))]
     for k, part in enumerate(parts, start=1):
         # The next table's rule closes a short one, but a page may end after a long one.
         lines += _table(part, symbols, is_closed=k == len(parts) or len(part.headers) > 1)
@@ -56,20 +47,6 @@ def _facts(facts: Rows) -> Iterator[str]:
         else:
             yield rf"{escaped(label)} & \multicolumn{{3}}{{p{{0.75\linewidth}}@{{}}}}{{{text}}} \\"
     yield r"\end{tabular*}\par\nopagebreak"
-
-
-def _cut_to_width(block: Block) -> Iterator[Block]:
-    """Share the columns evenly among as few tables as will fit. Each repeats the labels."""
-    count = len(block.rows[0]) - 1
-    for parts in range(1, count + 1):
-        size = math.ceil(count / parts)
-        cuts = [
-            block._replace(rows=[[row[0], *row[first : first + size]] for row in block.rows])
-            for first in range(1, count + 1, size)
-        ]
-        if size == 1 or all(_width(cut) <= max(SIZES.values()) for cut in cuts):
-            yield from cuts
-            return
 
 
 def _width(block: Block) -> int:

@@ -8,16 +8,18 @@ from collections.abc import Callable, Mapping
 from sdemodels.reporting.report import Report
 
 STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #222; max-width: 62rem; margin: 2rem auto;
+body { font: 14px/1.45 system-ui, sans-serif; color: #222; max-width: 62rem; margin: 2rem auto;
        padding: 0 1rem; }
-table { border-collapse: collapse; margin: 1.2rem 0; border-block: 2px solid #222;
+table { width: 100%; border-collapse: collapse; margin: 1.2rem 0; border-block: 2px solid #222;
         font-variant-numeric: tabular-nums; }
 caption { font-size: 1.5rem; font-weight: 600; text-align: left; padding-bottom: .6rem; }
-th, td { padding: .15rem .9rem; text-align: right; vertical-align: top; min-width: 6rem; }
-th:first-child { text-align: left; min-width: 10rem; }
-table + table tr:first-child { border-bottom: 1px solid #222; }
+th, td { padding: .15rem .3rem; text-align: right; vertical-align: top; }
+th:first-child { text-align: left; font-weight: normal; width: 22%; }
+table + table td { white-space: nowrap; }
+table + table tr:first-child th { border-bottom: 1px solid #222; font-weight: 600;
+                                  vertical-align: bottom; }
 p, figcaption { color: #555; font-size: .9rem; }
-figure { margin: 2rem 0; }
+figure { margin: 2rem 0; break-inside: avoid; }
 img { max-width: 100%; }
 """
 

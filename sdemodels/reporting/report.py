@@ -7,14 +7,15 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 
 from statsmodels.iolib.summary import Summary
 from statsmodels.iolib.table import SimpleTable
 
-from sdemodels.reporting.latex_tables import Block, Rows, latex_report
+from sdemodels.reporting.blocks import Block, Rows, blocks_of
+from sdemodels.reporting.latex_tables import latex_report
 
-WIDTH = 78
+#: The usual width of the text, and that beyond which a table is cut in parts.
+WIDTH, WIDEST = 78, 120
 #: A lone sign counts, as it stands for a number that is missing.
 _SIGNED_NUMBER = re.compile(r"[+-](inf|[\d.]+(e[+-]?\d+)?%?)?")
 
@@ -57,11 +58,12 @@ class Report(Summary):
         Returns
         -------
         str
-            Lines of 78 characters, or wider if a table needs it.
+            Lines of 78 characters, or up to 120 if a table needs it.
         """
-        width = max([WIDTH, *(len(_align(rows)[0]) for rows, _ in self._blocks())])
+        blocks = [part for block in blocks_of(self._grids) for part in block.cut(_width, WIDEST)]
+        width = max([WIDTH, *map(_width, blocks)])
         lines = [self.title.center(width).rstrip(), "=" * width, *self._fact_lines(width)]
-        for rows, headers in self._blocks():
+        for rows, headers in blocks:
             for i, line in enumerate(_align(rows, width)):
                 lines += ["=" * width, line, "-" * width] if i in headers else [line.rstrip()]
         lines.append("=" * width)
@@ -89,7 +91,9 @@ class Report(Summary):
         lines = ['<table class="simpletable">', f"<caption>{html.escape(self.title)}</caption>"]
         lines += [row(cells, ["th", "td"] * 2, ' style="text-align:left"') for cells in self._facts]
         for header, *rows in self._grids:
-            lines += ["</table>", '<table class="simpletable">', row(header, ["th"] * len(header))]
+            # A name such as OrnsteinUhlenbeck may break at its capitals.
+            heading = re.sub(r"(?<=[a-z])(?=[A-Z])", "<wbr>", row(header, ["th"] * len(header)))
+            lines += ["</table>", '<table class="simpletable">', heading]
             lines += [row(cells, ["th", *["td"] * len(cells)]) for cells in rows]
         notes = [f"<p>{html.escape(note)}</p>" for note in self._notes()]
         return "\n".join([*lines, "</table>", *notes])
@@ -103,7 +107,8 @@ class Report(Summary):
             Tables for a document that loads booktabs, as statsmodels' are. Parameters and
             equations are mathematics, and a table that is too wide for a page is cut in parts.
         """
-        return latex_report(self.title, self._facts, self._blocks(), self._notes(), self._symbols)
+        blocks = blocks_of(self._grids)
+        return latex_report(self.title, self._facts, blocks, self._notes(), self._symbols)
 
     def as_csv(self) -> str:
         """Write the report as comma-separated values.
@@ -119,17 +124,6 @@ class Report(Summary):
         rows += [[note] for note in self._notes()]
         csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
         return text.getvalue()
-
-    def _blocks(self) -> list[Block]:
-        """Neighbouring tables with the same columns share them: their rows, and their headers."""
-        blocks = []
-        for _, alike in groupby(self._grids, key=lambda grid: tuple(grid[0][1:])):
-            rows, headers = list[Sequence[str]](), set()
-            for grid in alike:
-                headers.add(len(rows))
-                rows += grid
-            blocks.append(Block(rows, headers))
-        return blocks
 
     def _notes(self) -> list[str]:
         return self.notes + ([self.extra_txt] if self.extra_txt else [])
@@ -154,6 +148,10 @@ def _inert(cell: str) -> str:
     """Mark text as text where a spreadsheet would take it for a formula. Numbers stay numbers."""
     is_formula = cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula and not _SIGNED_NUMBER.fullmatch(cell) else cell
+
+
+def _width(block: Block) -> int:
+    return len(_align(block.rows)[0])
 
 
 def _align(grid: Rows, width: int = 0) -> list[str]:

@@ -180,6 +180,7 @@ def test_nine_models_have_one_note_for_each_matter_and_a_figure_of_one_page(path
     nine = compare([*fits, GBM(path, dt=DT).fit()], reps=39, alpha=0.25, rng=0)
     assert sum("left the support" in note for note in nine.summary().notes) == 1
     assert len(nine.summary().notes) <= 3
+    assert max(map(len, str(nine).splitlines())) <= 120
     figure = nine.plot()
     assert len(figure.axes) == 10
     assert (figure.get_size_inches() <= [8, 10]).all()

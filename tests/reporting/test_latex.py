@@ -40,6 +40,7 @@ def test_a_name_becomes_its_symbol(name, latex):
         ("a / (b * c)", r"\frac{a}{b\,c}"),
         ("(a + b) / c / x", r"\frac{\frac{a + b}{c}}{x}"),
         ("(a) * (b) / c", r"\frac{(a)\,(b)}{c}"),
+        ("Normal(a, b) dN(c)", r"\textrm{Normal}(a,\ b)\,\mathrm{d}N(c)"),
         ("-x^2", "-x^{2}"),
         ("(-x)**-a", "(-x)^{-a}"),
         ("x^a^b * c", r"x^{a^{b}}\,c"),
