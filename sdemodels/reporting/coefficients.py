@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-#: The fewest transitions that say anything without a model, and the paths behind the density's band.
+#: The fewest transitions for kernel estimates, and the paths behind the density's band.
 FEWEST, PATHS = 50, 400
 
 

@@ -13,9 +13,9 @@ body { font: 14px/1.45 system-ui, sans-serif; color: #222; max-width: 62rem; mar
 table { width: 100%; border-collapse: collapse; margin: 1.2rem 0; border-block: 2px solid #222;
         font-variant-numeric: tabular-nums; }
 caption { font-size: 1.5rem; font-weight: 600; text-align: left; padding-bottom: .6rem; }
-th, td { padding: .15rem .3rem; text-align: right; vertical-align: top; }
-th:first-child { text-align: left; font-weight: normal; width: 22%; }
-table + table td { white-space: nowrap; }
+th, td { padding: .15rem .3rem; text-align: right; vertical-align: top; font-weight: normal; }
+th:first-child { text-align: left; width: 24%; }
+table + table td { white-space: nowrap; width: 8%; }
 table + table tr:first-child th { border-bottom: 1px solid #222; font-weight: 600;
                                   vertical-align: bottom; }
 p, figcaption { color: #555; font-size: .9rem; }
