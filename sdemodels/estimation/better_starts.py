@@ -8,6 +8,7 @@ import numpy as np
 from sdemodels.estimation.restarts import FEW_ROWS, NO_RESTARTS, Climber, RestartPolicy
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.estimation.starts.profile import Starts
+from sdemodels.estimation.starts.thresholds import CHANCE, is_at_fringe
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.optimiser.records import Settings
 from sdemodels.sample import Timing
@@ -97,5 +98,6 @@ def _likeliest(
 ) -> np.ndarray:
     points = np.unique(np.concatenate(candidates, axis=1), axis=1)
     heights = climber.totals(points, paths, timing)[..., 0]
+    heights = heights - CHANCE * is_at_fringe(climber.profile, points, paths)
     best = np.where(np.isnan(heights), -np.inf, heights).argmax(axis=1)
     return points[np.arange(len(paths)), best, None]

@@ -24,7 +24,7 @@ def span_cusps(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timi
         # The climb's last step is unseen, and was not negligible.
         here = climber.totals(optima.points[row, None, None], paths[row, None], timing)
         optima.totals[row] = here[0, 0]
-        if basis is None:
+        if basis is None or not len(basis):
             continue
         probes = optima.points[row] + np.vstack([basis, -basis])
         totals = climber.totals(probes[None], paths[row, None], timing)[0]

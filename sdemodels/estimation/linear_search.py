@@ -15,6 +15,7 @@ from sdemodels.estimation.ridges import FLAT, across_ridges
 from sdemodels.estimation.special_cases import beat_noiseless_fits
 from sdemodels.estimation.starts.automatic import euler_starts, plain_params
 from sdemodels.estimation.starts.landscape import Landscape, Survey
+from sdemodels.estimation.starts.measured import unclimbed
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.estimation.starts.roles import may_cycle
 from sdemodels.estimation.starts.speeds import SpeedSearch
@@ -46,7 +47,9 @@ def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
         guess = natural(starts.points[0, 0])
         guess = np.where(np.isfinite(guess), guess, np.nan_to_num(plain_params(profile)))
         search = SpeedSearch(Surface(climber.likelihood, path[0], timing), profile.region, guess)
-        summits = search.summits(natural(best.points))
+        summits = search.summits(natural(best.points), natural(unclimbed(profile, path[0], timing)))
+        if summits.heights[0] == -np.inf and not np.isfinite(best.llf[0]):
+            continue
         if not _is_credible(search.landscape, best, summits.heights[0]):
             best = Optima.empty(1, *profile.region.sizes)
         for k in np.flatnonzero(summits.heights > summits.heights[0] - OUT_OF_REACH):

@@ -33,7 +33,7 @@ def nudge(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -
 def _newton(climber: Climber, one: Optima, path: np.ndarray, timing: Timing) -> bool:
     """Step while the likelihood rises. On a cusp, the top is where it no longer does."""
     normals, floors = climber.profile.region.constraints
-    has_cusps = climber.likelihood.spec.structure.has_cusps
+    has_cusps = climber.likelihood.has_cusps
     for _ in range(MOST_STEPS):
         step = one.basis[0] @ one.totals[0, 1:]
         point = one.points[0] + step @ one.basis[0]

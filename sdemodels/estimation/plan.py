@@ -88,7 +88,7 @@ class Route(NamedTuple):
 
         if approx.tolerance > COARSE_SCHEME:
             settings = settings._replace(tolerance=AMPLE)
-        if spec.structure.has_cusps:  # The other checks need its verdict.
+        if likelihood.has_cusps:  # The other checks need its verdict.
             checks.insert(0, span_cusps)
             if approx.needs_close_start:
                 settings = settings._replace(tolerance=HANDOVER)

@@ -154,7 +154,7 @@ def resume(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) 
     else:
         again = climber.climb(starts, NO_RESTARTS, paths, timing)
     polish(climber, again, paths, timing)
-    if climber.likelihood.spec.structure.has_cusps:
+    if climber.likelihood.has_cusps:
         span_cusps(climber, again, paths, timing)
     for field in ("llf_error", "estimate_error"):
         again.outcomes[field] = optima.outcomes[field]

@@ -48,13 +48,18 @@ class Outset(NamedTuple):
     def cov(self) -> Matrix:
         return self.start.cov + self.given
 
-    def explaining(self, has: Expr, scales: Matrix, slopes: Matrix) -> Sight:
+    def explaining(self, has: Expr, scales: Matrix, spare: Matrix, slopes: Matrix) -> Sight:
         """Say whether the ``Start`` can explain an entry with these slopes, and how.
 
         A wandering direction does if one can, else the stationary law, and else a direction
-        without noise. ``scales`` are the states' variances, beside which rounding is judged.
+        without noise. ``scales`` are the states' variances, beside which rounding is judged. Where
+        rounding has hidden a stationary variance, one of the ``spare`` directions stands for it.
         """
-        return self._explanations(has, scales, slopes)[0]
+        (is_flat, gain, left), _, _ = self._explanations(has, scales, slopes)
+        if not spare.cols:
+            return Sight(is_flat, gain, left)
+        by_spare = sight(spare, slopes, has)
+        return Sight(sym.Or(is_flat, by_spare.is_seen), choose(is_flat, gain, by_spare.gain), left)
 
     def replacing(
         self, i: int, value: Expr, variance: Expr, has: Expr, scales: Matrix
@@ -66,17 +71,22 @@ class Outset(NamedTuple):
         gain[i] = sym.step("seen", sym.where(has, 1, 0))
         return self._moved(line, gain, gain, wandering, quiet), gain
 
-    def seeing(self, entry: Entry, scales: Matrix) -> Outset:
-        """Take in an entry: alone if the ``Start`` can explain it, and else weighed."""
-        flat = partial(self.explaining, entry.has, scales)
+    def seeing(self, entry: Entry, scales: Matrix, spare: Matrix) -> tuple[Outset, Matrix]:
+        """Take in an entry: alone if the ``Start`` can explain it, and else weighed.
+
+        The entry's slopes come back too.
+        """
+        flat = partial(self.explaining, entry.has, scales, spare)
         line = linearise(entry, self.start.mean, self.cov, flat)
-        (is_flat, gain, _), wandering, quiet = self._explanations(entry.has, scales, line.slopes)
+        is_flat, gain, _ = flat(line.slopes)
+        _, wandering, quiet = self._explanations(entry.has, scales, line.slopes)
         cross = named("cross", self.given * line.slopes.T)
         total = sym.step("total", (line.slopes * cross)[0] + line.variance)
         if cross.is_zero_matrix:
-            return self._moved(line, gain, gain, wandering, quiet)
+            return self._moved(line, gain, gain, wandering, quiet), line.slopes
         weighs = sym.And(entry.has, sym.Not(is_flat), total > TINY)
-        return self._moved(line, gain, choose(weighs, cross / total, gain), wandering, quiet)
+        weighed = choose(weighs, cross / total, gain)
+        return self._moved(line, gain, weighed, wandering, quiet), line.slopes
 
     def _explanations(
         self, has: Expr, scales: Matrix, slopes: Matrix
@@ -148,12 +158,19 @@ def after_first_row(symbols: FilterSymbols) -> tuple[Matrix, Matrix, Matrix]:
     initial = symbols.spec.initial
     outset = before_first_row(symbols.sde, initial, symbols.row, symbols.variables)
     scales, declared = outset.cov.diagonal(), (*initial.given, *initial.stationary)
+    # The directions that no entry has yet seen. By default, noise reaches all but the quiet ones.
+    size, is_plain = len(outset.start.mean), not (initial.entries or outset.start.quiet.cols)
+    spare = (
+        sym.eye(size) if is_plain and not symbols.spec.observation.is_direct else sym.zeros(size, 0)
+    )
     for entry in symbols.entries:
         if entry.state is None or entry.state in declared:
-            outset = outset.seeing(entry, scales)
-            continue
-        noise = linearise(entry, outset.start.mean, outset.cov).variance
-        outset, _ = outset.replacing(entry.state, entry.value, noise, entry.has, scales)
+            outset, slopes = outset.seeing(entry, scales, spare)
+        else:
+            noise = linearise(entry, outset.start.mean, outset.cov).variance
+            outset, _ = outset.replacing(entry.state, entry.value, noise, entry.has, scales)
+            slopes = unit_slopes(size, entry.state)
+        spare = _nonzero(sight(spare, slopes, entry.has).left)
     (mean, cov, wandering, quiet), given = outset
     return mean, cov + given, _nonzero(wandering.row_join(quiet))
 

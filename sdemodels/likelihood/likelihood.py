@@ -72,6 +72,12 @@ class Likelihood(NamedTuple):
         return least_divisions(self.spec, params, timing.steps, timing.exogenous)
 
     @property
+    def has_cusps(self) -> bool:
+        """Whether the score jumps. Unless the density is exact, it does as a kink passes a node."""
+        structure = self.spec.structure
+        return structure.has_cusps or (structure.has_moving_kinks and not self.approx.is_exact)
+
+    @property
     def cost(self) -> int:
         """Roughly how many times longer a fit takes than with a plain formula."""
         if self.spec.uncertain:

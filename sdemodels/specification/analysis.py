@@ -52,6 +52,7 @@ def analyse(sde: SDE) -> dict[str, Any]:
         "has_moving_kinks": any(kink.has(*sde.parameters.values()) for kink in kinks),
         "has_unlocated_kinks": bool(kinks) and sde.kinks is None,
         "has_cusps": _has_cusps(sde),
+        "thresholds": _thresholds(sde),
         "jump_places": _jump_places(sde),
         "time_shapes": sorted(
             {
@@ -96,6 +97,15 @@ def _has_cusps(sde: SDE) -> bool:
     """Say whether a kink in the diffusion, or a jump in the drift, moves with the parameters."""
     switches = find_switches([*sde.covariance, *sde.drifts.atoms(signum)])
     return any(s.has(*sde.starts) and s.has(*sde.parameters.values()) for s in switches)
+
+
+def _thresholds(sde: SDE) -> list[str]:
+    """Give the expressions in one state and the parameters whose signs choose between pieces."""
+    if len(sde.starts) > 1:
+        return []
+    switches = find_switches([*sde.drifts, *sde.covariance])
+    moving = [s for s in switches if s.has(*sde.starts) and s.has(*sde.parameters.values())]
+    return [as_text(s) for s in moving if not s.has(*sde.exogenous)]
 
 
 def _jump_places(sde: SDE) -> list[int]:

@@ -58,6 +58,8 @@ class Structure:
         with the parameters; and whether one's place has no formula.
     has_cusps
         Whether the log-likelihood has a cusp wherever a threshold meets an observation.
+    thresholds
+        For one state, the expressions that change sign at each kink that moves.
     jump_places
         The parameters that move the place of a jump in the diffusion.
     time_shapes
@@ -90,6 +92,7 @@ class Structure:
         self.has_moving_kinks: bool = facts["has_moving_kinks"]
         self.has_unlocated_kinks: bool = facts["has_unlocated_kinks"]
         self.has_cusps: bool = facts["has_cusps"]
+        self.thresholds: list[str] = facts["thresholds"]
         self.jump_places: list[int] = facts["jump_places"]
         self.time_shapes: list[str] = facts["time_shapes"]
         self.volatile: list[int] = facts["volatile"]

@@ -31,7 +31,9 @@ def examine(case: Case) -> dict[str, list[str]]:
 def main(first: int, last: int, cases: int = 7) -> int:
     counts, equations = Counter(), set()
     for seed in range(first, last + 1):
-        equations.add(equation := draw_equation(np.random.default_rng(seed)))
+        if (equation := draw_equation(np.random.default_rng(seed))) in equations:
+            continue
+        equations.add(equation)
         for number in range(cases):
             case = Case(equation, [seed, number])
             found = {verdict: lines for verdict, lines in examine(case).items() if lines}

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from sdemodels import SDEResults
 from studies.random_models.case import Case
 from studies.random_models.continuity import continuity
-from studies.random_models.equations import PARAMETERS
+from studies.random_models.equations import PARAMETERS, Normal
 from studies.random_models.unknown_start import expected_score, unknown_directions
 
 PATHS, HORIZON = 4000, 5
@@ -104,7 +104,8 @@ def maximum(case: Case) -> Iterator[str]:
         yield "the fit did not converge"
     others = {"the truth": case.at_truth[0]}
     others[f"the fit with {name} held"] = fit.model.fit(fixed={name: value})
-    if case.equation.noise and case.equation.is_linear_system:
+    needs_noise = case.equation.given.get("x") == Normal("1")
+    if case.equation.noise and case.equation.is_linear_system and not needs_noise:
         others["the fit without noise"] = fit.model.fit(
             fixed=dict.fromkeys(case.equation.noises, 0)
         )

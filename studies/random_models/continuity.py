@@ -75,7 +75,7 @@ def _walks(name: str, truth: float) -> list[np.ndarray]:
 def _first_fault(case: Case, name: str, top: Sounding, values: np.ndarray) -> str | None:
     before, is_gaussian = top, case.equation.is_linear_system
     for target in values:
-        if _leaves_support(case, name, target):
+        if _leaves_support(case, name, target) or _overflows(case, name, target):
             return None
         while before.value != target:
             after = Sounding(
@@ -95,6 +95,11 @@ def _leaves_support(case: Case, name: str, value: float) -> bool:
     """Say whether the drift would push x out where it has no noise. Such a model has no law."""
     values = case.params | {name: value, "x": 1e-12, "t": np.linspace(0, np.pi, 9)}
     return case.equation.support[0] == 0 and np.min(evaluate(case.equation.drift[0], values)) < 0
+
+
+def _overflows(case: Case, name: str, value: float) -> bool:
+    """Say whether a rate of growth would take a variance beyond floating point in the sample."""
+    return name == "g" and 2 * value * case.clock.steps.sum() > np.log(np.finfo(float).max)
 
 
 def _next_value(top: Sounding, before: Sounding, target: float) -> float:

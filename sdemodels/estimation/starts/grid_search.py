@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sdemodels.estimation.starts.profile import EulerProfile
+from sdemodels.estimation.starts.thresholds import CHANCE, is_at_fringe
 from sdemodels.sample import Timing
 
 #: A search on a longer path looks at this many of its transitions.
@@ -44,6 +45,7 @@ class GridSearch:
 
     def _heights(self, points: np.ndarray) -> np.ndarray:
         heights = self.profile.solve(points, self.paths, self.timing).heights
+        heights = heights - CHANCE * is_at_fringe(self.profile, points, self.paths)
         return np.where(np.isfinite(heights), heights, -np.inf)
 
     def _working(self, j: int, values: np.ndarray) -> np.ndarray:

@@ -72,8 +72,7 @@ def searched_starts(
 ) -> Starts:
     """Find each path's few best maxima of the Gaussian filter, from any ``guesses`` too."""
     spec = profile.spec
-    resolution = 0 if spec.structure.is_affine else max(ode_steps(spec)[0], 2)
-    likelihood = Likelihood(_with_normal_errors(spec), QML(), resolution)
+    likelihood = _gaussian_filter(spec)
     points = np.full((len(paths), KEPT, len(spec.parameters)), np.nan)
     heights = np.full(points.shape[:2], np.nan)
     for row, path in enumerate(paths):
@@ -87,6 +86,18 @@ def searched_starts(
         points[row, 0] = tried[0]  # If no climb could begin, this one shows the user why.
         points[row, : len(kept)], heights[row, : len(kept)] = found.points[kept], llf[kept]
     return _as_starts(points)._replace(heights=heights)
+
+
+def unclimbed(profile: EulerProfile, path: np.ndarray, timing: Timing) -> np.ndarray:
+    """Give the likeliest scattered points, before any climb has led their loadings astray."""
+    if not outside_dynamics(profile.spec):
+        return np.empty((0, len(profile.spec.parameters)))
+    return _likeliest(_gaussian_filter(profile.spec), profile, path, timing)
+
+
+def _gaussian_filter(spec: ModelSpec) -> Likelihood:
+    resolution = 0 if spec.structure.is_affine else max(ode_steps(spec)[0], 2)
+    return Likelihood(_with_normal_errors(spec), QML(), resolution)
 
 
 def _with_normal_errors(spec: ModelSpec) -> ModelSpec:

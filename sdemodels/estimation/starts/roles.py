@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdemodels.estimation.region import Region
+from sdemodels.estimation.starts.measured import outside_dynamics
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.parameters import Role
@@ -55,6 +56,8 @@ class Roles:
         The positive ones that size a noise, and the power of each to which it is proportional.
     loadings
         Those of either sign that size a noise.
+    gains
+        Any others that stand only in observations or initial values.
     """
 
     def __init__(self, spec: ModelSpec, region: Region, timing: Timing, params: np.ndarray) -> None:
@@ -67,12 +70,15 @@ class Roles:
         grids = {j: grid for j in in_drift if (grid := self._steepening(j)) is not None}
         self.rates = self._find_rates(grids)
         self.levels = [j for j in in_drift if j in spec.structure.linear and j not in grids]
+        seen = [j for j in outside_dynamics(spec) if j in region.estimated]
+        self.levels += [j for j in seen if self._only_shifts(j)]
 
         bounds = spec.parameters.public_bounds
         degrees = {j: self._degree(j) for j in region.estimated if j not in self.rates}
         self.sources = [j for j, degree in degrees.items() if degree > 0 and bounds[j].low == 0]
         self.degrees = np.array([degrees[j] for j in self.sources])
         self.loadings = [j for j, degree in degrees.items() if degree > 0 and bounds[j].is_line]
+        self.gains = [j for j in seen if j not in (*self.levels, *self.sources, *self.loadings)]
 
     @property
     def frequencies(self) -> list[int]:
@@ -82,6 +88,22 @@ class Roles:
             for j, (_, roots) in self.rates.items()
             if (abs(roots.imag) > np.maximum(abs(roots.real), self.slowest)).any()
         ]
+
+    @np.errstate(all="ignore")
+    def _only_shifts(self, j: int) -> bool:
+        """Say whether a parameter adds a multiple of itself to means of columns or of the start."""
+        spec, symbol = self._spec, self._spec.parameters.symbols[j]
+        laws = [*spec.observation.laws, *spec.initial.given.values()]
+        trials = varied(self._params, j, [1.0, 2.0, 3.0]).T[..., None]
+        for law in (law for law in laws if symbol in law.names):
+            if symbol in parse(law.variance).names:
+                return False
+            values = dict.fromkeys(law.names - {*spec.parameters.symbols}, 1.0)
+            values |= dict.fromkeys(spec.states, np.array([0.5, 2.0]))
+            rises = np.diff(spec.structure.evaluate(law.mean, trials, values), axis=0)
+            if not np.allclose(rises, rises.flat[0], rtol=1e-6, atol=0):
+                return False
+        return True
 
     def _steepening(self, j: int) -> np.ndarray | None:
         """Give values of a parameter at which the drift is ever steeper, if it moves its slopes."""

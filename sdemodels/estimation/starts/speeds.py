@@ -6,6 +6,8 @@ turn. Only the parameters' roles and the likelihood itself decide them, so they 
 the states are written. ``studies/random_models`` measures how often the numbers here suffice.
 """
 
+from functools import partial
+
 import numpy as np
 
 from sdemodels.estimation.curvature import Surface
@@ -69,11 +71,24 @@ class SpeedSearch:
         self._sketch = self.landscape._replace(surface=Surface(likelihood, path, timing))
 
     @np.errstate(all="ignore")
-    def summits(self, known: np.ndarray) -> Survey:
-        """Find the highest distinct maxima, the best first. ``known`` parameters compete too."""
+    def summits(self, known: np.ndarray, others: np.ndarray) -> Survey:
+        """Find the highest distinct maxima, the best first.
+
+        ``known`` parameters compete too, and ``others`` are further starts.
+        """
+        # On an irregular clock, chance gives ever higher peaks at ever faster frequencies.
+        for j in self._roles.frequencies:
+            fastest = self._roles.rates[j].giving([self._roles.fastest]).item()
+            if self._roles.rates[j].values[0] < fastest > np.nan_to_num(known[:, j]).max():
+                self.landscape.highest[j] = fastest
         known = np.clip(known, self.landscape.lowest, self.landscape.highest)
-        found = self._race(self._starts(), known)
-        for further_starts in (self._revived, self._reduced, self._tuned):
+        found = self._race(self._starts(self._guess), known)
+        if len(others):
+            others = self._with_either_sign(others)
+            found = self._race(np.vstack([others[::2], self._starts(others)]), found.params)
+        if found.heights[0] == -np.inf:
+            return found
+        for further_starts in (partial(self._revived, others), self._reduced, self._tuned):
             if len(starts := further_starts(found.take(slice(1)))):
                 found = self._race(starts, found.params)
         found = found.take(found.heights >= found.heights[0] - IN_REACH)
@@ -115,16 +130,24 @@ class SpeedSearch:
         found = self.landscape.ascend(found, steps).leaders(finalists)
         return self.landscape.ascend(found, last_steps).leaders(finalists)
 
-    def _starts(self) -> np.ndarray:
+    def _starts(self, guesses: np.ndarray) -> np.ndarray:
         """Spread the rates, and let as many sources as there are columns explain the data alone."""
         roles, columns = self._roles, len(self._sketch.surface.path)
         count = min(STARTS_EACH * max(len(roles.rates) + len(roles.sources), 1), MOST_STARTS)
-        params = self._spread(self._guess, list(roles.rates), count)
+        params = self._spread(guesses, list(roles.rates), count)
         if roles.sources:
             params[:, roles.loadings] = 0.0
         ranks = np.random.default_rng(0).random((len(params), len(roles.sources))).argsort(axis=1)
         params[:, roles.sources] *= np.where(ranks < columns, 1.0, SILENCED ** (1 / roles.degrees))
         return self._audible(self._scaled(self._levelled(params)))
+
+    def _with_either_sign(self, params: np.ndarray) -> np.ndarray:
+        """Follow each row by one with its gains negated, since each sign has its own maximum."""
+        flipped = params.copy()
+        flipped[:, self._roles.gains] *= -1
+        is_inside = (self.landscape.lowest < flipped) & (flipped < self.landscape.highest)
+        both = np.stack([params, np.where(is_inside, flipped, params)], axis=1)
+        return both.reshape(-1, params.shape[1])
 
     def _reduced(self, best: Survey) -> np.ndarray:
         """Do without each source in turn, and climb, before it is given the chance to return."""
@@ -142,13 +165,18 @@ class SpeedSearch:
         found = self._scaled(self._sketch.survey(np.unique(starts, axis=0)))
         return self._audible(self._sketch.ascend(found, FIRST_STEPS))
 
-    def _revived(self, best: Survey) -> np.ndarray:
+    def _revived(self, others: np.ndarray, best: Survey) -> np.ndarray:
         """Keep what the best point shows clearly, and start its weak rates and sources afresh."""
         roles, (params,) = self._roles, best.params
         rates, sources = self._weak(best, list(roles.rates)), self._weak(best, roles.sources)
-        if not rates:
+        gains = self._weak(best, roles.gains) if len(others) else []
+        if not (rates or gains):
             return np.empty((0, len(params)))
-        starts = self._spread(params, rates, min(STARTS_EACH * len(rates + sources), MOST_STARTS))
+        count = min(STARTS_EACH * len(rates + sources + gains), MOST_STARTS)
+        starts = self._spread(params, rates, count)
+        if gains:  # A gain can grow without limit as the source of its state fades.
+            starts[:, gains] = np.resize(others, starts.shape)[:, gains]
+            starts = self._levelled(starts).params
         starts[:, sources] *= SILENCED ** (1 / roles.degrees[np.isin(roles.sources, sources)])
         return self._audible(self._scaled(self._sketch.survey(starts)))
 
@@ -188,7 +216,8 @@ class SpeedSearch:
         from scipy.stats import qmc
 
         roles = self._roles
-        spread, shares = np.tile(params, (count, 1)), qmc.Halton(len(params), seed=0).random(count)
+        size = params.shape[-1]
+        spread, shares = np.resize(params, (count, size)), qmc.Halton(size, seed=0).random(count)
         for j, share in zip(rates, shares.T, strict=False):
             speeds = roles.slowest * (roles.fastest / roles.slowest) ** share
             spread[:, j] = roles.rates[j].giving(speeds)
