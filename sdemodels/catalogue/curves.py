@@ -50,7 +50,7 @@ def _cir_factors(count: int) -> dict[str, Any]:
 
 
 #: Three factors with a full matrix of reversion, and the Cholesky factor of a full covariance.
-_FULL_MATRICES = {
+_FULL_MATRICES: dict[str, Any] = {
     "drift": tuple(
         " + ".join(f"kappa{i}{j} * (mu{j} - {x})" for j, x in enumerate(NELSON_SIEGEL, start=1))
         for i in (1, 2, 3)

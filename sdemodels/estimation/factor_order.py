@@ -8,12 +8,15 @@ from sdemodels.estimation.curvature import Surface
 from sdemodels.estimation.region import Region
 
 _NUMBERED = re.compile(r"(\D+)(\d+)")
+#: What a change of order may do to the log-likelihood: by rounding in all, and for each row where
+#: the filter cuts the factors off at their boundaries in turn.
+ROUNDING, CUTS = 1e-3, 0.01
 
 
 def in_order(surface: Surface, region: Region, point: np.ndarray) -> np.ndarray:
     """Give the working point with the slowest factor first, if that leaves the likelihood alone.
 
-    Factors are states that are numbered, as x1 and x2 are. Parameters go with them by their numbers.
+    Factors are numbered states, such as x1 and x2. Parameters go with them by their numbers.
     """
     spec = surface.likelihood.spec
     structure, names = spec.structure, spec.names
@@ -25,15 +28,11 @@ def in_order(surface: Surface, region: Region, point: np.ndarray) -> np.ndarray:
     order = list(range(len(names)))
     for j, name in enumerate(names):
         match = _NUMBERED.fullmatch(name)
-        if match and all(match[1] + number in names for number in speeds) and match[2] in speeds:
+        if match and match[2] in speeds and all(match[1] + number in names for number in speeds):
             order[j] = names.index(match[1] + sources[match[2]])
     if order == sorted(order) or any(order[j] != j for j in region.fixed):
         return point
     ordered = structure.coordinates.working(params[order])
     before, after = surface.totals(np.array([point, ordered]))[:, 0]
-    # A filter that cuts the factors off at their boundaries in turn depends a little on their order.
-    return (
-        ordered
-        if abs(after - before) < (1e-3 if spec.is_gaussian else 0.01 * surface.timing.n)
-        else point
-    )
+    allowed = ROUNDING if spec.is_gaussian else CUTS * surface.timing.n
+    return ordered if abs(after - before) < allowed else point

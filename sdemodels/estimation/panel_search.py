@@ -1,28 +1,146 @@
-"""The search for the maximum of a panel, which Euler's starts cannot serve."""
+"""The search for the maximum of a panel.
+
+It climbs from the start that the principal components give, and from other shapes of the loadings
+if that leaves any doubt. A column whose noise is near zero is an *anchor*: the states are read off
+it, and each choice of anchors has a maximum of its own. So other choices are tried too.
+"""
 
 import numpy as np
 
+from sdemodels.estimation.curvature import Surface
+from sdemodels.estimation.factor_order import in_order
+from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.minimum_distance import MinimumDistance
 from sdemodels.estimation.starts.profile import Starts
-from sdemodels.optimiser.records import Constraints, Optima
+from sdemodels.optimiser.records import Optima, Status
+from sdemodels.panels.tables import KNEE_OFFSET
 from sdemodels.sample import Timing
+from sdemodels.specification.parameters import Role
 
-
-def as_starts(points: np.ndarray) -> Starts:
-    count, _, size = points.shape
-    limits = Constraints(np.zeros((count, size)), np.zeros(count))
-    return Starts(
-        np.ascontiguousarray(points), np.zeros(points.shape[:2]), np.zeros(count, bool), limits
-    )
+#: Below this share of the usual variance, a noise moves in plain steps, and above it by factors.
+KNEE = 1e-3
+#: The further shapes that a doubtful fit tries.
+OTHER_SHAPES = 6
+#: A noise is an anchor if its variance is below this share of the median one.
+ANCHOR = 0.1
+#: The steps of the EM algorithm that fit the other noises to a new choice of anchors.
+EM_STEPS = 4
+#: A choice of anchors is climbed if those steps leave it within so much a row of the best fit.
+WITHIN_REACH = 0.1
+#: The most choices that are climbed from one maximum.
+MOST_CHOICES = 3
+#: Two maxima whose heights differ by less than this are the same.
+TIE = 1e-3
 
 
 def search_panels(
     climber: Climber, paths: np.ndarray, timing: Timing, start: np.ndarray | None
 ) -> Optima:
-    spec, region = climber.likelihood.spec, climber.profile.region
-    searches = [MinimumDistance(spec, region, path, timing) for path in paths]
-    points = np.array([[search.solve(search.shapes()[0])] for search in searches])
-    if start is not None:
-        points[:] = spec.structure.coordinates.working(start)
-    return climber.climb(as_starts(points), NO_RESTARTS, paths, timing)
+    """Fit each path from its own automatic starts, and from the parameters ``start`` too."""
+    optima = Optima.empty(len(paths), *climber.profile.region.sizes)
+    for row, path in enumerate(paths):
+        optima.put(np.array([row]), PanelSearch(climber, path, timing).best(start))
+    polish(climber, optima, paths, timing)
+    return optima
+
+
+class PanelSearch:
+    """The search for one path. Its methods take and give points in working coordinates."""
+
+    def __init__(self, climber: Climber, path: np.ndarray, timing: Timing) -> None:
+        self.climber, self.surface = climber, Surface(climber.likelihood, path, timing)
+        self.spec, self.region = climber.likelihood.spec, climber.profile.region
+        self.noises = self.spec.parameters.with_role(Role.NOISE)
+
+    def best(self, start: np.ndarray | None) -> Optima:
+        """Find the highest maximum."""
+        spec, region, (_, path, timing) = self.spec, self.region, self.surface
+        best = Optima.empty(1, *region.sizes)
+        if start is not None:
+            best = self.climb(region.hold(spec.structure.coordinates.working(start)))
+        if start is not None and not self.climber.settings.maxiter:
+            return best
+        distance = MinimumDistance(spec, region, path, timing)
+        first, *others = distance.shapes()
+        best = _higher(best, self.climb(in_order(self.surface, region, distance.solve(first))))
+        if not self.climber.settings.maxiter:
+            return best
+        if self.is_doubtful(best):
+            for shape in others[:OTHER_SHAPES]:
+                best = _higher(best, self.climb(distance.solve(shape)))
+        if best.ended_as(Status.NO_START)[0]:
+            return best
+        best = self.with_best_anchors(best)
+        ordered = in_order(self.surface, region, best.points[0])
+        return best if np.array_equal(ordered, best.points[0]) else self.climb(ordered)
+
+    def is_doubtful(self, found: Optima) -> bool:
+        """Say whether loadings of another shape may fit better."""
+        has_bounded_factors = bool(self.spec.structure.volatile) and len(self.spec.states) > 1
+        return has_bounded_factors or not found.are_all_clear
+
+    def climb(self, point: np.ndarray) -> Optima:
+        """Climb from one point, with the noises stretched so that each can move by factors."""
+        (likelihood, path, timing), noises, point = self.surface, self.noises, point.copy()
+        usual = point[noises].mean() if noises else 0.0
+        if not 0 < usual < np.inf:
+            return self.climber.climb(Starts.at(point[None, None]), NO_RESTARTS, path[None], timing)
+        log_knee = round(np.log(KNEE * usual))
+        knee = np.exp(log_knee)
+        point[noises] = np.log1p(point[noises] / knee)
+        stretched = likelihood._replace(resolution=log_knee + KNEE_OFFSET)
+        climber = self.climber._replace(likelihood=stretched)
+        found = climber.climb(Starts.at(point[None, None]), NO_RESTARTS, path[None], timing)
+
+        slopes = np.ones(len(point))
+        slopes[noises] = knee * np.exp(found.points[0, noises])
+        found.points[0, noises] = knee * np.expm1(found.points[0, noises])
+        found.points[0] = self.region.hold(found.points[0])
+        found.totals[0, 1:] /= slopes
+        found.opg[0] /= np.outer(slopes, slopes)
+        found.basis[0] *= slopes
+        found.outcomes["resolution"] = likelihood.resolution
+        return found
+
+    def with_best_anchors(self, best: Optima) -> Optima:
+        """Move one anchor at a time to another column, for as long as that leads higher."""
+        while len(choices := self.other_anchors(best.points[0])):
+            heights = self.surface.totals(choices)[:, 0]
+            is_promising = heights > best.llf[0] - WITHIN_REACH * self.surface.timing.n
+            ranked = choices[is_promising][np.argsort(-heights[is_promising])]
+            for choice in ranked[:MOST_CHOICES]:
+                if (found := _higher(best, self.climb(choice))) is not best:
+                    best = found
+                    break
+            else:
+                break
+        return best
+
+    @np.errstate(all="ignore")
+    def other_anchors(self, point: np.ndarray) -> np.ndarray:
+        """Give points at which an anchor has changed places with another noise."""
+        free = np.array([j for j in self.noises if j not in self.region.fixed], dtype=int)
+        if len(free) < 2:
+            return np.empty((0, len(point)))
+        usual = np.median(point[free])
+        is_anchor = point[free] < ANCHOR * usual
+        pairs = np.array([(j, k) for j in free[is_anchor] for k in free[~is_anchor]]).reshape(-1, 2)
+        if not len(pairs):
+            return np.empty((0, len(point)))
+        choices, each = np.tile(point, (len(pairs), 1)), np.arange(len(pairs))[:, None]
+        choices[each, pairs] = point[pairs[:, ::-1]]
+
+        owners = np.array([column.noise for column in self.spec.observation.columns])
+        entries = (~np.isnan(self.surface.path[:, self.surface.timing.lag :])).sum(axis=1)
+        counts = np.maximum([entries[owners == j].sum() for j in free], 1)
+        for _ in range(EM_STEPS):
+            variances, scores = choices[:, free], self.surface.totals(choices)[:, 1 + free]
+            choices[:, free] = variances * np.maximum(1 + 2 * variances * scores / counts, 0.01)
+        return choices
+
+
+def _higher(best: Optima, found: Optima) -> Optima:
+    """Keep the ``best`` unless the other is higher, or as high and alone in having converged."""
+    margin = -TIE if found.converged[0] and not best.converged[0] else TIE
+    return found if found.llf[0] > np.nan_to_num(best.llf[0], nan=-np.inf) + margin else best

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdemodels.filters.base import StateEstimates
-from sdemodels.filters.beliefs import Report
+from sdemodels.filters.beliefs import Estimates, Report
 from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import MATRIX, STACK, array
 from sdemodels.laws.multivariate import Moments
@@ -27,26 +27,47 @@ def smooth(
     mean, cov = Moments(joint.mean, joint.cov).log(logged)
 
     scale = np.sqrt(abs(report.forecast.variance[spec.uncertain].T))
-    scale = np.where(scale > 0, scale, 1.0) / np.where(logged, joint.mean, 1.0)[:, end]
-    gains = cov[:, begin, end] @ _inverse(cov[:, end, end], scale)
-    if (rows := joint.is_unknown.any(axis=1)).any():
-        gains[rows], cov[rows, begin, begin] = _regress_beside_unknown(
-            cov[rows], joint.directions[rows], scale[rows]
-        )
-
-    mean_news = np.ascontiguousarray(mean[1:, begin] - mean[:-1, end])
-    cov_news = np.ascontiguousarray(cov[1:, begin, begin] - cov[:-1, end, end])
-    mean_changes, cov_changes = np.zeros((len(mean), count)), np.zeros(gains.shape)
-    _backward(gains, mean_news, cov_news, lasts.astype(float), mean_changes, cov_changes)
-
-    ends = Moments(mean[:, end] + mean_changes, cov[:, end, end] + cov_changes)
-    begins = Moments(
-        mean[:, begin] + np.vecdot(gains, mean_changes[:, None]),
-        cov[:, begin, begin] + gains @ cov_changes @ gains.mT,
+    scale = scale / np.where(logged, joint.mean, 1.0)[:, end]
+    gains, begin_cov = regress_on_end(Estimates(mean, cov, joint.directions), scale)
+    found = carry_back(
+        gains, Moments(mean[:, begin], begin_cov), Moments(mean[:, end], cov[:, end, end]), lasts
     )
     # What the whole group leaves unknown is unknown at each of its rows.
     never_known = joint.is_unknown[lasts, end][np.cumsum(lasts) - lasts]
-    return StateEstimates(*(m.exp(logged[end]).with_unknown(never_known) for m in (begins, ends)))
+    return StateEstimates(*(m.exp(logged[end]).with_unknown(never_known) for m in found))
+
+
+def regress_on_end(joint: Estimates, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the gains of each transition's beginning on its end, and the beginning's covariance.
+
+    The ``joint`` belief has the end first, and ``scale`` is the usual size of each state's error.
+    """
+    end, begin = slice(scale.shape[1]), slice(scale.shape[1], None)
+    cov, scale = joint.cov, np.where(scale > 0, scale, 1.0)
+    gains = cov[:, begin, end] @ _inverse(cov[:, end, end], scale)
+    begin_cov = cov[:, begin, begin].copy()
+    if (rows := joint.is_unknown.any(axis=1)).any():
+        gains[rows], begin_cov[rows] = _regress_beside_unknown(
+            cov[rows], joint.directions[rows], scale[rows]
+        )
+    return gains, begin_cov
+
+
+def carry_back(
+    gains: np.ndarray, begins: Moments, ends: Moments, lasts: np.ndarray
+) -> StateEstimates:
+    """Add what later rows say to the beliefs that each transition had after its own row."""
+    mean_news = np.ascontiguousarray(begins.mean[1:] - ends.mean[:-1])
+    cov_news = np.ascontiguousarray(begins.cov[1:] - ends.cov[:-1])
+    mean_changes, cov_changes = np.zeros(ends.mean.shape), np.zeros(gains.shape)
+    _backward(gains, mean_news, cov_news, lasts.astype(float), mean_changes, cov_changes)
+    return StateEstimates(
+        Moments(
+            begins.mean + np.vecdot(gains, mean_changes[:, None]),
+            begins.cov + gains @ cov_changes @ gains.mT,
+        ),
+        Moments(ends.mean + mean_changes, ends.cov + cov_changes),
+    )
 
 
 def _inverse(cov: np.ndarray, scale: np.ndarray) -> np.ndarray:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sdemodels.estimation.record import Fit
-from sdemodels.filters.first_row import unknown_count
 from sdemodels.inference.refits import Experiment, exceedances, monte_carlo_pvalue, report_lost
+from sdemodels.likelihood.panel_pass import unknown_directions
 from sdemodels.options import read_alpha
 from sdemodels.reporting import plots
 from sdemodels.reporting.report import Report
@@ -188,7 +188,7 @@ def require_same_sample(ours: Fit, other: Fit) -> None:
             f"{other.name} {other.data.nobs}. A first row counts only if `initial` gives every "
             "state a value or a law. Give both models such a start, or neither."
         )
-    elif (mine := unknown_count(ours.spec)) != (theirs := unknown_count(other.spec)):
+    elif (mine := unknown_directions(ours.spec)) != (theirs := unknown_directions(other.spec)):
         raise ValueError(
             f"These likelihoods are not comparable: {ours.name} starts with {mine} unknown "
             f"direction(s) and {other.name} with {theirs}, and each uses up one entry of the data. "

@@ -14,6 +14,7 @@ from sdemodels.filters.gaussian import GaussianFilter
 from sdemodels.kernels.driver import Kernel
 from sdemodels.kernels.threads import interruptibly
 from sdemodels.likelihood.first_rows import with_first_rows
+from sdemodels.likelihood.panel_pass import PanelPass
 from sdemodels.moments.equations import ode_steps
 from sdemodels.panels.kernel import needs_matrices, panel_for
 from sdemodels.sample import Timing
@@ -192,8 +193,12 @@ class Likelihood(NamedTuple):
                 break
         return moments
 
-    def filter_pass(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> FilterPass:
+    def filter_pass(
+        self, params: np.ndarray, path: np.ndarray, timing: Timing
+    ) -> FilterPass | PanelPass:
         """Run the strategy's filter. One that has none gets the equation's true moments."""
+        if self.uses_matrices:
+            return PanelPass(self.spec, params, path, timing)
         method, resolution = self.approx.filter, self.resolution
         if method is None:
             method, resolution = GaussianFilter(), DEFAULT_ODE_STEPS

@@ -6,6 +6,5 @@ entry may be missing, and any noise may be zero.
 
 ``formulas`` derives a model's few coefficients, ``layout`` lists a sample's distinct steps and
 maturities, and ``tables`` joins them for one parameter vector. ``forward`` then filters, with the
-steps of ``entries``, and ``backward`` gives the score. ``kernel`` offers these to the optimiser,
-and ``estimates`` reads a pass.
+steps of ``entries``, and ``backward`` gives the score. ``kernel`` offers these to the optimiser.
 """

@@ -60,7 +60,7 @@ def _undo_row(
 def _undo_cut(
     by_mean: Numbers, by_cov: Numbers, found: Numbers, state: int, layout: Layout
 ) -> None:
-    """Take the derivatives back before a cut, which added cross * push and cross cross' * squeeze."""
+    """Take the derivatives back past a cut, which added push cross and squeeze cross cross'."""
     pulled, side, variance = scratch(STATES), layout.sides[state], found[state]
     distance, sd = distance_inside(found, state, layout), sqrt(variance)
     hazard = hazard_at(distance)

@@ -59,7 +59,7 @@ def keep_inside(belief: Numbers, layout: Layout, cuts: Numbers, is_traced: int) 
 
 
 def clip_to_support(inside: Numbers, mean: Numbers, layout: Layout) -> None:
-    """Give the states at which to take the variance. One cut may have undone a little of another."""
+    """Give the states at which to take the variance. One cut may undo a little of another."""
     for i in range(COVARIANCES - 1):
         is_outside = layout.sides[i] * (mean[i] - layout.edges[i]) < 0
         inside[i] = layout.edges[i] if is_outside else mean[i]

@@ -70,6 +70,12 @@ class Panel:
         """What this thread's last pass has left behind."""
         return self._own.work.trace
 
+    def flows(self) -> np.ndarray:
+        """Give each transition's slope of the mean by the states, in this thread's last pass."""
+        layout, sizes, _ = self.planned
+        steps = self._own.work.plain.steps.reshape(-1, sizes.MAP)[:, sizes.STATES : sizes.MEANS]
+        return steps.reshape(-1, sizes.STATES, sizes.STATES).mT[layout.step_of]
+
     def buffer(self) -> np.ndarray:
         if not hasattr(self._own, "buffer"):
             self._own.work = _working_space(self.planned)
@@ -84,7 +90,7 @@ class Panel:
         """
         layout, sizes, _ = self.planned
         points, width = np.ascontiguousarray(points), sizes.STATES + 2
-        out = np.empty((len(points), sizes.MAP + layout.measuring.count * layout.texts * width))
+        out = np.empty((len(points), sizes.MAP + layout.measuring.cases * layout.texts * width))
         run = _SIGNATURE(self._addresses[routines.describe])
         run(points.ctypes.data, out.ctypes.data, 0, 0, len(points), 0, self.buffer().ctypes.data)
         table = out[:, sizes.MAP :].reshape(len(points), -1, width)
@@ -137,7 +143,8 @@ def _working_space(planned: Planned) -> Work:
     plain, dual, adjoint = (_tables(planned, has_slopes) for has_slopes in (False, True, False))
     entries = np.empty((layout.n, columns, sizes.STATES + 2))
     cuts = np.empty((layout.n, sizes.STATES, sizes.STATES + 1))
-    trace = Trace(*np.empty((3, layout.n, belief)), entries, cuts)
+    begins, priors, ends = np.empty((3, layout.n, belief))
+    trace = Trace(begins, priors, ends, entries, cuts)
     return Work(
         layout, space, plain, dual, adjoint, adjoint.every, trace, np.empty((parameters, layout.n))
     )
@@ -145,10 +152,10 @@ def _working_space(planned: Planned) -> Work:
 
 def _tables(planned: Planned, has_slopes: bool) -> Tables:
     layout, sizes, _ = planned
-    groups, measurement = layout.starting.count, sizes.STATES + 2
+    groups, measurement = layout.starting.cases, sizes.STATES + 2
     counts = {
-        "steps": layout.dynamics.count * sizes.MAP,
-        "measurements": layout.measuring.count * layout.texts * measurement,
+        "steps": layout.dynamics.cases * sizes.MAP,
+        "measurements": layout.measuring.cases * layout.texts * measurement,
         "prices": layout.maturity_count * (sizes.STATES + 1),
         "initial": groups * (sizes.STATES + 4 * sizes.SQUARE),
         "noises": layout.columns,

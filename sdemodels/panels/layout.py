@@ -51,7 +51,7 @@ def plan(spec: ModelSpec, timing: Timing) -> Planned:
     texts, text_of = _texts(spec)
     settings, setting_of = _settings(spec, texts, readings)
     count = int(setting_of.max()) + 1
-    measuring = _NO_FORMULA._replace(count=count)
+    measuring = _NO_FORMULA._replace(cases=count)
     if texts != (Measurement("0", "0"),):
         measuring = formula(formulas.measurements, settings, texts)
     pricing, prices = _NO_FORMULA, _Prices()

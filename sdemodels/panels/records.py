@@ -6,12 +6,12 @@ from sdemodels.kernels.records import Address, Floats, Integers, Numbers
 
 
 class Formula(NamedTuple):
-    """A generated kernel with ``outputs``, and the ``count`` settings of its ``variables``."""
+    """A generated kernel with ``outputs``, and so many ``cases`` of its ``variables``."""
 
     kernel: Address
     outputs: int
     variables: int
-    count: int
+    cases: int
     settings: Floats
 
 

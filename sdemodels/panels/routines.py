@@ -59,7 +59,7 @@ def describe(
     """For each of n points in ``params``, write its rates and its measurements to ``data``."""
     work = attached(Work, out)
     layout = work.layout
-    size = layout.measuring.count * layout.texts * (STATES + 2)
+    size = layout.measuring.cases * layout.texts * (STATES + 2)
     for i in range(n):
         seed(layout, work.space, params[i * layout.parameters :], 0)
         evaluate(data[i * (MAP + size) :], layout.dynamics, 0, layout, work.space)

@@ -36,11 +36,11 @@ def fill_tables(layout: Layout, space: Space, tables: Tables) -> None:
     """Fill all that depends on the declared parameters."""
     rates = scratch(MAP)
     dynamics = layout.dynamics
-    for s in range(dynamics.count):
+    for s in range(dynamics.cases):
         if s == 0 or dynamics.variables > 1:
             evaluate(rates, dynamics, s, layout, space)
         exact_step(tables.steps[s * MAP :], rates, dynamics.settings[s * dynamics.variables])
-    for group in range(layout.starting.count):
+    for group in range(layout.starting.cases):
         evaluate(
             tables.initial[group * (STATES + 4 * SQUARE) :], layout.starting, group, layout, space
         )
@@ -53,7 +53,7 @@ def fill_measurements(layout: Layout, space: Space, tables: Tables) -> None:
     if layout.maturity_count:
         evaluate(priced, layout.pricing, 0, layout, space)
         log_prices(tables.prices, priced, priced[MAP:], layout.maturities, layout.maturity_count)
-    for s in range(layout.measuring.count):
+    for s in range(layout.measuring.cases):
         measurement = tables.measurements[s * layout.texts * (STATES + 2) :]
         if layout.measuring.outputs:
             evaluate(measurement, layout.measuring, s, layout, space)

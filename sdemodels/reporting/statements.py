@@ -1,6 +1,6 @@
 """What a summary says of a model beside its equation: its columns, covariates and start."""
 
-from sdemodels.filters.first_row import unknown_count
+from sdemodels.likelihood.panel_pass import unknown_directions
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.initial import STATIONARY, UNKNOWN
 from sdemodels.specification.law_text import EXACT, LawText
@@ -85,7 +85,7 @@ def _start(spec: ModelSpec, first_row: str) -> list[str]:
             "which counts in the likelihood" if initial.is_complete else "which is taken as given"
         )
         lines += [", ".join(entries), f"at {first_row}, {role}"]
-    if not initial.is_complete and (count := unknown_count(spec)):
+    if not initial.is_complete and (count := unknown_directions(spec)):
         kind = "marginal" if spec.is_gaussian else "conditional"
         lines.append(f"{count} unknown direction{'s' * (count > 1)}; {kind} likelihood")
     if not (lines or spec.observation.is_direct):

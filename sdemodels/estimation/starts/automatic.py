@@ -7,9 +7,11 @@ import numpy as np
 from sdemodels.estimation.region import region_of
 from sdemodels.estimation.starts.grid_search import GridSearch
 from sdemodels.estimation.starts.measured import needs_search, searched_starts, with_plain_sizes
+from sdemodels.estimation.starts.minimum_distance import MinimumDistance
 from sdemodels.estimation.starts.profile import EulerProfile, Starts, profile_for
 from sdemodels.estimation.starts.proxies import completions
 from sdemodels.filters.closes import crosses_a_close
+from sdemodels.panels.kernel import is_panel
 from sdemodels.sample import Timing
 from sdemodels.specification.parameters import Role
 
@@ -19,6 +21,9 @@ def euler_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> St
     spec, starts = profile.spec, None
     if spec.fully_observed is spec:
         return _from_complete_paths(profile, paths, timing)
+    if is_panel(spec):
+        searches = (MinimumDistance(spec, profile.region, path, timing) for path in paths)
+        return Starts.at(np.array([[search.solve(search.shapes()[0])] for search in searches]))
     if spec.observation.direct:
         starts = with_plain_sizes(profile, _from_states(profile, paths, timing), paths, timing)
     if starts is None or needs_search(spec):

@@ -45,6 +45,14 @@ class Starts(NamedTuple):
     is_rough: np.ndarray
     limits: Constraints
 
+    @classmethod
+    def at(cls, points: np.ndarray) -> Starts:
+        """Give starts at these points, which owe nothing to Euler's likelihood."""
+        count, _, size = points.shape
+        limits = Constraints(np.zeros((count, size)), np.zeros(count))
+        heights, is_rough = np.zeros(points.shape[:2]), np.zeros(count, dtype=bool)
+        return cls(np.ascontiguousarray(points), heights, is_rough, limits)
+
     def take(self, rows: np.ndarray) -> Starts:
         """Copy the starts of the chosen paths."""
         return Starts(
