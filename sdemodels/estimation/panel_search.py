@@ -9,10 +9,12 @@ import numpy as np
 
 from sdemodels.estimation.curvature import Surface
 from sdemodels.estimation.factor_order import in_order
+from sdemodels.estimation.intercepts import intercept_form
 from sdemodels.estimation.polish import polish
+from sdemodels.estimation.region import region_of
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.minimum_distance import MinimumDistance
-from sdemodels.estimation.starts.profile import Starts
+from sdemodels.estimation.starts.profile import Starts, profile_for
 from sdemodels.optimiser.records import Optima, Status
 from sdemodels.panels.tables import KNEE_OFFSET
 from sdemodels.sample import Timing
@@ -20,10 +22,14 @@ from sdemodels.specification.parameters import Role
 
 #: Below this share of the usual variance, a noise moves in plain steps, and above it by factors.
 KNEE = 1e-3
+#: The iterations after which a climb renews its coordinates.
+BOUT = 75
 #: The further shapes that a doubtful fit tries.
 OTHER_SHAPES = 6
 #: A noise is an anchor if its variance is below this share of the median one.
 ANCHOR = 0.1
+#: An anchor may move to any of so many columns, those with the least noise.
+CANDIDATES = 8
 #: The steps of the EM algorithm that fit the other noises to a new choice of anchors.
 EM_STEPS = 4
 #: A choice of anchors is climbed if those steps leave it within so much a row of the best fit.
@@ -63,7 +69,7 @@ class PanelSearch:
             return best
         distance = MinimumDistance(spec, region, path, timing)
         first, *others = distance.shapes()
-        best = _higher(best, self.climb(in_order(self.surface, region, distance.solve(first))))
+        best = _higher(best, self.climb(distance.solve(first)))
         if not self.climber.settings.maxiter:
             return best
         if self.is_doubtful(best):
@@ -73,7 +79,9 @@ class PanelSearch:
             return best
         best = self.with_best_anchors(best)
         ordered = in_order(self.surface, region, best.points[0])
-        return best if np.array_equal(ordered, best.points[0]) else self.climb(ordered)
+        if best.ended_as(Status.ITERATION_LIMIT)[0] or not np.array_equal(ordered, best.points[0]):
+            return self.climb(ordered)
+        return best
 
     def is_doubtful(self, found: Optima) -> bool:
         """Say whether loadings of another shape may fit better."""
@@ -81,16 +89,51 @@ class PanelSearch:
         return has_bounded_factors or not found.are_all_clear
 
     def climb(self, point: np.ndarray) -> Optima:
-        """Climb from one point, with the noises stretched so that each can move by factors."""
+        """Climb from one point. The factors' order and the noises' scale are renewed on the way."""
+        left = maxiter = self.climber.settings.maxiter
+        may_be_barred = bool(maxiter)
+        while True:
+            if maxiter:
+                point = in_order(self.surface, self.region, point)
+            found = self._stretched_climb(point, min(left, BOUT))
+            point, left = found.points[0], left - found.outcome(0).iterations
+            is_lost = found.ended_as(Status.NO_START)[0]
+            if may_be_barred and not (found.are_all_clear or is_lost):
+                may_be_barred, point = False, self._by_intercepts(found)
+                if not np.array_equal(point, found.points[0]):
+                    continue
+            if not (left and found.ended_as(Status.ITERATION_LIMIT)[0]):
+                found.outcomes["iterations"] = maxiter - left
+                return found
+
+    def _by_intercepts(self, found: Optima) -> np.ndarray:
+        """Climb on with intercepts in place of means. Give the point reached, if it is higher."""
+        point, (likelihood, path, timing) = found.points[0], self.surface
+        if (form := intercept_form(self.spec, self.region)) is None:
+            return point
+        region = region_of(form.stand_in, tuple(self.region.fixed.items()))
+        climber = self.climber._replace(
+            likelihood=likelihood._replace(spec=form.stand_in),
+            profile=profile_for(form.stand_in, region),
+        )
+        reached = PanelSearch(climber, path, timing).climb(form.to_stand_in(point)).points[0]
+        if not np.isfinite(reached).all():
+            return point
+        reached = self.region.hold(form.from_stand_in(reached))
+        return reached if self.surface.totals(reached[None])[0, 0] > found.llf[0] + TIE else point
+
+    def _stretched_climb(self, point: np.ndarray, maxiter: int) -> Optima:
+        """Climb in coordinates in which each noise can move by factors, and yet reach zero."""
         (likelihood, path, timing), noises, point = self.surface, self.noises, point.copy()
-        usual = point[noises].mean() if noises else 0.0
+        climber = self.climber._replace(settings=self.climber.settings._replace(maxiter=maxiter))
+        usual = np.median(point[noises]) if noises else 0.0
         if not 0 < usual < np.inf:
-            return self.climber.climb(Starts.at(point[None, None]), NO_RESTARTS, path[None], timing)
+            return climber.climb(Starts.at(point[None, None]), NO_RESTARTS, path[None], timing)
         log_knee = round(np.log(KNEE * usual))
         knee = np.exp(log_knee)
         point[noises] = np.log1p(point[noises] / knee)
         stretched = likelihood._replace(resolution=log_knee + KNEE_OFFSET)
-        climber = self.climber._replace(likelihood=stretched)
+        climber = climber._replace(likelihood=stretched)
         found = climber.climb(Starts.at(point[None, None]), NO_RESTARTS, path[None], timing)
 
         slopes = np.ones(len(point))
@@ -123,9 +166,11 @@ class PanelSearch:
         free = np.array([j for j in self.noises if j not in self.region.fixed], dtype=int)
         if len(free) < 2:
             return np.empty((0, len(point)))
-        usual = np.median(point[free])
-        is_anchor = point[free] < ANCHOR * usual
-        pairs = np.array([(j, k) for j in free[is_anchor] for k in free[~is_anchor]]).reshape(-1, 2)
+        ranked = free[np.argsort(point[free])]
+        count = np.count_nonzero(point[free] < ANCHOR * np.median(point[free]))
+        anchors, others = np.split(ranked, [min(count, len(self.spec.states))])
+        others = others[point[others] > 10 * point[ranked[0]]][:CANDIDATES]
+        pairs = np.array([(j, k) for j in anchors for k in others]).reshape(-1, 2)
         if not len(pairs):
             return np.empty((0, len(point)))
         choices, each = np.tile(point, (len(pairs), 1)), np.arange(len(pairs))[:, None]
@@ -137,7 +182,8 @@ class PanelSearch:
         for _ in range(EM_STEPS):
             variances, scores = choices[:, free], self.surface.totals(choices)[:, 1 + free]
             choices[:, free] = variances * np.maximum(1 + 2 * variances * scores / counts, 0.01)
-        return choices
+        has_gone_back = choices[each, pairs][:, 1] > point[pairs[:, 1]] / 2
+        return choices[~has_gone_back]
 
 
 def _higher(best: Optima, found: Optima) -> Optima:

@@ -13,6 +13,7 @@ from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.optimiser.climb import ACCEPTABLE
 from sdemodels.optimiser.records import Optima, Status
+from sdemodels.panels.kernel import is_panel
 from sdemodels.sample import Timing
 
 #: Rounding matters once a series is this many times farther from zero than it is wide, or a
@@ -37,6 +38,8 @@ def polish(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) 
         if is_rounded:
             starts = euler_starts(climber.profile.precise(), path, timing)
             one = climber.climb(starts, NO_RESTARTS, path, timing, one)
+        # A panel's loadings may be so nearly alike that rounding matters there too.
+        is_rounded = is_rounded or is_panel(spec)
         is_flat = not one.converged[0] and vanished_volatilities(spec, region, one).any()
         if (is_rounded or is_flat) and one.outcome(0).status in ENDED:
             surface = Surface(climber.likelihood, path[0], timing)

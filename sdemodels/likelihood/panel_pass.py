@@ -112,10 +112,7 @@ def unknown_directions(spec: ModelSpec) -> int:
         return unknown_count(spec)
     if spec.initial.is_complete:
         return 0
-    places = np.log(np.arange(2, len(spec.parameters) + 2)) / -2
-    bounds = spec.parameters.public_bounds
-    params = np.array([own.from_xi(xi).x for own, xi in zip(bounds, places, strict=True)])
     readings = np.tile(np.linspace(0.3, 3, len(spec.row_variables)), 2)[:, None]
     timing = Timing.of(1.0, [np.ones(1)] * len(spec.dynamics.exogenous), 1, readings=readings)
     path = np.full((len(spec.observation.columns), 2), 0.05)
-    return PanelPass(spec, params, path, timing).unknown_at_start
+    return PanelPass(spec, spec.parameters.of_no_special_kind, path, timing).unknown_at_start

@@ -110,6 +110,11 @@ class Dynamics:
         """Give the dynamics with other text in place of some variables, in every term."""
         return replace(self, terms=tuple(term.rewritten(replacements) for term in self.terms))
 
+    def with_drift(self, texts: tuple[str, ...]) -> Dynamics:
+        """Give the dynamics with another drift, which must use no new variable."""
+        terms = tuple(Drift(texts) if isinstance(term, Drift) else term for term in self.terms)
+        return replace(self, terms=terms)
+
     def on_calendar(self, time_unit: float) -> Dynamics:
         """Keep ``t`` in calendar years within a step too, when dt is in another unit."""
         if time_unit == 1:

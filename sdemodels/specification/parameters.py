@@ -5,6 +5,8 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from sdemodels.laws.support import LINE, Interval
 
 MAX_PARAMETERS = 100
@@ -92,6 +94,13 @@ class Parameters:
         """All but the noises that ``noise=`` adds, which come last and are in no declared text."""
         entries = tuple(entry for entry in self.entries if not entry.symbol.startswith(ADDED_NOISE))
         return self if len(entries) == len(self) else replace(self, entries=entries)
+
+    @property
+    def of_no_special_kind(self) -> np.ndarray:
+        """Values inside the bounds, with no simple relation to each other."""
+        places = np.log(np.arange(2, len(self) + 2)) / -2
+        pairs = zip(self.public_bounds, places, strict=True)
+        return np.array([bounds.from_xi(xi).x for bounds, xi in pairs])
 
     def with_role(self, role: Role) -> list[int]:
         """Give the positions of those with this role."""
