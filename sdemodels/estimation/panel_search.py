@@ -2,8 +2,12 @@
 
 It climbs from the start that the principal components give, and from other shapes of the loadings
 if that leaves any doubt. A column whose noise is near zero is an *anchor*: the states are read off
-it, and each choice of anchors has a maximum of its own. So other choices are tried too.
+it, and each choice of anchors has a maximum of its own. So other choices are tried too, and so is
+a curve that gives up one of its ends to fit the rest more closely.
 """
+
+from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,7 +19,7 @@ from sdemodels.estimation.region import region_of
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.minimum_distance import MinimumDistance
 from sdemodels.estimation.starts.profile import Starts, profile_for
-from sdemodels.optimiser.records import Optima, Status
+from sdemodels.optimiser.records import Optima, Settings, Status
 from sdemodels.panels.tables import KNEE_OFFSET
 from sdemodels.sample import Timing
 from sdemodels.specification.parameters import Role
@@ -26,16 +30,20 @@ KNEE = 1e-3
 BOUT = 75
 #: The further shapes that a doubtful fit tries.
 OTHER_SHAPES = 6
+#: A column is fitted well, and is given up, at these multiples of the median variance.
+WELL_FITTED, GIVEN_UP = 3.0, 400.0
 #: A noise is an anchor if its variance is below this share of the median one.
 ANCHOR = 0.1
 #: An anchor may move to any of so many columns, those with the least noise.
 CANDIDATES = 8
 #: The steps of the EM algorithm that fit the other noises to a new choice of anchors.
 EM_STEPS = 4
-#: A choice of anchors is climbed if those steps leave it within so much a row of the best fit.
+#: A choice of anchors is climbed if those steps leave it within so much an entry of the best fit.
 WITHIN_REACH = 0.1
 #: The most choices that are climbed from one maximum.
 MOST_CHOICES = 3
+#: Newton's squared step, in standard errors, at which a rough climb ends.
+ROUGH = 0.1
 #: Two maxima whose heights differ by less than this are the same.
 TIE = 1e-3
 
@@ -58,6 +66,7 @@ class PanelSearch:
         self.climber, self.surface = climber, Surface(climber.likelihood, path, timing)
         self.spec, self.region = climber.likelihood.spec, climber.profile.region
         self.noises = self.spec.parameters.with_role(Role.NOISE)
+        self.entries = (~np.isnan(path[:, timing.lag :])).sum(axis=1)
 
     def best(self, start: np.ndarray | None) -> Optima:
         """Find the highest maximum."""
@@ -72,11 +81,12 @@ class PanelSearch:
         best = _higher(best, self.climb(distance.solve(first)))
         if not self.climber.settings.maxiter:
             return best
-        if self.is_doubtful(best):
-            for shape in others[:OTHER_SHAPES]:
-                best = _higher(best, self.climb(distance.solve(shape)))
+        for shape in others[:OTHER_SHAPES] if self.is_doubtful(best) else ():
+            best = self.challenge(best, distance.solve(shape))
         if best.ended_as(Status.NO_START)[0]:
             return best
+        for point in self.without_an_end(best.points[0]):
+            best = self.challenge(best, point)
         best = self.with_best_anchors(best)
         ordered = in_order(self.surface, region, best.points[0])
         if best.ended_as(Status.ITERATION_LIMIT)[0] or not np.array_equal(ordered, best.points[0]):
@@ -86,16 +96,26 @@ class PanelSearch:
     def is_doubtful(self, found: Optima) -> bool:
         """Say whether loadings of another shape may fit better."""
         has_bounded_factors = bool(self.spec.structure.volatile) and len(self.spec.states) > 1
-        return has_bounded_factors or not found.are_all_clear
+        has_few_columns = len(self.entries) <= 2 * len(self.spec.states)
+        return has_bounded_factors or has_few_columns or not found.are_all_clear
 
-    def climb(self, point: np.ndarray) -> Optima:
+    def challenge(self, best: Optima, point: np.ndarray) -> Optima:
+        """Climb roughly from another point, and finish only a climb that may beat the best."""
+        found = self.climb(point, ROUGH)
+        is_again = best.converged[0] and found.llf[0] < best.llf[0] + TIE
+        if is_again or not found.llf[0] > np.nan_to_num(best.llf[0], nan=-np.inf) - 1:
+            return best
+        return _higher(best, self.climb(found.points[0]))
+
+    def climb(self, point: np.ndarray, tolerance: float = 0.0) -> Optima:
         """Climb from one point. The factors' order and the noises' scale are renewed on the way."""
         left = maxiter = self.climber.settings.maxiter
+        tolerance = max(tolerance, self.climber.settings.tolerance)
         may_be_barred = bool(maxiter)
         while True:
             if maxiter:
                 point = in_order(self.surface, self.region, point)
-            found = self._stretched_climb(point, min(left, BOUT))
+            found = self._stretched_climb(point, Settings(min(left, BOUT), tolerance))
             point, left = found.points[0], left - found.outcome(0).iterations
             is_lost = found.ended_as(Status.NO_START)[0]
             if may_be_barred and not (found.are_all_clear or is_lost):
@@ -122,10 +142,10 @@ class PanelSearch:
         reached = self.region.hold(form.from_stand_in(reached))
         return reached if self.surface.totals(reached[None])[0, 0] > found.llf[0] + TIE else point
 
-    def _stretched_climb(self, point: np.ndarray, maxiter: int) -> Optima:
+    def _stretched_climb(self, point: np.ndarray, settings: Settings) -> Optima:
         """Climb in coordinates in which each noise can move by factors, and yet reach zero."""
         (likelihood, path, timing), noises, point = self.surface, self.noises, point.copy()
-        climber = self.climber._replace(settings=self.climber.settings._replace(maxiter=maxiter))
+        climber = self.climber._replace(settings=settings)
         usual = np.median(point[noises]) if noises else 0.0
         if not 0 < usual < np.inf:
             return climber.climb(Starts.at(point[None, None]), NO_RESTARTS, path[None], timing)
@@ -146,14 +166,29 @@ class PanelSearch:
         found.outcomes["resolution"] = likelihood.resolution
         return found
 
+    def without_an_end(self, point: np.ndarray) -> Iterator[np.ndarray]:
+        """Give points that give up the shortest or the longest maturities, if they fit well."""
+        columns = self.spec.observation.columns
+        own = [c for c in columns if isinstance(c.maturity, float) and c.noise is not None]
+        noises = [column.noise for column in sorted(own, key=attrgetter("maturity"))]
+        if len(set(noises)) < max(len(columns), len(self.spec.states) + 2):
+            return
+        usual = np.median(point[self.noises])
+        ends = [noises[:1], noises[-1:]]
+        if len(noises) > 2 * len(self.spec.states) + 2:
+            ends.append(noises[:2])
+        for end in ends:
+            if self.region.fixed.keys().isdisjoint(end) and point[end[0]] < WELL_FITTED * usual:
+                yield np.where(np.isin(np.arange(len(point)), end), GIVEN_UP * usual, point)
+
     def with_best_anchors(self, best: Optima) -> Optima:
         """Move one anchor at a time to another column, for as long as that leads higher."""
         while len(choices := self.other_anchors(best.points[0])):
             heights = self.surface.totals(choices)[:, 0]
-            is_promising = heights > best.llf[0] - WITHIN_REACH * self.surface.timing.n
+            is_promising = heights > best.llf[0] - WITHIN_REACH * self.entries.sum()
             ranked = choices[is_promising][np.argsort(-heights[is_promising])]
             for choice in ranked[:MOST_CHOICES]:
-                if (found := _higher(best, self.climb(choice))) is not best:
+                if (found := self.challenge(best, choice)) is not best:
                     best = found
                     break
             else:
@@ -168,8 +203,10 @@ class PanelSearch:
             return np.empty((0, len(point)))
         ranked = free[np.argsort(point[free])]
         count = np.count_nonzero(point[free] < ANCHOR * np.median(point[free]))
-        anchors, others = np.split(ranked, [min(count, len(self.spec.states))])
-        others = others[point[others] > 10 * point[ranked[0]]][:CANDIDATES]
+        # Each row has an anchor for each state, and contracts take turns at it.
+        most = len(self.spec.states) * round(self.surface.timing.n / self.entries.mean())
+        anchors, others = np.split(ranked, [min(count, most) if most > 1 else 1])
+        others = others[point[others] > 2 * point[ranked[0]]][:CANDIDATES]
         pairs = np.array([(j, k) for j in anchors for k in others]).reshape(-1, 2)
         if not len(pairs):
             return np.empty((0, len(point)))
@@ -177,8 +214,7 @@ class PanelSearch:
         choices[each, pairs] = point[pairs[:, ::-1]]
 
         owners = np.array([column.noise for column in self.spec.observation.columns])
-        entries = (~np.isnan(self.surface.path[:, self.surface.timing.lag :])).sum(axis=1)
-        counts = np.maximum([entries[owners == j].sum() for j in free], 1)
+        counts = np.maximum([self.entries[owners == j].sum() for j in free], 1)
         for _ in range(EM_STEPS):
             variances, scores = choices[:, free], self.surface.totals(choices)[:, 1 + free]
             choices[:, free] = variances * np.maximum(1 + 2 * variances * scores / counts, 0.01)

@@ -24,6 +24,8 @@ SLOWEST, FASTEST = 0.1, 2.0
 PULL = 0.3
 #: The step of the differences, as a share of a parameter or of its usual size.
 PROBE = 1e-6
+#: Two shapes are alike if the logarithms of their speeds differ by less than this.
+APART = 1.0
 
 
 class MinimumDistance:
@@ -51,7 +53,10 @@ class MinimumDistance:
         self._held[list(region.fixed)] = list(region.fixed.values())
 
     def shapes(self) -> np.ndarray:
-        """Give places to begin, in order of how well their loadings span the components."""
+        """Give places to begin, in order of how well their loadings span the components.
+
+        One that is like a better one goes to the back.
+        """
         kinds = [self.spec.structure.coordinates[j].kind for j in self._free]
         is_volatility = np.array([kind is Kind.LOG for kind in kinds], dtype=bool)
         plain = np.where(is_volatility, np.log(self._volatility / 2), 0.0)
@@ -81,7 +86,11 @@ class MinimumDistance:
         )
         _, _, loadings = self._describe(places)
         missed = self.target.loadings - loadings @ _regress(loadings, self.target.loadings)
-        return places[np.argsort((missed**2).sum(axis=(1, 2)), kind="stable")]
+        order = np.argsort((missed**2).sum(axis=(1, 2)), kind="stable")
+        speeds = np.sort(log_speeds[order])
+        is_near = abs(speeds[:, None] - speeds).max(axis=2) < APART
+        is_outdone = np.tril(is_near, -1).any(axis=1)
+        return places[order[np.argsort(is_outdone, kind="stable")]]
 
     def solve(self, place: np.ndarray) -> np.ndarray:
         """Descend from a place, and give the working point there with its noises."""
