@@ -19,12 +19,12 @@ from sdemodels import AFNS, CIRCurve, DynamicNelsonSiegel, VasicekCurve
 from sdemodels.estimation.panel_search import PanelSearch
 from sdemodels.estimation.starts.minimum_distance import MinimumDistance
 
-MODELS = {
-    **{f"Vasicek {count}": partial(VasicekCurve, factors=count) for count in (1, 2, 3)},
-    **{f"CIR {count}": partial(CIRCurve, factors=count) for count in (1, 2)},
-    "AFNS": AFNS,
-    "Nelson-Siegel": DynamicNelsonSiegel,
-}
+MODELS = [
+    *(partial(VasicekCurve, factors=count) for count in (1, 2, 3)),
+    *(partial(CIRCurve, factors=count) for count in (1, 2)),
+    AFNS,
+    DynamicNelsonSiegel,
+]
 RIVALS = 16
 
 
@@ -41,23 +41,28 @@ def best_rival(results, rng):
     return np.nanmax(heights)
 
 
+def draw(yields, seed, rng):
+    rows = rng.integers(60, 240)
+    begin = rng.integers(len(yields) - rows)
+    columns = np.sort(rng.choice(yields.shape[1], rng.integers(5, 13), replace=False))
+    panel = yields.iloc[begin : begin + rows, columns]
+    return MODELS[seed % len(MODELS)](panel, maturities=[int(c[1:]) / 12 for c in panel])
+
+
 def main(file, first, last):
     yields, misses = pd.read_csv(file, index_col=0, parse_dates=True), 0
     for seed in range(first, last):
         rng = np.random.default_rng(seed)
-        name = list(MODELS)[seed % len(MODELS)]
-        rows = rng.integers(60, 240)
-        begin = rng.integers(len(yields) - rows)
-        columns = np.sort(rng.choice(yields.shape[1], rng.integers(5, 13), replace=False))
-        panel = yields.iloc[begin : begin + rows, columns]
         began = time.process_time()
-        results = MODELS[name](panel, maturities=[int(c[1:]) / 12 for c in panel]).fit()
+        results = draw(yields, seed, rng).fit()
         seconds = time.process_time() - began
         gap = best_rival(results, rng) - results.llf
         misses += gap > 0.05
         if gap > 0.05 or not results.mle_retvals["converged"]:
             converged = results.mle_retvals["converged"]
-            print(f"{seed} {name} {panel.shape}: {gap=:.2f}, {converged=}, {seconds:.2f} s")
+            print(
+                f"{seed} {type(results.model).__name__}: {gap=:.2f}, {converged=}, {seconds:.2f} s"
+            )
     print(f"{misses} of {last - first} fits are over 0.05 below a rival.")
 
 

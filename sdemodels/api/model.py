@@ -27,7 +27,7 @@ from sdemodels.likelihood.data_checks import check_enough
 from sdemodels.likelihood.dataset import Dataset, Exog, SampleFacts, as_data, no_data
 from sdemodels.likelihood.densities import transition_logpdf
 from sdemodels.likelihood.likelihood import Likelihood
-from sdemodels.likelihood.matching import ColumnOptions
+from sdemodels.likelihood.matching import ColumnOptions, unit_of_rates
 from sdemodels.likelihood.routes import Candidates, Method, likelihood_at, moments_at
 from sdemodels.likelihood.variables import counted
 from sdemodels.options import read_alpha, read_count
@@ -314,7 +314,7 @@ class SDEModel(GenericLikelihoodModel):
         <Vasicek results: kappa=0.1726, mu=5, sigma=1.76; llf=-256.521>
         """
         data, held = self._data, read_fixed(self.spec, self.fixed, fixed)
-        check_enough(data.sample, len(self.spec.parameters) - len(held))
+        check_enough(data.spec, data.sample, len(self.spec.parameters) - len(held))
         covariance = CovarianceType.read(cov_type, cov_kwds, data.timing.n)
         approx = self.approx if approx is None else approx
         plan = self._plan(approx, held, read_count("maxiter", maxiter, least=0))
@@ -605,6 +605,9 @@ class SDEModel(GenericLikelihoodModel):
         shocks: ArrayLike | None = None,
         exog: Exog = None,
         states: bool = False,
+        measure: str = "real",
+        discount: bool = False,
+        units: str | None = None,
         rng: Seed = None,
         n_jobs: int | None = None,
         progress: bool = True,
@@ -636,6 +639,12 @@ class SDEModel(GenericLikelihoodModel):
         states : bool, default False
             Whether to give the states without error. Otherwise the paths are as they would be
             measured: where columns are not states, they are those of the columns.
+        measure : {"real", "pricing"}, default "real"
+            Whether the states move by their ``drift``, or by their ``pricing_drift``.
+        discount : bool, default False
+            Whether to add, after the states or columns, exp(-integral of the ``short_rate``).
+        units : {"percent", "decimal"}, optional
+            Those of the short rate, if the model was not told them and they are in doubt.
         rng : int or Generator, optional
             A seed, which gives the same paths for any ``n_jobs``.
         n_jobs : int, optional
@@ -656,7 +665,9 @@ class SDEModel(GenericLikelihoodModel):
         """
         values, rows = self._valid(params), read_count("nsimulations", nsimulations)
         timing = paths.timing_for(self.spec, self._clock, rows, exog)
-        options = paths.PathOptions(repetitions, scheme, substeps, shocks, states)
+        sample = self.sample if self._has_data else None
+        unit = unit_of_rates(self.spec, units, sample) if discount else None
+        options = paths.PathOptions(repetitions, scheme, substeps, shocks, states, measure, unit)
         origin, run = self._origin(values, x0, timing), RunOptions(rng, n_jobs, progress)
         return paths.simulate(self.spec, values, timing, origin, options, run, self._method)
 

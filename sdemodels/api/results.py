@@ -12,6 +12,7 @@ from statsmodels.base import wrapper
 from statsmodels.base.model import GenericLikelihoodModelResults, LikelihoodResultsWrapper
 
 from sdemodels.api import saving
+from sdemodels.api.curves import StatesAndPrices
 from sdemodels.api.implications import Implications
 from sdemodels.estimation.fitting import (
     at_maximum,
@@ -29,6 +30,7 @@ from sdemodels.inference.intervals import ratio_intervals
 from sdemodels.inference.specification import SpecificationTest, specification_test
 from sdemodels.likelihood import new_data
 from sdemodels.likelihood.dataset import Dataset, Exog, as_data
+from sdemodels.likelihood.matching import unit_of_rates
 from sdemodels.likelihood.new_rows import Given
 from sdemodels.options import read_alpha, read_column, read_count, read_method
 from sdemodels.prediction import ranges, residual_tests
@@ -38,7 +40,6 @@ from sdemodels.prediction.predictive import Predictive
 from sdemodels.prediction.ranges import RowKey
 from sdemodels.prediction.residual_checks import ResidualChecks, check_residuals
 from sdemodels.prediction.scenarios import scenarios
-from sdemodels.prediction.states import States
 from sdemodels.reporting import diagnostics, figures
 from sdemodels.reporting.report import Report
 from sdemodels.reporting.summary import WaldTests, summarise
@@ -64,7 +65,7 @@ class FittedModel(Protocol):
     def loglikeobs(self, params: np.ndarray) -> np.ndarray: ...
 
 
-class SDEResults(Implications, GenericLikelihoodModelResults):
+class SDEResults(StatesAndPrices, Implications, GenericLikelihoodModelResults):
     """The results of ``SDEModel.fit``. With pandas data, they are labelled.
 
     Attributes
@@ -178,11 +179,6 @@ class SDEResults(Implications, GenericLikelihoodModelResults):
         If the model is true, these are independent and uniform.
         """
         return as_data(self._one_step.cdf(self._fit.data.ends))
-
-    @cached_property
-    def states(self) -> States:
-        """The filtered and smoothed states, with their covariances."""
-        return States(self._fit)
 
     def summary(
         self,
@@ -432,6 +428,9 @@ class SDEResults(Implications, GenericLikelihoodModelResults):
         substeps: int | None = None,
         shocks: ArrayLike | None = None,
         states: bool = False,
+        measure: str = "real",
+        discount: bool = False,
+        units: str | None = None,
         rng: Seed = None,
         n_jobs: int | None = None,
         progress: bool = True,
@@ -451,7 +450,7 @@ class SDEResults(Implications, GenericLikelihoodModelResults):
             The covariates of any rows beyond the sample's.
         x0 : array_like or dict, optional
             Levels to begin from, in place of the first or the last observation.
-        scheme, substeps, shocks, states : optional
+        scheme, substeps, shocks, states, measure, discount, units : optional
             As in the model's ``simulate``.
         rng : int or Generator, optional
             A seed, which gives the same result for any ``n_jobs``.
@@ -465,7 +464,8 @@ class SDEResults(Implications, GenericLikelihoodModelResults):
         Series, DataFrame or ndarray
             Levels, with a row for each time, and a column for each state and path.
         """
-        options = PathOptions(repetitions, scheme, substeps, shocks, states)
+        unit = unit_of_rates(self._fit.spec, units, self._fit.data.sample) if discount else None
+        options = PathOptions(repetitions, scheme, substeps, shocks, states, measure, unit)
         run = RunOptions(rng, n_jobs, progress)
         return scenarios(self._fit, nsimulations, anchor, exog, x0, options, run)
 

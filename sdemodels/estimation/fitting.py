@@ -97,7 +97,7 @@ def refit(
 ) -> Fit:
     """Fit the same data again, with the same fixed parameters. The user has had the warnings."""
     data, estimate = fit.data, fit.estimate
-    check_enough(data.sample, fit.df_model)
+    check_enough(data.spec, data.sample, fit.df_model)
     own = Candidates((fit.likelihood.approx,))
     plan = plan_for(fit.spec, routes or own, by_position(fit.spec, estimate.fixed))
     with warnings.catch_warnings(action="ignore", category=EstimationWarning):
@@ -129,7 +129,7 @@ def covariance_of(fit: Fit, name: str) -> np.ndarray:
 def refit_on(fit: Fit, data: Dataset) -> Fit:
     """Fit other data as this fit's were, with its estimates as a further start."""
     held, approx = fit.estimate.fixed, _approx_for(fit, data)
-    check_enough(data.sample, fit.df_model)
+    check_enough(data.spec, data.sample, fit.df_model)
     plan = plan_for(data.spec, Candidates.of(approx, data.spec), by_position(data.spec, held))
     name, options = fit.estimate.cov_type.name, fit.estimate.cov_type.keywords
     cov_type = CovarianceType.read(name, options, data.timing.n)

@@ -169,8 +169,8 @@ class PanelSearch:
     def without_an_end(self, point: np.ndarray) -> Iterator[np.ndarray]:
         """Give points that give up the shortest or the longest maturities, if they fit well."""
         columns = self.spec.observation.columns
-        own = [c for c in columns if isinstance(c.maturity, float) and c.noise is not None]
-        noises = [column.noise for column in sorted(own, key=attrgetter("maturity"))]
+        own = [column for column in columns if isinstance(column.maturity, float)]
+        noises = [c.noise for c in sorted(own, key=attrgetter("maturity")) if c.noise is not None]
         if len(set(noises)) < max(len(columns), len(self.spec.states) + 2):
             return
         usual = np.median(point[self.noises])

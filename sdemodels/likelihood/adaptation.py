@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdemodels.panels.kernel import needs_matrices
+from sdemodels.pricing.claims import require_affine
 from sdemodels.sample import Sample
 from sdemodels.sample.dates import is_dated
 from sdemodels.specification import ModelSpec
@@ -69,6 +70,8 @@ def _adapted(declared: ModelSpec, adaptation: Adaptation) -> ModelSpec:
     spec = declared if initial is None else replace(declared, initial=initial)
     spec = with_covariates(spec, predictors).on_clock(time_unit, covariates_at)
     spec = observed_as(spec, choices, quote)
+    if spec.observation.has_prices:
+        _require_affine_prices(spec)
     require_possible_start(spec)
     if has_closes and spec.uncertain:
         return replace(spec, observation=replace(spec.observation, has_closes=True))
@@ -94,7 +97,7 @@ def require_possible(owner: str, spec: ModelSpec, sample: Sample) -> None:
             f"dt=1/{1 / sample.step:.0f} to count each move across a close as one more bar."
         )
     if spec.observation.has_prices:
-        _require_years(sample)
+        require_clock_in_years(sample)
 
 
 def time_unit(sample: Sample) -> float:
@@ -153,7 +156,18 @@ def _starts_seen(spec: ModelSpec, sample: Sample, state: int) -> bool:
     return not np.isnan(sample.values[column, [0, *sample.breaks]]).all()
 
 
-def _require_years(sample: Sample) -> None:
+def _require_affine_prices(spec: ModelSpec) -> None:
+    part = "log_spot" if spec.prices_futures else "short_rate"
+    require_affine("this model", spec, part, spec.pricing.drift)
+    if not spec.structure.is_affine:
+        raise ValueError(
+            "A panel of prices needs a drift that is linear in the states and has no t, and the "
+            f"equation is {spec}. A season can go into `log_spot`."
+        )
+
+
+def require_clock_in_years(sample: Sample) -> None:
+    """Refuse to price on dates or time spans whose unit is another."""
     is_in_days = sample.index is not None and sample.index.dtype.kind == "m"
     if is_in_days or time_unit(sample) != 1:
         raise ValueError(

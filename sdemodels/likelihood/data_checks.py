@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sdemodels.laws.support import POSITIVE
+from sdemodels.panels.kernel import is_panel
 from sdemodels.sample import Sample
 from sdemodels.specification import ModelSpec
 
@@ -62,10 +63,14 @@ def check_length(rows: int, columns: int, free: int, breaks: int = 0) -> None:
         )
 
 
-def check_enough(sample: Sample, free: int) -> None:
+def check_enough(spec: ModelSpec, sample: Sample, free: int) -> None:
     """Refuse a sample that is too short, is constant, or repeats one column in another."""
     columns, rows = sample.values.shape
     check_length(rows, columns, free, len(sample.breaks))
+    if is_panel(spec) and (np.diff(sample.values) ** 2 > 0).any():
+        # The other columns show the states, so one may be constant, or interpolated between two.
+        _require_distinct(sample)
+        return
     for j in range(columns if free else 0):
         has_moved = abs(sample.values.item(j, -1) - sample.values.item(j, 0)) > 0
         if not has_moved and np.nanmin(values := sample.values[j]) == np.nanmax(values):
@@ -83,3 +88,13 @@ def check_enough(sample: Sample, free: int) -> None:
                 "The columns move in exact step with each other, so their covariance is singular "
                 "and the likelihood has no maximum. Leave out the column that repeats the others."
             )
+
+
+def _require_distinct(sample: Sample) -> None:
+    """Refuse a panel in which one column repeats another."""
+    firsts: dict[bytes, int] = {}
+    for j, values in enumerate(sample.values):
+        first = firsts.setdefault(np.nan_to_num(values, nan=np.inf).tobytes(), j)
+        if first != j and np.nanmin(values) < np.nanmax(values):
+            one, other = (sample.names[k] or f"column {k}" for k in (first, j))
+            raise ValueError(f"{other} repeats {one} in every row. Leave one of them out.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -32,6 +32,9 @@ DEFAULT_ODE_STEPS = 8
 #: Beyond this product of rows, cost and resolution, one evaluation may take a tenth of a second.
 LONG_EVALUATION = 500_000
 UNSETTLED = "which are far in a tail or nearly without noise. approx='qml' approximates them."
+
+#: One run of any filter over a path.
+Pass: TypeAlias = FilterPass | PanelPass
 
 
 def _logpdf(sde: SDE, approx: TransitionApprox) -> list[Expr]:
@@ -193,9 +196,7 @@ class Likelihood(NamedTuple):
                 break
         return moments
 
-    def filter_pass(
-        self, params: np.ndarray, path: np.ndarray, timing: Timing
-    ) -> FilterPass | PanelPass:
+    def filter_pass(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> Pass:
         """Run the strategy's filter. One that has none gets the equation's true moments."""
         if self.uses_matrices:
             return PanelPass(self.spec, params, path, timing)

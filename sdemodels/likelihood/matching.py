@@ -91,6 +91,21 @@ def read_units(units: str | None, yields: np.ndarray | None) -> float:
     return UNITS[units]
 
 
+def unit_of_rates(spec: ModelSpec, units: str | None, sample: Sample | None) -> float:
+    """Give what a rate of 100% is, from the model, or else from ``units`` or the data."""
+    quote = spec.observation.quote
+    if quote and units is not None and read_units(units, None) != quote.unit:
+        raise ValueError(f"units is {units!r}, but the model has the other. Leave it out.")
+    return quote.unit if quote else read_units(units, None if sample is None else sample.values)
+
+
+def read_coupons(coupons: int | None) -> int:
+    """Give the payments in a year, which are none for a zero-coupon bond."""
+    if coupons is not None and not (isinstance(coupons, int | np.integer) and 0 <= coupons <= 12):
+        raise ValueError(f"coupons must be the payments in a year, up to 12, not {coupons!r}.")
+    return int(coupons or 0)
+
+
 def require_years(maturities: np.ndarray) -> None:
     """Refuse maturities that cannot be in years. Missing ones pass."""
     if (is_wrong := (maturities < 0) | (maturities > LONGEST_MATURITY)).any():
@@ -257,12 +272,10 @@ def _named(choices: list[Choice], sample: Sample | None, wanted: list[str]) -> l
 def _quote(
     spec: ModelSpec, choices: list[Choice], sample: Sample | None, options: ColumnOptions
 ) -> Quote | None:
-    coupons = options.coupons or 0
+    coupons = read_coupons(options.coupons)
     if choices[0].source is None and not spec.prices_futures:
-        if not isinstance(coupons, int | np.integer) or not 0 <= coupons <= 12:
-            raise ValueError(f"coupons must be the payments in a year, up to 12, not {coupons!r}.")
         yields = None if sample is None else sample.values
-        return Quote(read_units(options.units, yields), int(coupons))
+        return Quote(read_units(options.units, yields), coupons)
     if coupons:
         raise ValueError("coupons is for par yields, which need maturities= and a `short_rate`.")
     if options.units is None:

@@ -42,10 +42,13 @@ class PanelPass:
         """The number of directions that the first row leaves unknown."""
         return int(self._begins.directions[0].any(axis=0).sum())
 
-    def forecast(self) -> Law:
-        """Give the law of each column given the rows before, of shape (columns, transitions)."""
-        spec, (mean, cov, directions) = self._spec, self._priors
-        size, readings = len(spec.states), np.split(self._timing.readings, 2)[1]
+    def forecast(self, last: int = 0) -> Law:
+        """Give the law of each column given the rows before, of shape (columns, transitions).
+
+        It is for all the transitions, or only for so many ``last`` ones.
+        """
+        spec, (mean, cov, directions) = self._spec, (part[-last:] for part in self._priors)
+        size, readings = len(spec.states), np.split(self._timing.readings, 2)[1][:, -last:]
         sd = np.sqrt(np.maximum(cov.diagonal(0, 1, 2), 0))
         steps = PROBE * np.where(sd > 0, sd, 1.0)
         offsets = steps[..., None] * np.hstack([np.zeros((size, 1)), np.eye(size), -np.eye(size)])

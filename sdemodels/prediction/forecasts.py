@@ -16,7 +16,10 @@ from sdemodels.laws.square_root import SquareRoot
 from sdemodels.likelihood.columns_given_states import law_of_columns
 from sdemodels.likelihood.dataset import Exog
 from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.likelihood.panel_pass import PanelPass
+from sdemodels.likelihood.variables import counted
 from sdemodels.options import read_count
+from sdemodels.panels.kernel import can_use_matrices, needs_matrices
 from sdemodels.prediction.linear_in_time import moments_ahead
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.sample import Timing
@@ -58,8 +61,11 @@ def one_step(fit: Fit) -> Predictive:
 def from_row(fit: Fit, row: int, steps: int, exog: Exog, options: ForecastOptions) -> Predictive:
     """Give the law of the ``steps`` rows after ``row``, given the data up to it."""
     spec, params = fit.spec, fit.params
+    whole = fit.data.from_start(row + steps + 1, exog)
+    if _has_normal_columns(spec) and not options.parameter_uncertainty:
+        return _filtered_ahead(fit, row, whole)
     origin = Origin.in_data(fit.data, fit.likelihood, params, row)
-    timing = fit.data.from_start(row + steps + 1, exog).part(slice(row, None), steps, 1)
+    timing = whole.part(slice(row, None), steps, 1)
     is_own_law = fit.likelihood.approx.is_own_law
     if options.parameter_uncertainty or is_own_law or not spec.observation.is_direct:
         return _simulated(fit, origin, timing, options)
@@ -74,6 +80,23 @@ def from_row(fit: Fit, row: int, steps: int, exog: Exog, options: ForecastOption
         return Predictive(LogNormal.matching(*moments, spec.dynamics.supports[0].low), logged)
     simulated = _simulated(fit, origin, timing, options)
     return simulated if any(logged) else replace(simulated, known_moments=moments)
+
+
+def _has_normal_columns(spec: ModelSpec) -> bool:
+    """Say whether columns that are not all states are normal at every horizon."""
+    observation = spec.observation
+    if observation.has_closes or (observation.is_direct and not needs_matrices(spec)):
+        return False
+    return spec.is_gaussian and can_use_matrices(spec)
+
+
+def _filtered_ahead(fit: Fit, row: int, moves: Timing) -> Predictive:
+    """Run Kalman's filter on, over rows that are empty after ``row``."""
+    spec, timing = fit.spec, counted(fit.spec, moves)
+    values = np.full((len(fit.data.names), moves.rows), np.nan)
+    values[:, : row + 1] = spec.from_levels(fit.data.sample.values[:, : row + 1])
+    laws = PanelPass(spec, fit.params, timing.gather(values), timing).forecast(moves.n - row)
+    return Predictive(laws, spec.logged_columns)
 
 
 def _simulated(fit: Fit, origin: Origin, timing: Timing, options: ForecastOptions) -> Predictive:

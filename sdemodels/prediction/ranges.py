@@ -58,8 +58,8 @@ def _predict(
 
     counts_first = fit.data.timing.counts_first
     earliest = 0 if counts_first and dynamic is False else 1
-    first = earliest if start is None else _position(sample, start, "left")
-    last = max(rows - 1, first) if end is None else _position(sample, end, "right")
+    first = earliest if start is None else position_of(sample, start, "left")
+    last = max(rows - 1, first) if end is None else position_of(sample, end, "right")
     if not 0 <= first <= last:
         raise ValueError(
             f"There are no rows from start={start!r} to end={end!r}. Check their order."
@@ -111,7 +111,7 @@ def steps_until(sample: Sample, steps: RowKey) -> int:
     """Give ``steps`` as a number, if it is the date of the last one."""
     if isinstance(steps, int | float | np.number):
         return read_count("steps", steps)
-    count = _position(sample, steps, "right") + 1 - sample.values.shape[1]
+    count = position_of(sample, steps, "right") + 1 - sample.values.shape[1]
     if count < 1:
         raise ValueError(f"{steps!r} is not after the sample's last row. Use predict() within it.")
     return count
@@ -122,7 +122,7 @@ def _first_dynamic_row(sample: Sample, dynamic: bool | RowKey, first: int) -> in
         return first if dynamic else sample.values.shape[1]
     if isinstance(dynamic, int | np.integer):  # As in statsmodels, it counts from the start.
         return first + int(dynamic)
-    return _position(sample, dynamic, "left")
+    return position_of(sample, dynamic, "left")
 
 
 def _labels(sample: Sample, first: int, last: int) -> pd.Index | None:
@@ -152,7 +152,7 @@ def _year_as_position(sample: Sample, key: RowKey | None, side: str) -> RowKey |
     return int(kept[-1]) + (math.ceil(steps) if side == "left" else math.floor(steps))
 
 
-def _position(sample: Sample, key: RowKey, side: str) -> int:
+def position_of(sample: Sample, key: RowKey, side: str) -> int:
     """Find a row by its position or its date. A date between rows goes to the row in the range."""
     if isinstance(key, int | np.integer):
         return sample.locate(int(key), side)

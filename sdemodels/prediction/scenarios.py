@@ -3,8 +3,10 @@
 import pandas as pd
 
 from sdemodels.estimation.record import Fit
+from sdemodels.likelihood.adaptation import require_clock_in_years
 from sdemodels.likelihood.dataset import Exog
 from sdemodels.options import read_count
+from sdemodels.prediction.curves import require_estimated_prices
 from sdemodels.prediction.labelled import Table
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.paths import PathOptions, check_size, simulate
@@ -23,6 +25,10 @@ def scenarios(
 ) -> Table:
     """Draw so many rows from the sample's "start" or after its "end"."""
     data, sample = fit.data, fit.data.sample
+    if options.measure == "pricing":
+        require_estimated_prices(fit)
+    if options.discount_unit:
+        require_clock_in_years(sample)
     states = data.names if options.gives_columns(fit.spec) else fit.spec.states
     rows = data.rows if rows is None else read_count("nsimulations", rows)
     check_size(rows, len(states), 1)
@@ -44,6 +50,8 @@ def scenarios(
 
     if index is None:
         return values
+    if options.discount_unit:
+        states = (*(states if options.states or len(states) > 1 else data.names), "discount")
     if values.ndim == 1:
         return pd.Series(
             values, index, name=(states if options.states else data.names)[0], copy=False

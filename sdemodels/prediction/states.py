@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from sdemodels.estimation.record import Fit
-from sdemodels.filters.compiled import FilterPass
 from sdemodels.laws.lognormal import LogNormal
 from sdemodels.laws.multivariate import Moments
 from sdemodels.laws.normal import Normal
+from sdemodels.likelihood.likelihood import Pass
 from sdemodels.likelihood.routes import Candidates, likelihood_at
 from sdemodels.prediction.filled import can_be_reached, filled, with_rows
 from sdemodels.transitions.registry import suits
@@ -87,7 +87,7 @@ class States:
     def _smoothed(self) -> Moments:
         return self._at_every_row(methodcaller("smoothed"))
 
-    def _at_every_row(self, estimate: Callable[[FilterPass], Moments]) -> Moments:
+    def _at_every_row(self, estimate: Callable[[Pass], Moments]) -> Moments:
         """Take the sample's rows from the fit's own pass, and empty ones from a second."""
         own = self._in_levels(estimate(self._pass)) if self._spec.uncertain else self._observed()
         if not (empty := self._data.sample.empty):
@@ -105,7 +105,7 @@ class States:
         )
 
     @cached_property
-    def _filled_pass(self) -> FilterPass:
+    def _filled_pass(self) -> Pass:
         fit, empty = self._fit, self._data.sample.empty
         assert empty
         data = filled(self._data, empty.take(can_be_reached(self._data, empty)))

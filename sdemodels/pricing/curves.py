@@ -1,6 +1,7 @@
 """Log prices, yields and futures prices at given states."""
 
 import ctypes
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -39,18 +40,6 @@ class Pricer(NamedTuple):
         variables = {"t": times if times is None else np.reshape(times, (-1, 1)), "tau": maturities}
         season = self.spec.structure.evaluate(self.claim.season, self.params, variables)
         return (table[..., 0] + season)[..., None] + table[..., 1:] @ states
-
-    def par_yields(self, states: np.ndarray, maturities: np.ndarray, per_year: int) -> np.ndarray:
-        """Give the coupons at which bonds are worth par, as decimals shaped as ``log_prices``."""
-        if len(maturities) > 1:
-            rows = zip(states[:, None], maturities[:, None], strict=True)
-            return np.concatenate([self.par_yields(*row, per_year) for row in rows])
-        yields = np.full((len(states), maturities.shape[1], states.shape[2]), np.nan)
-        for j in np.flatnonzero(~np.isnan(maturities[0])):
-            dates, accruals, _ = coupon_schedule(maturities[0, [j]], per_year)
-            logs = self.log_prices(states, dates[None])
-            yields[:, j] = -np.expm1(logs[:, -1]) / (accruals @ np.exp(logs))
-        return yields
 
     def _solve(self, maturities: np.ndarray) -> np.ndarray:
         """Give the intercept and the loadings at increasing maturities. NaN comes last."""
@@ -91,6 +80,22 @@ class Pricer(NamedTuple):
         return np.concatenate([at_corners[:1], at_corners[1:] - at_corners[0]])
 
 
+def par_yields(
+    log_prices: Callable[[np.ndarray], np.ndarray], maturities: np.ndarray, per_year: int
+) -> np.ndarray:
+    """Give the coupons at which bonds are worth par, as decimals.
+
+    ``log_prices`` prices zero-coupon bonds. Maturities lie along its second axis, as they do here.
+    """
+    dates, accruals, firsts = coupon_schedule(maturities, per_year)
+    distinct, positions = np.unique(dates, return_inverse=True)
+    logs = np.moveaxis(log_prices(distinct), 1, -1)
+    payments = np.zeros((len(distinct), len(maturities)))
+    payments[positions, np.repeat(np.arange(len(maturities)), np.diff(firsts))] = accruals
+    coupons = -np.expm1(logs[..., positions[firsts[1:] - 1]]) / (np.exp(logs) @ payments)
+    return np.moveaxis(coupons, -1, 1)
+
+
 def quoted(
     spec: ModelSpec,
     params: np.ndarray,
@@ -101,6 +106,17 @@ def quoted(
     """Give what a model's price columns would be at these maturities: yields, or log futures."""
     pricer, quote = Pricer(spec, params, claim_of(spec), spec.pricing.drift), spec.observation.quote
     maturities, weights = weights_of(spec, maturities)
-    if quote and quote.coupons:
-        return quote.unit * pricer.par_yields(states, maturities, quote.coupons)
-    return weights[..., None] * pricer.log_prices(states, maturities, times)
+    if not (quote and quote.coupons):
+        return weights[..., None] * pricer.log_prices(states, maturities, times)
+
+    def at_par(some: np.ndarray, taus: np.ndarray) -> np.ndarray:
+        yields = par_yields(
+            lambda dates: pricer.log_prices(some, dates[None]),
+            np.nan_to_num(taus, nan=1.0),
+            quote.coupons,
+        )
+        return quote.unit * np.where(np.isnan(taus)[:, None], np.nan, yields)
+
+    if len(maturities) == 1:
+        return at_par(states, maturities[0])
+    return np.concatenate(list(map(at_par, states[:, None], maturities)))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sdemodels.likelihood.panel_pass import unknown_directions
+from sdemodels.reporting.curves import quoted_as
 from sdemodels.reporting.latex_math import mathematics
 from sdemodels.reporting.latex_text import Typeset, joined
 from sdemodels.specification import ModelSpec
@@ -37,6 +38,7 @@ def statements(spec: ModelSpec, names: list[str], first_row: str) -> list[tuple[
     hidden = ", ".join(spec.states[i] for i in spec.hidden)
     parts: dict[str, Sequence[str]] = {
         "Observed:": _observed(spec, names),
+        "Pricing:": _pricing(spec) if spec.observation.has_prices else [],
         "Hidden:": [_typeset(spec, hidden)] if hidden else [],
         "Covariates:": [WITHIN_A_STEP[dynamics.covariates_at]] if names_rule else [],
         "Start:": _start(spec, first_row),
@@ -55,6 +57,8 @@ def count_label(spec: ModelSpec) -> str:
 def _observed(spec: ModelSpec, names: list[str]) -> list[str]:
     """Write each declared column's equation, or one line if all have the same."""
     columns = spec.observation.columns
+    if spec.observation.has_prices:
+        return [quoted_as(spec)]
     laws = {column.law for column in columns}
     if len(columns) > 1 and len(laws) == 1 and (law := columns[0].law):
         noises = {column.noise for column in columns}
@@ -63,6 +67,17 @@ def _observed(spec: ModelSpec, names: list[str]) -> list[str]:
         return [joined(_statement(spec, "each column", law), ", with noise")]
     pairs = zip(names, columns, strict=True)
     return [_equation(spec, name, c) for name, c in pairs if c.name and not c.is_price]
+
+
+def _pricing(spec: ModelSpec) -> list[str]:
+    """Write what is priced, and each drift that differs under the pricing measure."""
+    pricing, drifts = spec.pricing, spec.dynamics.drift.texts
+    name = "log spot" if spec.prices_futures else "short rate"
+    lines = [joined(name, EQUAL, _typeset(spec, pricing.log_spot or pricing.short_rate or ""))]
+    for state, real, priced in zip(spec.states, drifts, pricing.drift, strict=True):
+        if priced != real:
+            lines.append(joined("drift of ", _typeset(spec, state), EQUAL, _typeset(spec, priced)))
+    return list(lines)
 
 
 def _equation(spec: ModelSpec, name: str, column: Column) -> str:

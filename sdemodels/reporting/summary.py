@@ -11,6 +11,7 @@ from sdemodels.estimation.record import Fit
 from sdemodels.laws.support import POSITIVE
 from sdemodels.prediction.derived import FELLER_RATIO, HALF_LIFE, quantities
 from sdemodels.prediction.residual_checks import ResidualChecks
+from sdemodels.reporting.curves import has_maturities, maturity_table, tabled_noises
 from sdemodels.reporting.misfit import misfit_notes, residual_table
 from sdemodels.reporting.report import Report, number
 from sdemodels.reporting.statements import count_label, equations, statements
@@ -46,6 +47,8 @@ def summarise(
     if len(names) != len(fit.params):
         raise ValueError(f"xname has {len(names)} names for {len(fit.params)} parameters.")
     tables, notes = [_estimates(fit, tests, names)], list(fit.estimate.notes)
+    if has_maturities(fit.spec) and len((by_column := maturity_table(fit))[0]) > 2:
+        tables.append(by_column)
     if derived := list(_derived_rows(fit)):
         tables.append([["Derived", "value", "std err"], *derived])
     if checks:
@@ -96,7 +99,10 @@ def _estimates(fit: Fit, tests: WaldTests, names: Sequence[str]) -> list[list[st
     ends = f"[{tests.alpha / 2:g}", f"{1 - tests.alpha / 2:g}]"
     letter = "t" if tests.use_t else "z"
     table, bse = [["", "coef", "std err", letter, f"P>|{letter}|", *ends]], fit.bse
+    elsewhere = tabled_noises(fit.spec)
     for j, name in enumerate(names):
+        if j in elsewhere:
+            continue
         cells = [number(bse[j]), f"{tests.tvalues[j]:.3f}", f"{tests.pvalues[j]:.3f}"]
         cells += map(number, tests.intervals[j])
         if fit.spec.names[j] in fit.estimate.fixed:
@@ -149,6 +155,8 @@ def _biases(fit: Fit) -> Iterator[tuple[str, float]]:
         moving = parse(_SINE.sub("1", drift)).names & {"t", *spec.states}
         if moving - {spec.states[state]} or not _has_noise(fit, state):
             continue
+        if spec.observation.has_prices and in_rate & parse(spec.pricing.drift[state]).names:
+            continue  # The shape of the curve measures such a rate.
         estimates_mean = parse(drift).names & (free - in_rate)
         bias = (4 if estimates_mean else 2) / span
         if in_rate & free and rate > 0 and bias > 0.1 * rate:

@@ -12,6 +12,7 @@ from sdemodels.likelihood.variables import timing_through
 from sdemodels.options import read_count
 from sdemodels.sample import Timing, read_step
 from sdemodels.sample.design import read_exog
+from sdemodels.simulation.discounting import draw_discounted, parts_for, under_measure
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.replicates import RunOptions, run_blocks
 from sdemodels.simulation.simulator import Simulator
@@ -37,7 +38,8 @@ def check_size(rows: int, states: int, repetitions: int, substeps: int = 1) -> N
 class PathOptions(NamedTuple):
     """The options of ``simulate`` that say how many paths to draw, and how.
 
-    ``states`` asks for the states without error, in place of what is measured of them.
+    ``states`` asks for the states without error, in place of what is measured of them. A
+    ``discount_unit`` asks for discount factors, and is what a short rate of 100% is.
     """
 
     repetitions: int | None = None
@@ -45,6 +47,8 @@ class PathOptions(NamedTuple):
     substeps: int | None = None
     shocks: ArrayLike | None = None
     states: bool = False
+    measure: str = "real"
+    discount_unit: float | None = None
 
     def gives_columns(self, spec: ModelSpec) -> bool:
         """Say whether the paths are those of the columns, and not of the states."""
@@ -81,9 +85,17 @@ def simulate(
 ) -> np.ndarray:
     """Draw paths in levels, of shape ``(timing.rows[, states or columns][, repetitions])``.
 
-    They follow the equation, unless its ``method`` has a law of its own.
+    They follow the equation, unless its ``method`` has a law of its own. Any discount factor
+    comes after the states or columns.
     """
-    repetitions, scheme, substeps, given, _ = options
+    repetitions, scheme, substeps, given, _, measure, unit = options
+    if measure != "real":
+        spec, method = under_measure(spec, measure), None
+    parts = parts_for(spec, timing) if unit else 1
+    if given is not None and parts > 1:
+        raise ValueError(
+            f"Discounting divides each step into {parts}, so it cannot take shocks. Use rng."
+        )
     repetitions = None if repetitions is None else read_count("repetitions", repetitions)
     simulator = Simulator.choose(
         spec, params, scheme, substeps, has_shocks=given is not None, method=method
@@ -95,20 +107,25 @@ def simulate(
         simulator = simulator._replace(substeps=max(len(shocks) // max(timing.n, 1), 1))
     observation, gives_columns = spec.observation, options.gives_columns(spec)
     size, count = len(observation.columns if gives_columns else spec.states), repetitions or 1
-    check_size(timing.rows, size, count, simulator.least_substeps)
+    check_size(timing.rows, size, count, simulator.least_substeps * parts)
     if origin.levels.shape[2] not in (1, count):
         raise ValueError(
             f"x0 has {origin.levels.shape[2]} values for each state, and there are {count} "
             "repetition(s). Give one value, or one for each."
         )
     paths, is_finite = np.empty((timing.rows, size, count)), np.ones(count, dtype=bool)
+    integrals = np.empty((timing.rows, 1, count if unit else 0))
 
     def fill(replicates: range, generator: np.random.Generator) -> None:
         columns = np.s_[:, :, replicates.start : replicates.stop]
         own = None if shocks is None else shocks[columns]
         shape = timing.rows, len(spec.states), len(replicates)
         states = np.empty(shape) if gives_columns else paths[columns]
-        simulator.draw(states, timing, origin, replicates, generator, own)
+        if unit:
+            drawn = draw_discounted(simulator, states, timing, origin, replicates, generator, own)
+            integrals[columns] = drawn[:, None]
+        else:
+            simulator.draw(states, timing, origin, replicates, generator, own)
         if gives_columns:
             is_finite[replicates.start : replicates.stop] = np.isfinite(states[-1]).all(axis=0)
             paths[columns] = simulator.measure(states, timing, origin, generator)
@@ -117,7 +134,7 @@ def simulate(
 
     # Narrow blocks let a few long paths share the cores; wide ones vectorise better.
     block = max(
-        TASK // (timing.n * simulator.least_substeps + 1), min(BLOCK, count // 64 * 16 + 16)
+        TASK // (timing.n * simulator.least_substeps * parts + 1), min(BLOCK, count // 64 * 16 + 16)
     )
     run_blocks(fill, count, block, run, shares_memory=True)
     paths = spec.to_levels(paths) if gives_columns else spec.dynamics.to_levels(paths)
@@ -131,6 +148,8 @@ def simulate(
             "undefined there at these parameters (declare its `support`), or the scheme is "
             "unstable (use more substeps, or scheme='auto')."
         )
+    if unit:
+        paths, size = np.hstack([paths, np.exp(-integrals / unit)]), size + 1
     return paths[:, 0 if size == 1 else slice(None), 0 if repetitions is None else slice(None)]
 
 
