@@ -1,0 +1,127 @@
+"""The methods of results that test restrictions on the parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from sdemodels.estimation.fitting import at_maximum
+from sdemodels.estimation.record import Fit
+from sdemodels.inference.breaks import BreakTest, break_test
+from sdemodels.inference.likelihood_ratio import LikelihoodRatioTest, compare_fits, read_test
+from sdemodels.inference.restrictions import RestrictionTests
+from sdemodels.simulation.replicates import RunOptions, Seed
+
+
+class Hypotheses:
+    """The part of ``SDEResults`` that tests by likelihood ratios."""
+
+    _fit: Fit
+    model: Any
+
+    def compare_lr_test(
+        self,
+        restricted: Any,
+        method: str | None = None,
+        *,
+        rng: Seed = None,
+        reps: int = 499,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> LikelihoodRatioTest:
+        """Test a restricted fit of the same data against this one, by their likelihood ratio.
+
+        Parameters
+        ----------
+        restricted : SDEResults
+            The fit of this model with more values held, or of a model that this one contains.
+        method : {"chi2", "robust", "bootstrap"}, optional
+            "chi2" takes the model as true, and "robust" allows for fat tails. "bootstrap" simulates
+            the robust test under the null. The default is "chi2", or "bootstrap" where that fails:
+            on a bound, and for the drift of a series that reverts slowly. With HAC or clustered
+            errors, "robust" takes the place of "chi2".
+        rng, reps, n_jobs, progress : optional
+            For "bootstrap", as in ``conf_int``.
+
+        Returns
+        -------
+        LikelihoodRatioTest
+            A tuple of the statistic, the p-value and the degrees of freedom, as OLS gives. It has
+            the ``method`` that was used as an attribute.
+
+        Examples
+        --------
+        >>> from statsmodels.datasets import macrodata
+        >>> from sdemodels import Vasicek
+        >>> model = Vasicek(macrodata.load().data["tbilrate"], dt=1 / 4)
+        >>> model.fit().compare_lr_test(model.fit(fixed={"sigma": 1.5}))
+        LikelihoodRatioTest(statistic=11.01, pvalue=0.000907, df=1, method='chi2')
+        """
+        if not isinstance(getattr(restricted, "_fit", None), Fit):
+            kind = type(restricted).__name__
+            raise TypeError(f"restricted must be the results of fit(), not {kind}.")
+        fits, run = (at_maximum(self._fit), at_maximum(restricted._fit)), (rng, n_jobs, progress)
+        return compare_fits(*fits, read_test(method), reps, RunOptions(*run))
+
+    def test_restrictions(
+        self,
+        restrictions: Mapping[str, Mapping[str, float]] | None = None,
+        method: str | None = None,
+        *,
+        rng: Seed = None,
+        reps: int = 499,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> RestrictionTests:
+        """Fit each of several special cases, and test it against this fit.
+
+        Parameters
+        ----------
+        restrictions : dict, optional
+            For each case's name, the values that it holds, as in ``{"CIR": {"gamma": 0.5}}``. By
+            default they are the model's own ``restrictions``, if it declares any.
+        method : {"chi2", "robust", "bootstrap"}, optional
+            As in ``compare_lr_test``. By default it is chosen for each case.
+        rng, reps, n_jobs, progress : optional
+            For "bootstrap", as in ``conf_int``.
+
+        Returns
+        -------
+        RestrictionTests
+            The estimates and the test of each case, as a table.
+        """
+        if restrictions is None:
+            restrictions = getattr(self.model, "restrictions", None)
+        fit, run = at_maximum(self._fit), RunOptions(rng, n_jobs, progress)
+        return RestrictionTests(fit, restrictions, read_test(method), reps, run)
+
+    def test_break(
+        self,
+        rng: Seed = None,
+        *,
+        trim: float = 0.15,
+        reps: int = 499,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> BreakTest:
+        """Test that the parameters are constant, against one change in them at an unknown date.
+
+        Parameters
+        ----------
+        rng : int or Generator, optional
+            A seed, which gives the same result for any ``n_jobs``.
+        trim : float, default 0.15
+            The least share of the sample on each side of the change.
+        reps : int, default 499
+            The number of paths that are simulated and searched to calibrate the test.
+        n_jobs : int, optional
+            The threads to use, by default all.
+        progress : bool, default True
+            Whether a long run shows a progress bar.
+
+        Returns
+        -------
+        BreakTest
+            The likeliest ``date``, its likelihood ratio as ``statistic``, and the ``pvalue``.
+        """
+        return break_test(at_maximum(self._fit), trim, reps, RunOptions(rng, n_jobs, progress))

@@ -1,0 +1,123 @@
+"""The search for the likeliest date of a change in the parameters, for a batch of samples.
+
+Both sides are fitted at a few dates. Between those, each row's density at the nearest fits, with
+one Newton step, gives the likelihood ratio closely. The best date is then fitted too, until no other
+promises more. So the work grows as the rows do, and not as their square.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdemodels.estimation.plan import FitPlan
+from sdemodels.estimation.search import maximise
+from sdemodels.likelihood.dataset import Dataset
+from sdemodels.likelihood.variables import counted
+from sdemodels.optimiser.records import Optima, Status
+from sdemodels.sample import Timing
+
+#: The dates that are fitted first, and the most that are added to them.
+KNOTS, ROUNDS = 11, 4
+
+
+class Split(NamedTuple):
+    """The fits before and after one date, and their likelihood ratio against no change."""
+
+    ratio: float
+    before: Optima
+    after: Optima
+
+
+class BreakSearch(NamedTuple):
+    """A plan, and the sample's ``moves``. A date is the number of moves before the change."""
+
+    plan: FitPlan
+    moves: Timing
+    timing: Timing
+    first: int
+    last: int
+
+    @classmethod
+    def of(cls, plan: FitPlan, data: Dataset, least: int) -> BreakSearch:
+        """Search the dates that leave at ``least`` so many moves on each side."""
+        return cls(plan, data.moves, data.timing, least, data.moves.n - least)
+
+    @np.errstate(all="ignore")
+    def scan(self, levels: np.ndarray) -> list[dict[int, Split]]:
+        """Give the fits at the dates that were tried for each sample, among them the best."""
+        series = self.plan.spec.from_levels(levels)
+        whole = maximise(self.plan, self.timing.gather(series), self.timing)
+        found: list[dict[int, Split]] = [{} for _ in series]
+        for date in np.unique(np.linspace(self.first, self.last, KNOTS).astype(int)).tolist():
+            for own, split in zip(found, self._splits(series, whole, date), strict=True):
+                own[date] = split
+        for i, own in enumerate(found):
+            pooled = whole.take(np.array([i]))
+            for _ in range(ROUNDS):
+                ratios = self.curve(series[i], own)
+                date = self.first + int(np.nan_to_num(ratios, nan=-1).argmax())
+                if date in own:
+                    break
+                (own[date],) = self._splits(series[i : i + 1], pooled, date)
+        return found
+
+    def statistics(self, levels: np.ndarray) -> np.ndarray:
+        """Give each sample's largest ratio, or NaN if no date could be fitted."""
+        return np.array([np.fmax.reduce([s.ratio for s in own.values()]) for own in self.scan(levels)])
+
+    @np.errstate(all="ignore")
+    def curve(self, series: np.ndarray, splits: dict[int, Split]) -> np.ndarray:
+        """Give the ratio at each date from the first to the last, from the nearest that was fitted."""
+        ratios = np.full(self.last - self.first + 1, np.nan)
+        knots = np.array(sorted(date for date in splits if not np.isnan(splits[date].ratio)))
+        ends = [self.first, *((knots[1:] + knots[:-1] + 1) // 2).tolist(), self.last + 1]
+        is_exact = not self.plan.spec.uncertain
+        for knot, low, high in zip(knots.tolist(), ends, ends[1:], strict=False):
+            # The moves between the knot and a date pass from one side to the other. A filter must
+            # first run in, over the moves before them.
+            begin = low if is_exact else max(low - self.first, 0)
+            timing, path = self._part(series[None], begin, high)
+            gain = np.zeros(high - low)
+            for sign, side in ((1, splits[knot].before), (-1, splits[knot].after)):
+                likelihood = self.plan.likelihood_of(side, 0)
+                rows = likelihood.working_rows(side.points[0], path[0], timing)[:, low - high :]
+                sums = rows.cumsum(axis=1) - rows
+                sums -= sums[:, knot - low, None]
+                steps = side.basis[0] @ sums[1:]
+                gain += 2 * sign * sums[0] + (steps * steps).sum(axis=0)
+            ratios[low - self.first : high - self.first] = splits[knot].ratio + gain
+        for date, split in splits.items():
+            ratios[date - self.first] = split.ratio
+        return ratios
+
+    def _splits(self, series: np.ndarray, whole: Optima, date: int) -> list[Split]:
+        """Fit both sides of a date. Each is set against the whole sample's estimates on its rows."""
+        plan, sides = self.plan, []
+        gains = np.where(_has_ended(whole), 0.0, np.nan)
+        is_additive = not (plan.spec.uncertain or self.timing.counts_first)
+        for begin, end in ((0, date), (date, self.moves.n)):
+            timing, paths = self._part(series, begin, end)
+            sides.append(side := maximise(plan, paths, timing))
+            gains += np.where(_has_ended(side), side.llf, np.nan)
+            for i in () if is_additive else range(len(paths)):
+                totals = plan.likelihood_of(whole, i).totals
+                gains[i] -= totals(whole.points[None, [i]], paths[[i]], timing)[0, 0, 0]
+        ratios = 2 * np.maximum(gains - whole.llf if is_additive else gains, 0)
+        return [
+            Split(ratio, *(Optima(*(field[i : i + 1] for field in side)) for side in sides))
+            for i, ratio in enumerate(ratios.tolist())
+        ]
+
+    def _part(self, series: np.ndarray, begin: int, end: int) -> tuple[Timing, np.ndarray]:
+        """Give the timing and the paths of a run of moves."""
+        moves = self.moves
+        if moves.firsts:  # Closes part the rows, so the moves are pairs.
+            return moves.select(moves.gather(series), np.arange(begin, end))
+        timing = counted(self.plan.spec, moves.part(slice(begin, end), end - begin, 1))
+        return timing, np.ascontiguousarray(timing.gather(series[..., begin : end + 1]))
+
+
+def _has_ended(optima: Optima) -> np.ndarray:
+    return optima.converged | optima.ended_as(Status.STALLED)
