@@ -8,6 +8,7 @@ from sdemodels.catalogue import (
     CEV,
     CIR,
     CKLS,
+    CKLS1992,
     GBM,
     AitSahaliaRate,
     BivariateFeller,
@@ -34,6 +35,9 @@ from sdemodels.catalogue import (
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
 from sdemodels.inference.batches import BatchResults
 from sdemodels.inference.bootstrap import Bootstrap
+from sdemodels.inference.breaks import BreakTest
+from sdemodels.inference.likelihood_ratio import LikelihoodRatioTest
+from sdemodels.inference.restrictions import RestrictionTests
 from sdemodels.inference.comparison import BootstrapComparison
 from sdemodels.inference.monte_carlo import MonteCarlo
 from sdemodels.inference.ranking import Comparison
@@ -60,6 +64,10 @@ __all__ = [
     "CEV",
     "CIR",
     "CKLS",
+    "CKLS1992",
+    "BreakTest",
+    "LikelihoodRatioTest",
+    "RestrictionTests",
     "GBM",
     "QML",
     "AitSahalia",

@@ -69,6 +69,7 @@ PROCESSES = {
     "vasicek": Process(Vasicek, (0.8, 5, 1.1), 4, reverting, lambda x: 1.1, oracles.vasicek_law),
     "cir": Process(CIR, (0.8, 5, 0.5), 4, reverting, lambda x: 0.5 * x**0.5, oracles.cir_law),
     "ckls": Process(CKLS, (0.8, 5, 0.3, 0.8), 4, reverting, lambda x: 0.3 * x**0.8),
+    "ckls-1992": Process(sde.CKLS1992, (4, -0.8, 0.3, 0.8), 4, reverting, lambda x: 0.3 * x**0.8),
     "gbm": Process(GBM, (0.3, 0.2), 4, lambda x: 0.3 * x, lambda x: 0.2 * x, oracles.gbm_law),
     # It starts where the skewness is negative.
     "sine": Process(

@@ -12,6 +12,7 @@ from statsmodels.base import wrapper
 from statsmodels.base.model import GenericLikelihoodModelResults, LikelihoodResultsWrapper
 
 from sdemodels.api import saving
+from sdemodels.api.hypotheses import Hypotheses
 from sdemodels.api.implications import Implications
 from sdemodels.estimation.fitting import (
     at_maximum,
@@ -63,7 +64,7 @@ class FittedModel(Protocol):
     def loglikeobs(self, params: np.ndarray) -> np.ndarray: ...
 
 
-class SDEResults(Implications, GenericLikelihoodModelResults):
+class SDEResults(Implications, Hypotheses, GenericLikelihoodModelResults):
     """The results of ``SDEModel.fit``. With pandas data, they are labelled.
 
     Attributes

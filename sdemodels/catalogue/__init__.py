@@ -20,6 +20,7 @@ from sdemodels.catalogue.prices import CEV, GBM, BrownianMotion
 from sdemodels.catalogue.rates import (
     CIR,
     CKLS,
+    CKLS1992,
     AitSahaliaRate,
     BlackKarasinski,
     BrennanSchwartz,
@@ -33,6 +34,7 @@ __all__ = [
     "CEV",
     "CIR",
     "CKLS",
+    "CKLS1992",
     "GBM",
     "AitSahaliaRate",
     "BivariateFeller",

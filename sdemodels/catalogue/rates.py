@@ -74,6 +74,45 @@ class CKLS(SDEModel):
     support = (0, inf)
 
 
+class CKLS1992(SDEModel):
+    """CKLS as its authors wrote it: dx = (alpha + beta x) dt + sigma x^gamma dW, with alpha >= 0.
+
+    Its ``params`` are alpha, beta, sigma and gamma. Its ``restrictions`` are their eight special
+    cases, so ``fit().test_restrictions()`` gives their table.
+
+    Parameters
+    ----------
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
+        The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
+
+    Examples
+    --------
+    >>> from statsmodels.datasets import macrodata
+    >>> rates = macrodata.load().data["tbilrate"][:160]
+    >>> race = CKLS1992(rates, dt=1 / 4).fit().test_restrictions(method="robust")
+    >>> print(race.table["df"].to_dict())  # doctest: +NORMALIZE_WHITESPACE
+    {'Unrestricted': 0, 'Merton': 2, 'Vasicek': 1, 'CIR SR': 1, 'Dothan': 3, 'GBM': 2,
+     'Brennan-Schwartz': 1, 'CIR VR': 3, 'CEV': 1}
+    """
+
+    drift = "alpha + beta * x"
+    diffusion = "sigma * x^gamma"
+    parameters = {"alpha": (-inf, inf), "beta": (-inf, inf), "sigma": (0, inf), "gamma": (-inf, inf)}
+    support = (0, inf)
+    restrictions = {
+        "Merton": {"beta": 0, "gamma": 0},
+        "Vasicek": {"gamma": 0},
+        "CIR SR": {"gamma": 0.5},
+        "Dothan": {"alpha": 0, "beta": 0, "gamma": 1},
+        "GBM": {"alpha": 0, "gamma": 1},
+        "Brennan-Schwartz": {"gamma": 1},
+        "CIR VR": {"alpha": 0, "beta": 0, "gamma": 1.5},
+        "CEV": {"alpha": 0},
+    }
+
+
 class BrennanSchwartz(SDEModel):
     """Brennan and Schwartz (1980): dx = kappa (mu - x) dt + sigma x dW. It needs kappa mu >= 0.
 

@@ -135,7 +135,8 @@ def ratio_test(
     if method == BOOTSTRAP:
         refits = [Refit(fresh_plan(fit), fit.data.timing) for fit in (null, full)]
         task = RatioRefits(refits[0], refits[1], nesting.normals, df, nesting.params, observed)
-        simulated, notes = _simulated(null, task, read_count("reps", reps), options)
+        experiment = Experiment.under(null, [])._replace(refits=refits)
+        simulated, notes = experiment.inside(task, reps, options)
         pvalue = monte_carlo_pvalue(observed, simulated)
     test = LikelihoodRatioTest(ratio, pvalue, df)
     test.method, test.reason, test.notes = method, nesting.obstacle, tuple(notes)
@@ -149,18 +150,3 @@ def _weights(full: Fit, normals: np.ndarray | None) -> np.ndarray:
     basis, _ = surface.basis(point, region.free, ORDINARY)
     middle = full.estimate.cov_type.spread(basis @ surface.scores(point))
     return sandwich_weights(normals @ basis[:, region.estimated].T, middle)
-
-
-def _simulated(
-    null: Fit, task: RatioRefits, reps: int, options: RunOptions
-) -> tuple[np.ndarray, list[str]]:
-    """Draw the statistic's law among paths that stay inside the support, as the sample did."""
-    experiment = Experiment.under(null, [])._replace(refits=[task.null, task.full])
-    simulated, drawn = experiment.inside(task, reps, options)
-    notes = report_lost(int(np.isnan(simulated).sum()) + reps - len(simulated), reps, "refits")
-    if drawn > len(simulated):
-        notes.append(
-            f"{1 - len(simulated) / drawn:.0%} of the null's paths left the support, which the "
-            "sample did not. Others were drawn in their place."
-        )
-    return simulated, notes

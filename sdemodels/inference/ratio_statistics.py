@@ -62,13 +62,10 @@ class RatioRefits(NamedTuple):
     observed: float
 
     def __call__(self, data: np.ndarray) -> np.ndarray:
-        """Give each sample's evidence: -inf outside the support, and NaN if a refit failed."""
-        found = np.full(len(data), -np.inf)
-        is_open = np.isfinite(data[:, :, -1]).any(axis=1) | np.isnan(data).all(axis=0)[:, -1].all()
-        for refit in (self.null, self.full):
-            is_open &= ~outside(refit.plan.spec, data).any(axis=(1, 2))
+        """Give each sample's evidence, or NaN if a refit failed."""
+        found, is_open = np.empty(len(data)), np.ones(len(data), dtype=bool)
         if self.observed > OUT_OF_REACH:
-            for i, partial in self._away_from_boundaries(data, np.flatnonzero(is_open)).items():
+            for i, partial in self._away_from_boundaries(data).items():
                 if partial < self.observed - OUT_OF_REACH:
                     found[i], is_open[i] = partial, False
         if is_open.any():
@@ -89,7 +86,7 @@ class RatioRefits(NamedTuple):
             weights = sandwich_weights(across, basis @ optima.opg @ basis.mT)
         return evidence(2 * (full_llf - null_llf), weights)
 
-    def _away_from_boundaries(self, data: np.ndarray, samples: np.ndarray) -> dict[int, float]:
+    def _away_from_boundaries(self, data: np.ndarray) -> dict[int, float]:
         """Give the evidence of the rows that a series can take, for samples with some that it cannot.
 
         The route for such samples takes a hundred times as long. It is needed only if they may be
@@ -105,8 +102,8 @@ class RatioRefits(NamedTuple):
         own = Candidates((series.approx,))
         plans = [plan_for(plan.spec, own, refit.plan.fixed) for refit in (self.null, self.full)]
         found = {}
-        for i in samples.tolist():
-            path = timing.gather(plan.spec.from_levels(data[i]))
+        for i, levels in enumerate(data):
+            path = timing.gather(plan.spec.from_levels(levels))
             diverges, error, *_ = kernel.rows(arguments, path, timing.inputs, timing.lag)
             (easy,) = np.nonzero((diverges == 0) & (abs(error) < 1e-3))
             if timing.n > len(easy) > timing.n / 4:

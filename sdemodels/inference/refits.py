@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -27,6 +28,8 @@ BLOCK_ROWS, BLOCK_PATHS = 2**16, 64
 #: Fewer paths than this are slow to simulate, so a block may be as many times larger.
 VECTORISED_PATHS = 16
 MAX_REPS = 10**7
+#: Paths that leave the support are replaced, until so many times as many have been drawn.
+MOST_DRAWS = 20
 
 Result = TypeVar("Result")
 
@@ -85,7 +88,7 @@ class Experiment(NamedTuple):
     """All that a worker needs: specifications, and no kernels.
 
     The simulated data have the columns that the simulator's model observes, with the entries that
-    are ``missing`` taken out.
+    are ``missing`` taken out. A task makes so many ``fits_each`` of a sample.
     """
 
     simulator: Simulator
@@ -93,6 +96,7 @@ class Experiment(NamedTuple):
     timing: Timing
     refits: Sequence[Refit]
     missing: np.ndarray | None = None
+    fits_each: int = 1
 
     @classmethod
     def under(cls, null: Fit, fits: Sequence[Fit], params: np.ndarray | None = None) -> Experiment:
@@ -124,9 +128,41 @@ class Experiment(NamedTuple):
             raise ValueError(f"reps is {reps:,}, and the limit is {MAX_REPS:,}. Use several calls.")
         check_size(rows, len(self.simulator.spec.states), 1, self.simulator.least_substeps * reps)
         # Slow likelihoods go in small blocks, so that progress shows and Ctrl-C is heard.
-        share = BLOCK_ROWS / (rows * max(refit.plan.cost for refit in self.refits))
+        cost = max(refit.plan.cost for refit in self.refits)
+        share = BLOCK_ROWS / (rows * (cost if cost == 1 else cost * self.fits_each))
         block = int(np.clip(max(share, min(share, 1) * VECTORISED_PATHS), 1, BLOCK_PATHS))
         return run_blocks(partial(self._block, task), reps, block, options)
+
+    def inside(
+        self, task: Callable[[np.ndarray], np.ndarray], reps: int, options: RunOptions
+    ) -> tuple[np.ndarray, list[str]]:
+        """Give a statistic of ``reps`` samples that stay inside the support, and any notes.
+
+        The real sample stayed inside too, so those that leave are replaced.
+        """
+        reps, options = read_count("reps", reps), options.in_sequence()
+        found, drawn = np.empty(0), 0
+        while len(found) < reps and drawn < MOST_DRAWS * reps:
+            count = math.ceil((reps - len(found)) * (drawn + 1) / (len(found) + 1))
+            count = min(count, MOST_DRAWS * reps - drawn)
+            found = np.concatenate([found, *self.map(partial(self._on_inside, task), count, options)])
+            drawn += count
+        simulated = np.append(found, np.full(reps, np.nan))[:reps]
+        notes = report_lost(int(np.isnan(simulated).sum()), reps, "refits")
+        if drawn > len(found):
+            notes.append(
+                f"Of the null's paths, {100 * (1 - len(found) / drawn):.2g}% left the support, which "
+                "the sample did not. Others were drawn in their place."
+            )
+        return simulated, notes
+
+    def _on_inside(self, task: Callable[[np.ndarray], np.ndarray], data: np.ndarray) -> np.ndarray:
+        is_seen = True if self.missing is None else ~self.missing
+        is_lost = ~np.isfinite(data) & is_seen
+        for refit in self.refits:
+            is_lost |= outside(refit.plan.spec, data)
+        data = data[~is_lost.any(axis=(1, 2))]
+        return task(data) if len(data) else np.empty(0)
 
     def _block(
         self, task: Callable[[np.ndarray], Result], replicates: range, rng: np.random.Generator

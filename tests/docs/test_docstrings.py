@@ -16,6 +16,7 @@ OPTIONAL = {"GL01", "ES01", "SA01", "EX01"}
 RETURNED = {
     *("BatchResults", "Bootstrap", "BootstrapComparison", "Comparison", "MonteCarlo"),
     *("Prediction", "Report", "SDEResults", "SpecificationTest", "States"),
+    *("BreakTest", "FirstPassage", "LikelihoodRatioTest", "RestrictionTests"),
 }
 
 
