@@ -36,11 +36,11 @@ from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, ValueWar
 from sdemodels.inference.batches import BatchResults
 from sdemodels.inference.bootstrap import Bootstrap
 from sdemodels.inference.breaks import BreakTest
-from sdemodels.inference.likelihood_ratio import LikelihoodRatioTest
-from sdemodels.inference.restrictions import RestrictionTests
 from sdemodels.inference.comparison import BootstrapComparison
+from sdemodels.inference.likelihood_ratio import LikelihoodRatioTest
 from sdemodels.inference.monte_carlo import MonteCarlo
 from sdemodels.inference.ranking import Comparison
+from sdemodels.inference.restrictions import RestrictionTests
 from sdemodels.inference.specification import SpecificationTest
 from sdemodels.prediction.labelled import Prediction
 from sdemodels.storage import restore_results
@@ -65,9 +65,6 @@ __all__ = [
     "CIR",
     "CKLS",
     "CKLS1992",
-    "BreakTest",
-    "LikelihoodRatioTest",
-    "RestrictionTests",
     "GBM",
     "QML",
     "AitSahalia",
@@ -77,6 +74,7 @@ __all__ = [
     "BlackKarasinski",
     "Bootstrap",
     "BootstrapComparison",
+    "BreakTest",
     "BrennanSchwartz",
     "BrownianMotion",
     "CIRCurve",
@@ -94,6 +92,7 @@ __all__ = [
     "Hyperbolic",
     "Jacobi",
     "Kessler",
+    "LikelihoodRatioTest",
     "LogVariance",
     "Logistic",
     "MonteCarlo",
@@ -102,6 +101,7 @@ __all__ = [
     "Prediction",
     "QuadratureFilter",
     "RadialOU",
+    "RestrictionTests",
     "SDEModel",
     "SDEResults",
     "SchwartzSmith",

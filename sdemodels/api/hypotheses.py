@@ -55,7 +55,7 @@ class Hypotheses:
         >>> from sdemodels import Vasicek
         >>> model = Vasicek(macrodata.load().data["tbilrate"], dt=1 / 4)
         >>> model.fit().compare_lr_test(model.fit(fixed={"sigma": 1.5}))
-        LikelihoodRatioTest(statistic=11.01, pvalue=0.000907, df=1, method='chi2')
+        LikelihoodRatioTest(statistic=11.04, pvalue=0.0008894, df=1, method='chi2')
         """
         if not isinstance(getattr(restricted, "_fit", None), Fit):
             kind = type(restricted).__name__

@@ -573,6 +573,7 @@ class SDEResults(Implications, Hypotheses, GenericLikelihoodModelResults):
         reps: int = 500,
         rng: Seed = None,
         *,
+        conditional: bool = True,
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> BootstrapComparison:
@@ -589,6 +590,9 @@ class SDEResults(Implications, Hypotheses, GenericLikelihoodModelResults):
             The number of paths under each null.
         rng : int or Generator, optional
             A seed, which gives the same result for any ``n_jobs``.
+        conditional : bool, default True
+            Whether the statistic's law is taken given the null's estimates. False gives Wang's
+            (2021) test, which rejects too rarely.
         n_jobs : int, optional
             The threads to use, by default all.
         progress : bool, default True
@@ -602,7 +606,7 @@ class SDEResults(Implications, Hypotheses, GenericLikelihoodModelResults):
         if not isinstance(other, SDEResults | SDEResultsWrapper):
             raise TypeError(f"other must be the results of fit(), not {type(other).__name__}.")
         fits = at_maximum(self._fit), at_maximum(other._fit)
-        return bootstrap_compare(*fits, reps, RunOptions(rng, n_jobs, progress))
+        return bootstrap_compare(*fits, reps, RunOptions(rng, n_jobs, progress), conditional)
 
     def bias_corrected(
         self, rng: Seed = None, *, reps: int = 500, n_jobs: int | None = None, progress: bool = True

@@ -75,10 +75,10 @@ class CKLS(SDEModel):
 
 
 class CKLS1992(SDEModel):
-    """CKLS as its authors wrote it: dx = (alpha + beta x) dt + sigma x^gamma dW, with alpha >= 0.
+    """CKLS as its authors wrote it: dx = (alpha + beta x) dt + sigma x^gamma dW.
 
-    Its ``params`` are alpha, beta, sigma and gamma. Its ``restrictions`` are their eight special
-    cases, so ``fit().test_restrictions()`` gives their table.
+    Its ``params`` are alpha, beta, sigma and gamma, and it needs alpha >= 0. Its ``restrictions``
+    are their eight special cases, so ``fit().test_restrictions()`` gives their table.
 
     Parameters
     ----------
@@ -99,7 +99,12 @@ class CKLS1992(SDEModel):
 
     drift = "alpha + beta * x"
     diffusion = "sigma * x^gamma"
-    parameters = {"alpha": (-inf, inf), "beta": (-inf, inf), "sigma": (0, inf), "gamma": (-inf, inf)}
+    parameters = {
+        "alpha": (-inf, inf),
+        "beta": (-inf, inf),
+        "sigma": (0, inf),
+        "gamma": (-inf, inf),
+    }
     support = (0, inf)
     restrictions = {
         "Merton": {"beta": 0, "gamma": 0},

@@ -40,11 +40,13 @@ def _needs_slow_route(data: Dataset, routes: Candidates, held: Mapping[str, floa
 
 
 def _written_in(data: Dataset, held: Mapping[str, float]) -> Dataset | None:
-    """Give the data under the equation with the held values in its text, if that has a known law."""
+    """Give the data under the equation with the held values written in, if its law is known."""
     spec = data.spec
     if not spec.is_one_exact_state or spec.initial.entries:
         return None
-    values = spec.structure.coordinates.text_values(np.array([held.get(n, 0.0) for n in spec.names]))
+    values = spec.structure.coordinates.text_values(
+        np.array([held.get(n, 0.0) for n in spec.names])
+    )
     entries = zip(spec.parameters.entries, values.tolist(), strict=True)
     special = spec.rewritten({p.symbol: f"({value!r})" for p, value in entries if p.name in held})
     if special.structure.family is None:

@@ -1,8 +1,8 @@
 """The search for the likeliest date of a change in the parameters, for a batch of samples.
 
 Both sides are fitted at a few dates. Between those, each row's density at the nearest fits, with
-one Newton step, gives the likelihood ratio closely. The best date is then fitted too, until no other
-promises more. So the work grows as the rows do, and not as their square.
+one Newton step, gives the likelihood ratio closely. The best date is then fitted too, until no
+other promises more. So the work grows as the rows do, and not as their square.
 """
 
 from __future__ import annotations
@@ -65,11 +65,13 @@ class BreakSearch(NamedTuple):
 
     def statistics(self, levels: np.ndarray) -> np.ndarray:
         """Give each sample's largest ratio, or NaN if no date could be fitted."""
-        return np.array([np.fmax.reduce([s.ratio for s in own.values()]) for own in self.scan(levels)])
+        return np.array(
+            [np.fmax.reduce([s.ratio for s in own.values()]) for own in self.scan(levels)]
+        )
 
     @np.errstate(all="ignore")
     def curve(self, series: np.ndarray, splits: dict[int, Split]) -> np.ndarray:
-        """Give the ratio at each date from the first to the last, from the nearest that was fitted."""
+        """Give the ratio at each date from the first to the last, from the nearest fits."""
         ratios = np.full(self.last - self.first + 1, np.nan)
         knots = np.array(sorted(date for date in splits if not np.isnan(splits[date].ratio)))
         ends = [self.first, *((knots[1:] + knots[:-1] + 1) // 2).tolist(), self.last + 1]
@@ -93,7 +95,7 @@ class BreakSearch(NamedTuple):
         return ratios
 
     def _splits(self, series: np.ndarray, whole: Optima, date: int) -> list[Split]:
-        """Fit both sides of a date. Each is set against the whole sample's estimates on its rows."""
+        """Fit both sides of a date. Each is set against the whole sample's estimates."""
         plan, sides = self.plan, []
         gains = np.where(_has_ended(whole), 0.0, np.nan)
         is_additive = not (plan.spec.uncertain or self.timing.counts_first)

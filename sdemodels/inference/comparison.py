@@ -11,6 +11,7 @@ import numpy as np
 
 from sdemodels.estimation.record import Fit
 from sdemodels.filters.first_row import unknown_count
+from sdemodels.inference.conditioning import given_estimates
 from sdemodels.inference.refits import Experiment, exceedances, monte_carlo_pvalue, report_lost
 from sdemodels.options import read_alpha
 from sdemodels.reporting import plots
@@ -157,7 +158,9 @@ class BootstrapComparison:
         return str(self.summary())
 
 
-def bootstrap_compare(ours: Fit, other: Fit, reps: int, options: RunOptions) -> BootstrapComparison:
+def bootstrap_compare(
+    ours: Fit, other: Fit, reps: int, options: RunOptions, is_conditional: bool
+) -> BootstrapComparison:
     """Take each fit in turn as the null, and refit both to ``reps`` paths from it."""
     require_same_sample(ours, other)
     named = list(zip(distinct_names([ours, other]), (ours, other), strict=True))
@@ -165,6 +168,8 @@ def bootstrap_compare(ours: Fit, other: Fit, reps: int, options: RunOptions) -> 
     for (null_name, null), (rival_name, rival) in (named, named[::-1]):
         own, rivals = Experiment.under(null, [null, rival]).run(reps, options)
         simulated = rivals.llf - np.where(own.outside, np.nan, own.llf)
+        if is_conditional:
+            simulated = given_estimates(null, own.params, simulated)
         tests.append(Direction(null_name, rival_name, rival.llf - null.llf, simulated))
         report_lost(tests[-1].failed, reps, f"refits under {null_name}")
 

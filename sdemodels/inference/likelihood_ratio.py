@@ -16,9 +16,9 @@ from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, warn
 from sdemodels.inference.comparison import require_same_sample
 from sdemodels.inference.nesting import Nesting, nesting_of
 from sdemodels.inference.ratio_statistics import RatioRefits, evidence, sandwich_weights
-from sdemodels.inference.refits import Experiment, Refit, monte_carlo_pvalue, report_lost
+from sdemodels.inference.refits import Experiment, Refit, monte_carlo_pvalue
 from sdemodels.likelihood.routes import LLF_ERROR, Candidates
-from sdemodels.options import read_count, read_method
+from sdemodels.options import read_method
 from sdemodels.simulation.replicates import RunOptions
 from sdemodels.transitions.registry import automatic_routes
 
@@ -87,7 +87,10 @@ def compare_fits(
         )
     for fit in (full, null):
         if not fit.estimate.converged:
-            warn(f"The fit of {fit.name} did not converge, so the test is not reliable.", ConvergenceWarning)
+            warn(
+                f"The fit of {fit.name} did not converge, so the test is not reliable.",
+                ConvergenceWarning,
+            )
     return ratio_test(full, null, nesting_of(full, null), method, reps, options)
 
 

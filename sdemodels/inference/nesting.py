@@ -75,7 +75,9 @@ def nesting_of(full: Fit, null: Fit, *, only_holds: bool = False) -> Nesting:
     # In these units, the data's own do not decide what is rounding.
     units = np.linalg.norm(scores, axis=1)
     tangent = units[:, None] * tangent
-    across = linalg.svd(tangent / (np.linalg.norm(tangent, axis=0) + 1e-300))[0][:, len(tangent.T) :]
+    across = linalg.svd(tangent / (np.linalg.norm(tangent, axis=0) + 1e-300))[0][
+        :, len(tangent.T) :
+    ]
     is_restricted = np.linalg.norm(across, axis=1) > 0.02
     restricted = np.array(region.estimated)[is_restricted].tolist()
     obstacle = SLOW_REVERSION if _is_near_unit_root(full, point, restricted) else ""

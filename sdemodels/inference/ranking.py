@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -85,15 +85,7 @@ class Comparison:
         # Each model meets several rivals, so the level is shared among them.
         is_beaten = (self.pvalues <= self._alpha / (len(fits) - 1)).any(axis=1)
         table["rejected"] = (table["specification"] <= self._alpha) | is_beaten
-
-        estimates = []
-        for fit in fits:
-            row: dict[str, float] = {}
-            for name, value, error in zip(fit.spec.names, fit.params, fit.bse, strict=True):
-                # A space keeps a parameter called "weight" apart from the column of that name.
-                row |= {f"{name} " if name in table else name: value, f"se({name})": error}
-            estimates.append(row)
-        return table.join(pd.DataFrame(estimates, table.index))
+        return table.join(estimate_columns(fits, table))
 
     def _conclude(self) -> str:
         table, level = self.table, f"At the {100 * self._alpha:g}% level"
@@ -124,16 +116,18 @@ class Comparison:
         estimates = [["Estimates", *names]]
         parameters = dict.fromkeys(n for fit in fits.values() for n in fit.spec.names)
         for parameter in parameters:
-            values, errors = zip(*(_cells(fit, parameter) for fit in fits.values()), strict=True)
+            values, errors = zip(
+                *(estimate_cells(fit, parameter) for fit in fits.values()), strict=True
+            )
             estimates += [[parameter, *values], ["", *errors]]
         criteria = [["Fit", *names], ["Approximation", *(fit.approx.name for fit in fits.values())]]
         labels = {"llf": "Log-likelihood", "aic": "AIC", "bic": "BIC", "weight": "Akaike weight"}
         criteria += [[label, *(f"{v:.3f}" for v in table[key])] for key, label in labels.items()]
         tests = [
             ["p-value of the null", *names],
-            ["Specification", *map(_p, table["specification"])],
+            ["Specification", *map(pvalue_cell, table["specification"])],
         ]
-        tests += [[f"against {rival}", *map(_p, self.pvalues[rival])] for rival in names]
+        tests += [[f"against {rival}", *map(pvalue_cell, self.pvalues[rival])] for rival in names]
         tests.append(["Rejected", *("yes" if flag else "no" for flag in table["rejected"])])
 
         first = next(iter(fits.values()))
@@ -216,7 +210,7 @@ class Comparison:
         for name, fit in self._fits.items():
             caption = f"The data over paths simulated from {name}"
             pictures[caption] = partial(figures.plot_simulation, fit)
-        return _saved(page(self.summary(), pictures), path)
+        return saved(page(self.summary(), pictures), path)
 
     def to_latex(self, path: str | Path | None = None) -> str:
         """Write the summary's tables, for a document that loads booktabs.
@@ -231,7 +225,7 @@ class Comparison:
         str
             The tables and their notes.
         """
-        return _saved(self.summary().as_latex(), path)
+        return saved(self.summary().as_latex(), path)
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -240,7 +234,19 @@ class Comparison:
         return self.summary().as_html()
 
 
-def _cells(fit: Fit, parameter: str) -> tuple[str, str]:
+def estimate_columns(fits: Iterable[Fit], table: pd.DataFrame) -> pd.DataFrame:
+    """Give the estimates and their errors, as more columns of a table with a row for each fit."""
+    estimates = []
+    for fit in fits:
+        row: dict[str, float] = {}
+        for name, value, error in zip(fit.spec.names, fit.params, fit.bse, strict=True):
+            # A space keeps a parameter called "weight" apart from the column of that name.
+            row |= {f"{name} " if name in table else name: value, f"se({name})": error}
+        estimates.append(row)
+    return pd.DataFrame(estimates, table.index)
+
+
+def estimate_cells(fit: Fit, parameter: str) -> tuple[str, str]:
     """Write an estimate and its bracketed error, or nothing if the model lacks the parameter."""
     if parameter not in fit.spec.names:
         return "", ""
@@ -250,11 +256,11 @@ def _cells(fit: Fit, parameter: str) -> tuple[str, str]:
     return number(fit.params[j]), f"({error})"
 
 
-def _p(value: float) -> str:
+def pvalue_cell(value: float) -> str:
     return "-" if np.isnan(value) else f"{value:.3f}"
 
 
-def _saved(text: str, path: str | Path | None) -> str:
+def saved(text: str, path: str | Path | None) -> str:
     if path is not None:
         Path(path).write_text(text, encoding="utf-8")
     return text

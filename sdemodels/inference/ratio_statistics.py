@@ -10,13 +10,15 @@ from scipy import special
 from sdemodels.estimation.plan import AMPLE, FitPlan, plan_for
 from sdemodels.estimation.search import maximise
 from sdemodels.inference.refits import Refit
-from sdemodels.likelihood.data_checks import outside
 from sdemodels.likelihood.routes import Candidates, remainder_kernel
 from sdemodels.optimiser.records import Optima, Status
 
 #: Under the null, the few rows beside a boundary add this much to a sample's ``evidence`` less than
 #: once in a thousand times. studies/likelihood_ratios.py checks it.
 OUT_OF_REACH = 15.0
+#: Even uniform shocks give a weight of 0.4. Far less means that the curvature is not that of an
+#: ordinary maximum, as on a bound that a single row decides.
+LEAST_WEIGHT = 0.1
 
 
 @np.errstate(all="ignore")
@@ -29,12 +31,13 @@ def sandwich_weights(across: np.ndarray, middle: np.ndarray) -> np.ndarray:
     across = np.nan_to_num(across / np.linalg.norm(across, axis=-1, keepdims=True), posinf=0)
     axes = np.linalg.svd(across, full_matrices=False)[2]
     weights = np.linalg.eigvalsh(np.nan_to_num(axes @ middle @ axes.mT, posinf=0, neginf=0))
-    return np.where(weights.sum(axis=-1, keepdims=True) > 1e-6, np.maximum(weights, 0), 1.0)
+    is_degenerate = weights.max(axis=-1, keepdims=True) < LEAST_WEIGHT
+    return np.where(is_degenerate, 1.0, np.maximum(weights, 0))
 
 
 @np.errstate(all="ignore")
 def evidence(ratio: np.ndarray | float, weights: np.ndarray) -> np.ndarray:
-    """Give -2 log p, where p is the tail of a weighted sum of chi-squares, by Satterthwaite's rule."""
+    """Give -2 log p, for the tail p of a weighted sum of chi-squares, by Satterthwaite's rule."""
     total, squares = weights.sum(axis=-1), (weights**2).sum(axis=-1)
     scaled = np.maximum(ratio, 0) * total / squares
     tail = special.chdtrc(total**2 / squares, scaled)
@@ -87,7 +90,7 @@ class RatioRefits(NamedTuple):
         return evidence(2 * (full_llf - null_llf), weights)
 
     def _away_from_boundaries(self, data: np.ndarray) -> dict[int, float]:
-        """Give the evidence of the rows that a series can take, for samples with some that it cannot.
+        """Give the evidence of the rows that a series can take, where it cannot take them all.
 
         The route for such samples takes a hundred times as long. It is needed only if they may be
         as extreme as the real sample.

@@ -145,14 +145,16 @@ class Experiment(NamedTuple):
         while len(found) < reps and drawn < MOST_DRAWS * reps:
             count = math.ceil((reps - len(found)) * (drawn + 1) / (len(found) + 1))
             count = min(count, MOST_DRAWS * reps - drawn)
-            found = np.concatenate([found, *self.map(partial(self._on_inside, task), count, options)])
+            found = np.concatenate(
+                [found, *self.map(partial(self._on_inside, task), count, options)]
+            )
             drawn += count
         simulated = np.append(found, np.full(reps, np.nan))[:reps]
         notes = report_lost(int(np.isnan(simulated).sum()), reps, "refits")
         if drawn > len(found):
             notes.append(
-                f"Of the null's paths, {100 * (1 - len(found) / drawn):.2g}% left the support, which "
-                "the sample did not. Others were drawn in their place."
+                f"Of the null's paths, {100 * (1 - len(found) / drawn):.2g}% left the support, "
+                "which the sample did not. Others were drawn in their place."
             )
         return simulated, notes
 

@@ -29,9 +29,9 @@ from sdemodels.specification.values import read_fixed
 
 UNRESTRICTED = "Unrestricted"
 MEANINGS = {
-    CHI2: "chi2 takes the model as true, and rejects too often if the tails are fat",
-    ROBUST: "robust allows for fat tails",
-    BOOTSTRAP: "bootstrap simulates the robust test on {reps} paths of the null",
+    CHI2: "The chi2 test takes the model as true, and rejects too often if the tails are fat.",
+    ROBUST: "The robust test allows for fat tails.",
+    BOOTSTRAP: "The bootstrap test simulates the robust one on {reps} paths of the null.",
 }
 
 
@@ -89,7 +89,12 @@ class RestrictionTests:
             estimates += [[name, *values], ["", *errors]]
             cells = [""] * 4
             if test := self._tests.get(name):
-                cells = [f"{test.statistic:.3f}", str(test.df), pvalue_cell(test.pvalue), test.method]
+                cells = [
+                    f"{test.statistic:.3f}",
+                    str(test.df),
+                    pvalue_cell(test.pvalue),
+                    test.method,
+                ]
             tests.append([name, f"{fit.llf:.3f}", *cells])
         facts: list[tuple[str, ...]] = [
             ("Dep. Variable:", abridged(sample.names), count_label(spec), str(full.estimate.nobs)),
@@ -140,10 +145,8 @@ class RestrictionTests:
     def _notes(self) -> list[str]:
         tests = self._tests
         used = [text for name, text in MEANINGS.items() if name in {*self.table["method"]}]
-        notes = [
-            "Standard errors are in brackets. LR is twice the loss of log-likelihood. Of the tests, "
-            f"{'; '.join(used).format(reps=self._reps)}."
-        ]
+        legend = "Standard errors are in brackets. LR is twice the loss of log-likelihood."
+        notes = [" ".join([legend, *used]).format(reps=self._reps)]
         for reason in dict.fromkeys(test.reason for test in tests.values() if test.reason):
             names = [name for name, test in tests.items() if test.reason == reason]
             note = f"{listed(names)}: The chi-square law does not hold, as {reason}."

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sdemodels.estimation.record import Fit
+from sdemodels.inference.conditioning import given_estimates
 from sdemodels.inference.refits import Experiment, Refit, monte_carlo_pvalue, report_lost
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.prediction.predictive import Predictive
@@ -106,17 +107,20 @@ def specification_test(
     """Test ``null``, and give on the same paths each rival's log-likelihood less its own."""
     experiment = Experiment.under(null, [null, *rivals])
     blocks = experiment.map(partial(_replicate, null.likelihood, experiment.refits), reps, options)
-    simulated, own, *others = np.hstack(blocks)
+    figures, estimates = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+    simulated, own, *others = figures.T
     report_lost(int(np.isnan(simulated).sum()), reps, f"refits under {name}")
     pit = _pit(null.likelihood, null.params, null.data.sample.values, null.data.timing)
     uniformity, independence = _statistics(pit).tolist()
     return SpecificationTest(name, uniformity, independence, simulated), [
-        llf - own for llf in others
+        given_estimates(null, estimates, llf - own) for llf in others
     ]
 
 
-def _replicate(likelihood: Likelihood, refits: Sequence[Refit], data: np.ndarray) -> np.ndarray:
-    """Give the statistic of each sample, and then each model's log-likelihood of it."""
+def _replicate(
+    likelihood: Likelihood, refits: Sequence[Refit], data: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give for each sample its statistic and each model's log-likelihood, and the estimates."""
     own, *others = (refit.run(data) for refit in refits)
     statistics = np.full(len(data), np.nan)
     if (good := own.estimated).any():
@@ -124,7 +128,7 @@ def _replicate(likelihood: Likelihood, refits: Sequence[Refit], data: np.ndarray
         pits = [_pit(likelihood, params, levels, refits[0].timing) for params, levels in samples]
         statistics[good] = _statistics(np.array(pits)).sum(axis=0)
     own_llf = np.where(own.outside, np.nan, own.llf)
-    return np.array([statistics, own_llf, *(other.llf for other in others)])
+    return np.array([statistics, own_llf, *(other.llf for other in others)]).T, own.params
 
 
 def _pit(

@@ -59,7 +59,7 @@ def test_australian_standard_errors(bond, cov_type, bse):
 
 def test_wangs_bootstrap_comparison(bond):
     vasicek, cir = (model(bond).fit(approx="kessler") for model in (Vasicek, CIR))
-    comparison = vasicek.bootstrap_compare(cir, reps=500, rng=0)
+    comparison = vasicek.bootstrap_compare(cir, reps=500, rng=0, conditional=False)
     assert comparison.statistic == pytest.approx(-10.1808, abs=1e-3)
     assert comparison.pvalue == pytest.approx(0.66, abs=0.07)
     assert comparison.reverse_pvalue == 1 / 501
