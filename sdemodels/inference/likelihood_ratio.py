@@ -139,7 +139,7 @@ def ratio_test(
         refits = [Refit(fresh_plan(fit), fit.data.timing) for fit in (null, full)]
         task = RatioRefits(refits[0], refits[1], nesting.normals, df, nesting.params, observed)
         experiment = Experiment.under(null, [])._replace(refits=refits)
-        simulated, notes = experiment.inside(task, reps, options)
+        simulated, notes = experiment.inside(task.statistics, reps, options)
         pvalue = monte_carlo_pvalue(observed, simulated)
     test = LikelihoodRatioTest(ratio, pvalue, df)
     test.method, test.reason, test.notes = method, nesting.obstacle, tuple(notes)

@@ -51,6 +51,7 @@ def nesting_of(full: Fit, null: Fit, *, only_holds: bool = False) -> Nesting:
     """Place the null. ``only_holds`` promises that it is the full model with more values held."""
     spec, region = full.likelihood.spec, full.plan.region
     surface, params = Surface(full.likelihood, full.data.path, full.data.timing), None
+    tangent: np.ndarray | None
     if only_holds or _only_holds_more(full, null):
         params, coordinates = null.params, spec.structure.coordinates
         point, free = coordinates.working(params), null.plan.region.estimated

@@ -64,7 +64,7 @@ class RatioRefits(NamedTuple):
     params: np.ndarray | None
     observed: float
 
-    def __call__(self, data: np.ndarray) -> np.ndarray:
+    def statistics(self, data: np.ndarray) -> np.ndarray:
         """Give each sample's evidence, or NaN if a refit failed."""
         found, is_open = np.empty(len(data)), np.ones(len(data), dtype=bool)
         if self.observed > OUT_OF_REACH:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -158,7 +159,7 @@ class RestrictionTests:
         return notes + shared_notes(own)
 
 
-def _read(full: Fit, restrictions: object) -> dict[str, dict[str, float]]:
+def _read(full: Fit, restrictions: Any) -> dict[str, dict[str, float]]:
     """Give all that each case holds, with what the full fit holds already."""
     is_mapping = isinstance(restrictions, Mapping) and len(restrictions) > 0
     if not (is_mapping and all(isinstance(case, Mapping) for case in restrictions.values())):
@@ -166,7 +167,7 @@ def _read(full: Fit, restrictions: object) -> dict[str, dict[str, float]]:
             "restrictions must give each case a name and the values that it holds, as in "
             f"{{'CIR': {{'gamma': 0.5}}}}, not {restrictions!r}."
         )
-    cases, already = {}, full.estimate.fixed
+    cases, already = dict[str, dict[str, float]](), full.estimate.fixed
     for name, values in restrictions.items():
         held = read_fixed(full.spec, already, values)
         if not already.items() < held.items():
