@@ -52,7 +52,8 @@ class KernelEstimates:
         self._surprises, self._variances = path[moves + timing.lag] - mean, variance
         self._fitted = LoneDiffusion(fit.spec, fit.params).coefficients(self._starts)
 
-        self.places = np.linspace(*np.quantile(self._starts, [TRIMMED, 1 - TRIMMED]), PLACES)
+        low, high = np.quantile(self._starts, [TRIMMED, 1 - TRIMMED])
+        self.places = np.linspace(low, high, PLACES)
         spread = min(self._starts.std(), stats.iqr(self._starts, scale="normal") or np.inf)
         self.bandwidth = 2.345 * spread * len(moves) ** -0.2
 

@@ -80,6 +80,13 @@ def check_residuals(fit: Fit) -> ResidualChecks | None:
     return checks
 
 
+def has_own_shape(fit: Fit) -> bool:
+    """Say whether the likelihood gives a step the model's own law, and not just its moments."""
+    approx = fit.likelihood.approx
+    is_mixture = approx.filter is not None and approx.filter.learns_from_surprises
+    return approx.is_exact or approx.is_own_law or is_mixture or fit.spec.is_gaussian
+
+
 def normal_scores(pit: np.ndarray) -> np.ndarray:
     """Give the standard normal values that have these probabilities below them."""
     return special.ndtri(np.clip(pit, SMALLEST_TAIL, 1 - SMALLEST_TAIL))
@@ -94,7 +101,9 @@ def _normal_scores(fit: Fit) -> tuple[np.ndarray, bool]:
         timing, path = timing.select(path, moves[-most:])
     law = Predictive.one_step(fit.likelihood, fit.params, path, timing).law
     ends = path[:, timing.lag :]
-    if isinstance(law, Normal) or (spec.is_gaussian and not spec.is_one_exact_state):
+    # A Gaussian filter has two moments. Any other shape that it gives a column is only a guess.
+    has_two_moments = not spec.is_one_exact_state and (spec.is_gaussian or not has_own_shape(fit))
+    if isinstance(law, Normal) or has_two_moments:
         mean, variance = law.moments()
         return (ends - mean) / np.sqrt(variance), not any(spec.logged_columns)
     return normal_scores(np.where(np.isnan(ends), np.nan, law.cdf(ends))), False

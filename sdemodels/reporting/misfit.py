@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sdemodels.prediction.residual_checks import ResidualChecks
+from sdemodels.estimation.record import Fit
+from sdemodels.prediction.residual_checks import ResidualChecks, has_own_shape
 from sdemodels.reporting.wording import listed
-from sdemodels.specification import ModelSpec
 from sdemodels.specification.terms import Diffusion, Drift
 
 #: The level of each of the four tests, which the columns share. A true model fails one of them in
@@ -34,13 +34,13 @@ def residual_table(checks: ResidualChecks, names: Sequence[str]) -> list[list[st
     return [list(row) for row in zip(labels, *columns, strict=True)]
 
 
-def misfit_notes(checks: ResidualChecks, spec: ModelSpec) -> Iterator[str]:
+def misfit_notes(checks: ResidualChecks, fit: Fit) -> Iterator[str]:
     """If the tests reject the model, say what they find and which features would explain it."""
     rejects = _rejections(np.array(checks.pvalues))
     if not rejects.any():
         return
     is_correlated, is_clustered, is_abnormal, has_drifted = np.max(rejects, axis=0)
-    findings, remedies = [], []
+    spec, findings, remedies = fit.spec, [], []
     has_jumps = any(not isinstance(term, Drift | Diffusion) for term in spec.dynamics.terms)
     volatile = {*spec.structure.volatile}
     on_level = "another form of the diffusion"
@@ -70,7 +70,14 @@ def misfit_notes(checks: ResidualChecks, spec: ModelSpec) -> Iterator[str]:
             ["a further state"] if spec.observation.is_noisy else ["a further state", "noise=True"]
         )
     advice = listed(list(dict.fromkeys(remedies)), "or")
-    yield f"The residuals reject the model: they show {listed(findings)}. Try {advice}."
+    if is_abnormal and len(findings) == 1 and not has_own_shape(fit):
+        yield (
+            f"The residuals do not have the shape that the {fit.approx.name} approximation gives "
+            f"them, which may be so even if the equation is true. If test_specification() rejects "
+            f"it, try {advice}."
+        )
+    else:
+        yield f"The residuals reject the model: they show {listed(findings)}. Try {advice}."
 
 
 def _rejections(pvalues: np.ndarray) -> np.ndarray:

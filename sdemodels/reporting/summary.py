@@ -50,7 +50,7 @@ def summarise(
         tables.append([["Derived", "value", "std err"], *derived])
     if checks:
         tables.append(residual_table(checks, fit.facts.names))
-        notes += misfit_notes(checks, fit.spec)
+        notes += misfit_notes(checks, fit)
     notes += _bias_note(fit)
     return Report(title or f"{fit.name} Results", _facts(fit, yname), tables, notes, fit.spec.names)
 

@@ -88,11 +88,18 @@ def test_one_note_names_the_remedy_that_suits_the_fault(distort, remedy, needles
     assert needless not in note
 
 
+def test_an_approximations_own_shape_does_not_condemn_the_equation():
+    path = oracles.cir_path(SKEWED, 1.0, [DT] * 300, seed=0)
+    results = CIR(path, dt=DT).fit(approx="qml")
+    assert not verdicts(results)
+    assert sum("qml approximation gives" in note for note in results.summary().notes) == 1
+
+
 def test_a_very_short_sample_has_no_tests(rates):
     assert "Ljung" not in str(Vasicek(rates[:15]).fit().summary())
 
 
-def test_many_columns_take_no_more_rows_than_one():
+def test_many_columns_take_no_more_rows_than_one(rates):
     statistics, pvalues = np.tile([10, 10, 2, 1.0], (30, 1)), np.full((30, 4), 0.005)
     statistics[7], pvalues[7] = [10, 10, 2, 0.1], [0.5, 0.5, 0.5, 1e-9]
     statistics[9, 3] = 2.0
@@ -101,5 +108,5 @@ def test_many_columns_take_no_more_rows_than_one():
     table = residual_table(checks, [f"m{j}" for j in range(30)])
     assert len(table) == 7
     assert table[4] == ["Heteroskedasticity (H)", "1.00", "0.10", "m7", "1 of 30"]
-    (note,) = misfit_notes(checks, Vasicek.spec)
+    (note,) = misfit_notes(checks, Vasicek(rates).fit()._fit)
     assert re.search(r"they show a change in the variance\.", note)
