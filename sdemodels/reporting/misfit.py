@@ -56,7 +56,8 @@ def misfit_notes(checks: ResidualChecks, fit: Fit) -> Iterator[str]:
             findings.append(f"fat tails (kurtosis {_statistic(kurtosis.max())})")
             remedies.append("another law for the jumps" if has_jumps else "jumps")
         else:
-            findings.append("a shape that is not the model's")
+            is_skewed = (skewness**2).max() > ((kurtosis - 3) ** 2).max() / 4
+            findings.append("skewness" if is_skewed else "thin tails")
             remedies.append(on_level)
     if is_clustered or has_drifted:
         findings.append("clustered volatility" if is_clustered else "a change in the variance")
@@ -70,11 +71,12 @@ def misfit_notes(checks: ResidualChecks, fit: Fit) -> Iterator[str]:
             ["a further state"] if spec.observation.is_noisy else ["a further state", "noise=True"]
         )
     advice = listed(list(dict.fromkeys(remedies)), "or")
-    if is_abnormal and len(findings) == 1 and not has_own_shape(fit):
+    # A quasi-likelihood does not claim normal residuals, which the tests of variance assume too.
+    if is_abnormal and not has_own_shape(fit):
         yield (
-            f"The residuals do not have the shape that the {fit.approx.name} approximation gives "
-            f"them, which may be so even if the equation is true. If test_specification() rejects "
-            f"it, try {advice}."
+            f"The residuals show {listed(findings)}. The equation may yet be true, since the "
+            f"{fit.approx.name} approximation has only its first moments. If "
+            f"test_specification() rejects it, try {advice}."
         )
     else:
         yield f"The residuals reject the model: they show {listed(findings)}. Try {advice}."

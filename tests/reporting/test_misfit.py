@@ -92,7 +92,7 @@ def test_an_approximations_own_shape_does_not_condemn_the_equation():
     path = oracles.cir_path(SKEWED, 1.0, [DT] * 300, seed=0)
     results = CIR(path, dt=DT).fit(approx="qml")
     assert not verdicts(results)
-    assert sum("qml approximation gives" in note for note in results.summary().notes) == 1
+    assert sum("equation may yet be true" in note for note in results.summary().notes) == 1
 
 
 def test_a_very_short_sample_has_no_tests(rates):
