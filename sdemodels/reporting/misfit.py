@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sdemodels.prediction.residual_checks import ResidualChecks
+from sdemodels.estimation.record import Fit
+from sdemodels.prediction.residual_checks import ResidualChecks, has_own_shape
 from sdemodels.reporting.wording import listed
-from sdemodels.specification import ModelSpec
 from sdemodels.specification.terms import Diffusion, Drift
 
 #: The level of each of the four tests, which the columns share. A true model fails one of them in
@@ -34,13 +34,13 @@ def residual_table(checks: ResidualChecks, names: Sequence[str]) -> list[list[st
     return [list(row) for row in zip(labels, *columns, strict=True)]
 
 
-def misfit_notes(checks: ResidualChecks, spec: ModelSpec) -> Iterator[str]:
+def misfit_notes(checks: ResidualChecks, fit: Fit) -> Iterator[str]:
     """If the tests reject the model, say what they find and which features would explain it."""
     rejects = _rejections(np.array(checks.pvalues))
     if not rejects.any():
         return
     is_correlated, is_clustered, is_abnormal, has_drifted = np.max(rejects, axis=0)
-    findings, remedies = [], []
+    spec, findings, remedies = fit.spec, [], []
     has_jumps = any(not isinstance(term, Drift | Diffusion) for term in spec.dynamics.terms)
     volatile = {*spec.structure.volatile}
     on_level = "another form of the diffusion"
@@ -56,7 +56,8 @@ def misfit_notes(checks: ResidualChecks, spec: ModelSpec) -> Iterator[str]:
             findings.append(f"fat tails (kurtosis {_statistic(kurtosis.max())})")
             remedies.append("another law for the jumps" if has_jumps else "jumps")
         else:
-            findings.append("a shape that is not the model's")
+            is_skewed = (skewness**2).max() > ((kurtosis - 3) ** 2).max() / 4
+            findings.append("skewness" if is_skewed else "thin tails")
             remedies.append(on_level)
     if is_clustered or has_drifted:
         findings.append("clustered volatility" if is_clustered else "a change in the variance")
@@ -70,7 +71,15 @@ def misfit_notes(checks: ResidualChecks, spec: ModelSpec) -> Iterator[str]:
             ["a further state"] if spec.observation.is_noisy else ["a further state", "noise=True"]
         )
     advice = listed(list(dict.fromkeys(remedies)), "or")
-    yield f"The residuals reject the model: they show {listed(findings)}. Try {advice}."
+    # A quasi-likelihood does not claim normal residuals, which the tests of variance assume too.
+    if is_abnormal and not has_own_shape(fit):
+        yield (
+            f"The residuals show {listed(findings)}. The equation may yet be true, since the "
+            f"{fit.approx.name} approximation has only its first moments. If "
+            f"test_specification() rejects it, try {advice}."
+        )
+    else:
+        yield f"The residuals reject the model: they show {listed(findings)}. Try {advice}."
 
 
 def _rejections(pvalues: np.ndarray) -> np.ndarray:
