@@ -13,6 +13,7 @@ from statsmodels.base.model import GenericLikelihoodModelResults, LikelihoodResu
 
 from sdemodels.api import saving
 from sdemodels.api.curves import StatesAndPrices
+from sdemodels.api.hypotheses import Hypotheses
 from sdemodels.api.implications import Implications
 from sdemodels.estimation.fitting import (
     at_maximum,
@@ -40,7 +41,7 @@ from sdemodels.prediction.predictive import Predictive
 from sdemodels.prediction.ranges import RowKey
 from sdemodels.prediction.residual_checks import ResidualChecks, check_residuals
 from sdemodels.prediction.scenarios import scenarios
-from sdemodels.reporting import diagnostics, figures
+from sdemodels.reporting import coefficients, diagnostics, figures
 from sdemodels.reporting.report import Report
 from sdemodels.reporting.summary import WaldTests, summarise
 from sdemodels.simulation.paths import PathOptions
@@ -65,7 +66,7 @@ class FittedModel(Protocol):
     def loglikeobs(self, params: np.ndarray) -> np.ndarray: ...
 
 
-class SDEResults(StatesAndPrices, Implications, GenericLikelihoodModelResults):
+class SDEResults(StatesAndPrices, Implications, Hypotheses, GenericLikelihoodModelResults):
     """The results of ``SDEModel.fit``. With pandas data, they are labelled.
 
     Attributes
@@ -572,6 +573,7 @@ class SDEResults(StatesAndPrices, Implications, GenericLikelihoodModelResults):
         reps: int = 500,
         rng: Seed = None,
         *,
+        conditional: bool = True,
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> BootstrapComparison:
@@ -588,6 +590,9 @@ class SDEResults(StatesAndPrices, Implications, GenericLikelihoodModelResults):
             The number of paths under each null.
         rng : int or Generator, optional
             A seed, which gives the same result for any ``n_jobs``.
+        conditional : bool, default True
+            Whether the statistic's law is taken given the null's estimates. False gives Wang's
+            (2021) test, which rejects too rarely.
         n_jobs : int, optional
             The threads to use, by default all.
         progress : bool, default True
@@ -601,7 +606,7 @@ class SDEResults(StatesAndPrices, Implications, GenericLikelihoodModelResults):
         if not isinstance(other, SDEResults | SDEResultsWrapper):
             raise TypeError(f"other must be the results of fit(), not {type(other).__name__}.")
         fits = at_maximum(self._fit), at_maximum(other._fit)
-        return bootstrap_compare(*fits, reps, RunOptions(rng, n_jobs, progress))
+        return bootstrap_compare(*fits, reps, RunOptions(rng, n_jobs, progress), conditional)
 
     def bias_corrected(
         self, rng: Seed = None, *, reps: int = 500, n_jobs: int | None = None, progress: bool = True
@@ -860,6 +865,29 @@ class SDEResults(StatesAndPrices, Implications, GenericLikelihoodModelResults):
             The figure.
         """
         return figures.plot_states(self._fit, self.states, which, alpha, fig)
+
+    def plot_coefficients(
+        self, alpha: float = 0.05, *, rng: Seed = 0, fig: Figure | None = None
+    ) -> Figure:
+        """Draw the fitted drift, diffusion and stationary density, over kernel estimates.
+
+        It is for one exactly observed state, whose equation has no time or covariates.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            At each level, a band covers with probability 1 - alpha.
+        rng : int or Generator, default 0
+            A seed for the paths behind the density's band.
+        fig : matplotlib.figure.Figure, optional
+            A figure to draw on, in place of a new one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        return coefficients.plot_coefficients(self._fit, read_alpha(alpha), rng, fig)
 
     def plot_transition(
         self,
