@@ -12,6 +12,7 @@ import joblib
 from llvmlite.binding import get_host_cpu_name
 
 from benchmarks import (
+    curves,
     hard_samples,
     inference,
     scaling,
@@ -22,7 +23,16 @@ from benchmarks import (
 )
 from benchmarks.table import HEADER
 
-MODULES = speed, scaling, true_likelihood, hard_samples, several_states, inference, workflows
+MODULES = (
+    speed,
+    scaling,
+    true_likelihood,
+    hard_samples,
+    several_states,
+    curves,
+    inference,
+    workflows,
+)
 BENCHMARKS = {
     benchmark.__name__: benchmark for module in MODULES for benchmark in module.BENCHMARKS
 }
