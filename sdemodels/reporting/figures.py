@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +21,7 @@ from sdemodels.prediction.states import States
 from sdemodels.reporting.bands import Banded, Curve, Style, draw_series
 from sdemodels.reporting.layout import BLUE
 from sdemodels.reporting.time_axes import time_axis
+from sdemodels.sample import Sample
 from sdemodels.simulation.paths import PathOptions
 from sdemodels.simulation.replicates import RunOptions, Seed
 
@@ -34,8 +36,7 @@ SHARES = 0.5, 0.8, 0.95
 
 def plot_states(fit: Fit, states: States, which: str, alpha: float, fig: Figure | None) -> Figure:
     """Draw each uncertain state with a band, or every state if none is uncertain."""
-    spec, sample = fit.spec, fit.data.sample
-    sample = with_rows(sample, sample.empty) if sample.empty else sample
+    spec, sample = fit.spec, _with_empty_rows(fit.data.sample)
     mean, *ends = states.bands(which, special.ndtri(1 - read_alpha(alpha) / 2))
     time, label = time_axis(sample), f"{100 * (1 - alpha):g}% band"
     columns = zip(spec.observation.states, sample.values[spec.observation.direct], strict=True)
@@ -84,6 +85,21 @@ def simulated_columns(fit: Fit, repetitions: int, rng: Seed) -> np.ndarray:
     paths = scenarios(fit, rows, "start", None, None, PathOptions(count), RunOptions(rng))
     paths = np.asarray(paths).reshape(rows, -1, count).swapaxes(0, 1)
     return paths[fit.spec.observation.states] if fit.spec.columns_are_states else paths
+
+
+def _with_empty_rows(sample: Sample) -> Sample:
+    """Put the empty rows back, with their own times if the sample has times."""
+    whole = with_rows(sample, sample.empty) if sample.empty else sample
+    if whole is sample or sample.stamps is None:
+        return whole
+    sizes = np.diff([0, *whole.joins, whole.values.shape[1]])
+    stamps = np.repeat(sample.stamps[[0, *sample.joins]], sizes) + whole.times
+    # A row before a group's first value has no known time, unless it has a label.
+    return (
+        replace(whole, stamps=stamps)
+        if whole.labels is not None or np.isfinite(stamps).all()
+        else whole
+    )
 
 
 def _fans(

@@ -37,7 +37,9 @@ def time_axis(sample: Sample, rows: int | None = None) -> np.ndarray:
         return positions(sample.extended(rows))
     if sample.stamps is not None and rows <= count:
         return sample.stamps[:rows]
-    if sample.stamps is not None and sample.horizon is None:
+    if sample.stamps is not None and sample.horizon is not None:
+        return np.append(sample.stamps, sample.stamps[0] + sample.horizon.times[: rows - count])
+    if sample.stamps is not None:
         return np.append(sample.stamps, sample.next_stamps(rows - count))
     firsts = np.array([0, *sample.joins])
     return np.arange(rows) - np.repeat(firsts, np.diff(firsts, append=rows))
@@ -46,7 +48,7 @@ def time_axis(sample: Sample, rows: int | None = None) -> np.ndarray:
 def time_label(sample: Sample) -> str:
     """Say what ``time_axis`` measures. Dates speak for themselves."""
     if not _uses_labels(sample):
-        return "Row" if sample.stamps is None or sample.horizon else "Time"
+        return "Row" if sample.stamps is None else "Time"
     assert sample.index is not None
     if is_dated(sample.index):
         return ""

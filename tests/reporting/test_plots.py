@@ -91,6 +91,15 @@ def test_many_groups_share_a_panel_and_no_line_joins_two(rates, plot):
     assert (np.diff(time)[np.isfinite(np.diff(values))] == 0.5).all()
 
 
+def test_empty_rows_and_forecasts_keep_the_users_own_times(rates):
+    values, times = rates.to_numpy()[:100].copy(), 50 + np.arange(100) / 4
+    values[[5, 6]] = np.nan
+    results = Vasicek(values, times=times).fit()
+    assert_allclose(results.plot_states(fig=Figure()).axes[0].lines[0].get_xdata(), times)
+    (ax,) = results.plot_forecast(at=[80.0, 200.0], fig=Figure()).axes
+    assert_allclose(ax.lines[1].get_xdata(), [times[-1], 80, 200])
+
+
 def collides(ax):
     boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
     return any(left.x1 + 2 > right.x0 for left, right in pairwise(boxes))
