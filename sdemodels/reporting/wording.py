@@ -25,16 +25,16 @@ def shared_notes(notes: Mapping[str, Sequence[str]]) -> list[str]:
 
     Where notes differ only in their numbers, those are given in the order of the names.
     """
-    matters: dict[tuple[str, ...], dict[tuple[str, ...], dict[str, list[str]]]] = {}
+    matters: dict[tuple[str, ...], dict[tuple[str, ...], list[tuple[str, list[str]]]]] = {}
     for name, own in notes.items():
         for note in own:
             parts = _NUMBER.split(note)
-            wordings = matters.setdefault(tuple(note.split()[:OPENING]), {})
-            wordings.setdefault(tuple(parts[::2]), {})[name] = parts
+            opening = tuple("#".join(parts[::2]).split()[:OPENING])
+            matters.setdefault(opening, {}).setdefault(tuple(parts[::2]), []).append((name, parts))
     return [" ".join(map(_merged, wordings.values())) for wordings in matters.values()]
 
 
-def _merged(notes: Mapping[str, list[str]]) -> str:
-    places = zip(*notes.values(), strict=True)
+def _merged(notes: Sequence[tuple[str, list[str]]]) -> str:
+    places = zip(*(parts for _, parts in notes), strict=True)
     text = "".join(parts[0] if len({*parts}) == 1 else " / ".join(parts) for parts in places)
-    return f"{listed(list(notes))}: {text}"
+    return f"{listed([name for name, _ in notes])}: {text}"

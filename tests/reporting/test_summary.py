@@ -127,12 +127,12 @@ def test_a_note_appears_once():
 
 def test_several_fits_share_one_note_for_each_matter():
     notes = {
-        "A": ["The sample trends: k1 = -0.1 is not positive.", "It did not converge."],
-        "B": ["The sample trends: k1 = -2e-05 is not positive.", "It did not converge."],
+        "A": ["The sample trends: k1 = -0.1 is not positive.", "3 of 99 refits failed."],
+        "B": ["The sample trends: k1 = -2e-05 is not positive.", "12 of 99 refits failed."],
         "C": ["The sample trends: k1 is too slow."],
     }
     assert shared_notes(notes) == [
         "A and B: The sample trends: k1 = -0.1 / -2e-05 is not positive. "
         "C: The sample trends: k1 is too slow.",
-        "A and B: It did not converge.",
+        "A and B: 3 / 12 of 99 refits failed.",
     ]
