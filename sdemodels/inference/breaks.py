@@ -57,6 +57,7 @@ class BreakTest:
     _sample: Sample
     _rows: np.ndarray
     _notes: tuple[str, ...]
+    _fixed: tuple[str, ...]
 
     @property
     def pvalue(self) -> float:
@@ -78,7 +79,10 @@ class BreakTest:
             ("Searched:", f"{first} to {last}", "Replicates:", str(len(self.simulated))),
         ]
         table = [["", *self.params]]
-        table += [[str(name), *map(number, row)] for name, row in self.params.iterrows()]
+        for name, (before, after) in self.params.iterrows():
+            table.append(
+                [str(name), number(before), "(fixed)" if name in self._fixed else number(after)]
+            )
         return Report("Test of a Break", facts, [table], self._notes, self.params.index)
 
     def plot(self, fig: Figure | None = None) -> Figure:
@@ -141,6 +145,7 @@ def break_test(fit: Fit, trim: float, reps: int, options: RunOptions) -> BreakTe
         sample,
         rows,
         tuple(notes),
+        tuple(fit.estimate.fixed),
     )
 
 

@@ -148,11 +148,14 @@ class RestrictionTests:
         used = [text for name, text in MEANINGS.items() if name in {*self.table["method"]}]
         legend = "Standard errors are in brackets. LR is twice the loss of log-likelihood."
         notes = [" ".join([legend, *used]).format(reps=self._reps)]
+        doubts = []
         for reason in dict.fromkeys(test.reason for test in tests.values() if test.reason):
             names = [name for name, test in tests.items() if test.reason == reason]
-            note = f"{listed(names)}: The chi-square law does not hold, as {reason}."
-            is_simulated = tests[names[0]].method == BOOTSTRAP
-            notes.append(note if is_simulated else f"{note} Use method='bootstrap'.")
+            doubts.append(f"for {listed(names)}, as {reason}")
+        if doubts:
+            is_simulated = all(test.method == BOOTSTRAP for test in tests.values() if test.reason)
+            advice = "" if is_simulated else " Use method='bootstrap'."
+            notes.append(f"The chi-square law does not hold {'; nor '.join(doubts)}.{advice}")
         own = {name: list(fit.estimate.notes) for name, fit in self._fits.items()}
         for name, test in tests.items():
             own[name] += test.notes

@@ -44,7 +44,9 @@ def with_greek(text: str, names: Collection[str]) -> str:
     for part in re.split(r"(\w+)", text):
         is_greek = part in names and re.split(r"[_0-9]", part)[0] in GREEK
         parts.append(rf"\({symbol(part)}\)" if is_greek else escaped(part))
-    return "".join(parts)
+    return re.sub(
+        r"(?<![^\s(])-(?=[0-9]|\\\()", r"\\(-\\)", "".join(parts)
+    )  # A minus is no hyphen.
 
 
 def mathematics(line: str, names: Collection[str] = ()) -> Typeset:

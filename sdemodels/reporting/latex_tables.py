@@ -15,6 +15,7 @@ LONGEST_HEADING, LONGEST_LABEL = 11, 40
 #: A table cannot run over a page, so a longer one is cut.
 MOST_ROWS = 44
 _NUMBER = re.compile(r"(\(?)(-?)(\d+(?:\.\d+)?|inf)(?:e([-+]\d+))?(\)?)")
+_WORDS = {"-": "--", "chi2": r"\(\chi^2\)"}
 _HEADINGS = {"z": r"\(z\)", "t": r"\(t\)", "P>|z|": r"\(P>|z|\)", "P>|t|": r"\(P>|t|\)"}
 
 
@@ -116,7 +117,7 @@ def _cell(text: str, symbols: Collection[str]) -> str:
         name, dot, term = text.partition(".")  # A formula's coefficient has its term after a dot.
         return rf"\({symbol(name)}\)" + (f": {escaped(term)}" if dot else "")
     if not (match := _NUMBER.fullmatch(text)):
-        return "--" if text == "-" else with_greek(text, symbols)
+        return _WORDS.get(text) or with_greek(text, symbols)
     opening, sign, digits, power, closing = match.groups()
     if not (sign or power or digits == "inf"):
         return text

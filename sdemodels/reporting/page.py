@@ -15,6 +15,7 @@ table { width: 100%; border-collapse: collapse; margin: 1.2rem 0; border-block: 
 caption { font-size: 1.5rem; font-weight: 600; text-align: left; padding-bottom: .6rem; }
 th, td { padding: .15rem .3rem; text-align: right; vertical-align: top; font-weight: normal; }
 th:first-child { text-align: left; width: 24%; }
+caption + tbody td:nth-child(2):not([colspan]) { width: 38%; }
 table + table td { white-space: nowrap; width: 8%; }
 table + table tr:first-child th { border-bottom: 1px solid #222; font-weight: 600;
                                   vertical-align: bottom; }

@@ -9,7 +9,7 @@ import pytest
 
 import sdemodels
 from sdemodels import CIR, Vasicek, compare
-from sdemodels.reporting.latex_math import mathematics, symbol
+from sdemodels.reporting.latex_math import mathematics, symbol, with_greek
 from sdemodels.reporting.report import Report
 from sdemodels.reporting.statements import equations
 
@@ -58,6 +58,11 @@ def test_an_expression_keeps_its_meaning(text, latex):
     assert mathematics(text, {"a", "b", "c", "x", "dose"}).latex == rf"\({latex}\)"
 
 
+def test_prose_has_greek_parameters_and_true_minus_signs():
+    latex = with_greek("A half-life of a (-beta = -0.1) or mu", {"a", "beta"})
+    assert latex == r"A half-life of a (\(-\)\(\beta\) = \(-\)0.1) or mu"
+
+
 @pytest.mark.parametrize("model", BUILT_IN)
 def test_every_built_in_equation_is_mathematics(model):
     assert all(r"\(" in line.latex and "*" not in line.latex for line in equations(model.spec))
@@ -85,6 +90,7 @@ def test_reports_compile_and_fit_the_page(rates, tmp_path):
         compare(fits | {AWKWARD: CIR(data).fit()}, reps=19, alpha=0.4, rng=0).summary(),
         Vasicek(data).fit().summary(title=AWKWARD, xname=[AWKWARD, "[b]", "*"]),
         Vasicek.from_formula("x ~ C(z_1)", frame).fit().summary(),
+        Vasicek(data).fit().test_restrictions({AWKWARD: {"mu": 0}}, method="chi2").summary(),
         Report("Long", [("", mathematics("é_1 + café^2"))], [long_table]),
         *(Report("Equations", lines[k : k + 20], []) for k in range(0, len(lines), 20)),
     ]

@@ -110,6 +110,7 @@ def test_what_is_held_is_marked_in_every_table(rates):
     for report, label in [
         (results.summary(), "Half-life"),
         (results.bootstrap(5, rng=0).summary(), "kappa"),
+        (results.test_break(rng=0, reps=5).summary(), "kappa"),
     ]:
         (line,) = (line for line in str(report).splitlines() if line.startswith(label))
         assert line.endswith("(fixed)")
