@@ -111,8 +111,8 @@ def test_the_horse_race_agrees_with_the_exact_models(rates):
     assert table.index[table["pvalue"] > 0.05].tolist() == ["CIR SR"]
     assert set(table["method"][1:]) == {"robust"}
     notes = race.summary().notes
-    assert notes[1].startswith("Merton: The chi-square law does not hold, as the test is of the")
-    assert notes[2].startswith("Dothan, GBM, CIR VR and CEV: The chi-square law does not hold")
+    assert notes[1].startswith("The chi-square law does not hold for Merton, as the test is of the")
+    assert "nor for Dothan, GBM, CIR VR and CEV, as the null lies on a bound" in notes[1]
     assert r"\gamma" in race.to_latex()
     assert "Brennan-Schwartz" in race.to_html()
 
