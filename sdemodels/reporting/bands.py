@@ -57,7 +57,7 @@ def draw_series(
     chosen = [series[j] for j in layout.spread_over(len(series))]
     groups, label = group_rows(sample), time_label(sample)
     if len(groups) == 1 or len(groups) * len(chosen) > MOST_PANELS:
-        fig, axes = layout.stacked(fig, len(chosen), 3.2)
+        fig, axes = layout.stacked(fig, len(chosen), 3.2 if len(chosen) == 1 else 2.4)
         for ax, one in zip(axes, chosen, strict=True):
             _draw(ax, one, style, sample.joins)
             ax.set_ylabel(literal(one.name))

@@ -31,6 +31,8 @@ def symbol(name: str) -> str:
     if name.isascii() and (name.isdigit() or (name.isalpha() and len(name) == 1)):
         return name
     if (parts := _SUBSCRIPTED.fullmatch(name)) and (parts[1] in GREEK or len(parts[1]) == 1):
+        if parts[2] == "star":
+            return rf"{symbol(parts[1])}^{{\ast}}"
         return f"{symbol(parts[1])}_{{{symbol(parts[2] or parts[3])}}}"
     # Accents are valid only in text.
     return rf"\{'mathit' if name.isascii() else 'textit'}{{{escaped(name)}}}"
@@ -149,7 +151,11 @@ def _call(function: str, inside: str) -> str:
         return rf"\sqrt{{{inside}}}"
     if function == "abs":
         return rf"\mathopen|{inside}\mathclose|"
-    name = f"\\{function}" if function in _OPERATORS else rf"\textrm{{{escaped(function)}}}"
+    name = (
+        f"\\{function}"
+        if function in _OPERATORS
+        else symbol(function).replace("mathit", "mathrm", 1)
+    )
     return f"{name}({inside})"
 
 

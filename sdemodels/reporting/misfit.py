@@ -6,6 +6,7 @@ import numpy as np
 
 from sdemodels.estimation.record import Fit
 from sdemodels.prediction.residual_checks import ResidualChecks, has_own_shape
+from sdemodels.reporting.curves import has_maturities
 from sdemodels.reporting.wording import listed
 from sdemodels.specification.terms import Diffusion, Drift
 
@@ -54,7 +55,8 @@ def misfit_notes(checks: ResidualChecks, fit: Fit) -> Iterator[str]:
         # These are the two terms of Jarque and Bera's statistic.
         if kurtosis.max() > 3 and (kurtosis.max() - 3) ** 2 / 4 > (skewness**2).max():
             findings.append(f"fat tails (kurtosis {_statistic(kurtosis.max())})")
-            remedies.append("another law for the jumps" if has_jumps else "jumps")
+            jumps = "another law for the jumps" if has_jumps else "jumps"
+            remedies.append(on_level if has_maturities(spec) else jumps)  # No curve has jumps.
         else:
             is_skewed = (skewness**2).max() > ((kurtosis - 3) ** 2).max() / 4
             findings.append("skewness" if is_skewed else "thin tails")

@@ -15,7 +15,7 @@ from sdemodels.reporting.curves import has_maturities, maturity_table, tabled_no
 from sdemodels.reporting.misfit import misfit_notes, residual_table
 from sdemodels.reporting.report import Report, number
 from sdemodels.reporting.statements import count_label, equations, statements
-from sdemodels.reporting.wording import abridged
+from sdemodels.reporting.wording import abridged, listed
 from sdemodels.specification.text import parse
 from sdemodels.transitions.base import describe
 
@@ -132,7 +132,11 @@ def _bias_note(fit: Fit) -> Iterator[str]:
     """Say in one note which rates of reversion the sample is too short to measure fairly."""
     if biases := dict(_biases(fit)):
         span = fit.facts.unit_for(fit.facts.span).show(fit.facts.span)
-        claims = [f"{rate} is overestimated by about {bias:.2g}" for rate, bias in biases.items()]
+        claims = []
+        for size in dict.fromkeys(biases.values()):
+            rates = [rate for rate, bias in biases.items() if bias == size]
+            verb = "are" if rates[1:] else "is"
+            claims.append(f"{listed(rates)} {verb} overestimated by about {size:.2g}")
         yield (
             f"Mean reversion this slow is hard to measure in {span}: {', '.join(claims)}, and "
             "these intervals cover too rarely. See bias_corrected() and "
