@@ -46,6 +46,7 @@ from sdemodels.transitions.euler import Euler
 from sdemodels.transitions.exact_cir import ExactCIR
 from sdemodels.transitions.exact_gaussian import ExactGaussian, ExactLognormal
 from sdemodels.transitions.gamma import Gamma
+from sdemodels.transitions.grid_filter import GridFilter
 from sdemodels.transitions.kessler import Kessler
 from sdemodels.transitions.qml import QML
 from sdemodels.transitions.quadrature_filter import QuadratureFilter
@@ -82,6 +83,7 @@ __all__ = [
     "ExactGaussian",
     "ExactLognormal",
     "Gamma",
+    "GridFilter",
     "Heston",
     "Hyperbolic",
     "Jacobi",

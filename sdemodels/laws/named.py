@@ -1,4 +1,4 @@
-"""The continuous laws that a model's text can name."""
+"""The laws that a model's text can name."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,7 +7,9 @@ from sdemodels.laws.arithmetic import Quantity
 from sdemodels.laws.base import Law
 from sdemodels.laws.double_exponential import DoubleExponential
 from sdemodels.laws.lognormal import LogNormal
+from sdemodels.laws.negative_binomial import NegativeBinomial
 from sdemodels.laws.normal import Normal
+from sdemodels.laws.poisson import Poisson
 from sdemodels.laws.student_t import StudentT
 from sdemodels.laws.support import Interval
 from sdemodels.laws.truncated import Truncated
@@ -19,6 +21,8 @@ CONTINUOUS: dict[str, Callable[..., Law]] = {
     "Exponential": lambda mean: DoubleExponential(1, mean, mean),
     "DoubleExponential": DoubleExponential,
 }
+COUNTS: dict[str, Callable[..., Law]] = {"Poisson": Poisson, "NegativeBinomial": NegativeBinomial}
+NAMED_LAWS = CONTINUOUS | COUNTS
 
 
 def law_within(name: str, arguments: Sequence[Quantity], support: Interval) -> Law:

@@ -9,6 +9,7 @@ import numpy as np
 from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.filters.compiled import FilterPass, filter_kernel
 from sdemodels.filters.gaussian import GaussianFilter
+from sdemodels.grids.kernel import grid_kernel
 from sdemodels.kernels.driver import Kernel
 from sdemodels.likelihood.first_rows import with_first_rows
 from sdemodels.moments.equations import ode_steps
@@ -69,6 +70,8 @@ class Likelihood(NamedTuple):
     def kernel(self, timing: Timing, *, gradient: bool) -> Kernel:
         """Give the kernel of the log density and, with ``gradient``, of its working score."""
         spec, approx = self.spec, self.approx
+        if approx.is_on_grid:
+            return grid_kernel(spec, timing.regular, bool(timing.firsts), gradient)
         if self.uses_matrices:
             panel = panel_for(spec, timing)
             return panel.scores if gradient else panel.densities

@@ -34,7 +34,7 @@ def analyse(sde: SDE) -> dict[str, Any]:
     if not family and is_gaussian and not sde.dynamics.depends_on_time:
         family = Family.GAUSSIAN
     return {
-        "coordinates": [(c.kind.value, c.partner, _text(c.factor)) for c in sde.coordinates],
+        "coordinates": [(c.kind.value, c.partner, as_text(c.factor)) for c in sde.coordinates],
         "rules": [*_declared_bounds(sde), *_inward_drifts(sde)],
         "linear": _linear(sde, drifts),
         "in_drift": [j for j, symbol in enumerate(sde.working) if drifts.has(symbol)],
@@ -55,7 +55,7 @@ def analyse(sde: SDE) -> dict[str, Any]:
         "volatile": volatile,
         "nonlinear": nonlinear,
         "family": family.value if family else None,
-        "law_texts": list(map(_text, sde.law.terms)) if sde.law else [],
+        "law_texts": list(map(as_text, sde.law.terms)) if sde.law else [],
         "reversion_rates": list(_reversion_rates(sde)) if is_diffusion else [],
         "feller_ratios": list(_feller_ratios(sde)) if is_diffusion else [],
     }
@@ -106,7 +106,7 @@ def _never_vanishes(sde: SDE) -> bool:
     return all(factor.is_nonzero or sp.together(factor).is_nonzero for factor in factors)
 
 
-def _text(expression: sp.Expr | int) -> str:
+def as_text(expression: sp.Expr | int) -> str:
     """Write an expression as equation text again."""
     expression = sp.sympify(expression, strict=True)
     expression = expression.replace(signum, lambda u: u / magnitude(u))
@@ -168,7 +168,7 @@ def _reversion_rates(sde: SDE) -> Iterator[tuple[int, str]]:
     if sde.law and sde.law.family is Family.LOGNORMAL:
         slope = sde.law.terms.slope
         if slope != 0 and not slope.has(*sde.exogenous):
-            yield 0, _text(-slope)
+            yield 0, as_text(-slope)
             return
     for i, x in enumerate(sde.starts):
         level, rate = sde.drifts[i].subs(x, 0), -distribute(sde.drifts[i].diff(x))
@@ -176,7 +176,7 @@ def _reversion_rates(sde: SDE) -> Iterator[tuple[int, str]]:
         reverts = rate != 0 and (level != 0 or not rate.could_extract_minus_sign())
         feeds_back = any(sde.drifts[k].has(x) for k in sde.drivers[i] - {i})
         if reverts and not feeds_back and not rate.has(*sde.starts, *sde.exogenous):
-            yield i, _text(rate)
+            yield i, as_text(rate)
 
 
 def _feller_ratios(sde: SDE) -> Iterator[tuple[int, str]]:
@@ -185,4 +185,4 @@ def _feller_ratios(sde: SDE) -> Iterator[tuple[int, str]]:
         level, spread = sde.drifts[i].subs(x, 0), distribute(sde.covariance[i, i] / x)
         varies = sp.Tuple(spread, level).has(*sde.starts, *sde.exogenous, sp.zoo, sp.nan)
         if x.is_positive and spread != 0 and not varies:
-            yield i, _text(2 * level / spread)
+            yield i, as_text(2 * level / spread)

@@ -38,6 +38,8 @@ class TransitionApprox:
     handles: ClassVar[frozenset[Feature]] = DIFFUSIONS
     #: Whether it is the true density, to within an error that a fit checks.
     is_exact: ClassVar[bool] = False
+    #: Whether it runs on the grid, and not as a formula.
+    is_on_grid: ClassVar[bool] = False
     #: Whether it is a series for the true density, with a ``remainder``.
     is_series: ClassVar[bool] = False
     #: Whether it is the normal law with its own ``moments``.

@@ -1,0 +1,52 @@
+"""What the rows say of the uncertain state: the interface of the grid's two kinds of model."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdemodels.grids.equation import Equation
+from sdemodels.grids.lattice import Lattice
+from sdemodels.grids.moves import Step
+from sdemodels.grids.schedule import Schedule
+
+
+class Table(NamedTuple):
+    """One kind of step as ``loops`` reads it: (lines, lanes, ..., nodes), and each line's shift."""
+
+    entries: np.ndarray
+    shifts: np.ndarray
+
+
+class Evidence:
+    """The rows of one path, for one equation, at a ``level`` of refinement from zero up."""
+
+    #: The terms of an observed state's mean, as ``loops`` counts them.
+    terms = 0
+    #: Whether a row that lies far out shows that the state does, and is no mere outlier.
+    has_light_tails = True
+
+    def __init__(self, equation: Equation, schedule: Schedule, level: int) -> None:
+        self.equation, self.schedule, self.level = equation, schedule, level
+        #: For each column and row, the state that its value suggests, if the rows show that.
+        self.implied: np.ndarray | None = None
+
+    def widest_spacing(self, deviation: np.ndarray, finest: np.ndarray, centre: float) -> np.ndarray:
+        """Give a spacing that resolves the rows, beside steps of this standard ``deviation``.
+
+        The spacing ``finest`` is fine enough to interpolate between nodes.
+        """
+        raise NotImplementedError
+
+    def table(self, lattice: Lattice, step: Step) -> Table:
+        """Tabulate one kind of step."""
+        raise NotImplementedError
+
+    def rows(self, lattice: Lattice, chosen: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Give what ``loops`` reads of some rows, and the rest of their log densities by lane."""
+        raise NotImplementedError
+
+    def starts(self, lattice: Lattice) -> tuple[np.ndarray, bool]:
+        """Give each group's first belief, and whether the lattice must reach beyond its mass."""
+        raise NotImplementedError

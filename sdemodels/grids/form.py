@@ -1,0 +1,238 @@
+"""Whether a model suits the grid, and the parts of its equation that the grid computes with."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sdemodels.kernels import sym
+from sdemodels.kernels.cache import recall
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.law_text import EXACT
+from sdemodels.specification.text import parse
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+    from sdemodels.specification.symbolic import SDE
+
+#: The name of an observed value, in the text of the state that it implies.
+SEEN = "_seen"
+
+
+class Unsuitable(ValueError):
+    """The grid cannot take this model. The message follows the words "approx='grid'"."""
+
+
+class Motion(NamedTuple):
+    """The uncertain state's own equation. Its diffusion is scale (state - boundary)^exponent."""
+
+    drift: str
+    drift_slope: str
+    scale: str
+    exponent: str
+
+
+class Link(NamedTuple):
+    """How an observed state x depends on a hidden h, with dz = dx / unit(x).
+
+    z has the drift own(x) + pull(h) + the sum of factors(x) terms(h). Its noise is loading(h) times
+    the hidden state's, and an independent part with the variance spread(h). Slopes are by h for the
+    loading, and by z for the others.
+    """
+
+    unit: str
+    own: str
+    own_slope: str
+    pull: str
+    loading: str
+    loading_slope: str
+    spread: str
+    terms: list[str]
+    factors: list[str]
+    factor_slopes: list[str]
+
+
+class Sight(NamedTuple):
+    """The slope of a column's mean by the state, and the state whose mean is ``SEEN``, if known."""
+
+    slope: str
+    implied: str | None
+
+
+class Form(NamedTuple):
+    """The position of the uncertain ``state``, with a ``link`` or else a sight for each column."""
+
+    state: int
+    motion: Motion
+    link: Link | None
+    sights: tuple[Sight, ...]
+
+    @property
+    def in_tables(self) -> frozenset[str]:
+        """The variables on which the moves between nodes depend."""
+        texts, link = [*self.motion], self.link
+        if link:
+            texts += [link.pull, link.loading, link.spread, *link.terms]
+        return frozenset().union(*(parse(text).names for text in texts))
+
+
+@lru_cache(maxsize=256)
+def form_of(spec: ModelSpec) -> Form:
+    """Analyse a model, or read the analysis from the disk cache."""
+    state = _uncertain_state(spec)
+    parameters = spec.parameters.without_added_noises
+    means = [measurement.mean or "" for measurement in spec.measurements]
+
+    def analyse() -> dict[str, Any]:
+        from sdemodels.specification.symbolic import symbolic
+
+        sde = symbolic(parameters, spec.dynamics)
+        try:
+            motion = _motion(sde, state)
+            if len(spec.states) == 2:
+                return {"motion": motion, "link": _link(sde, state), "sights": []}
+        except Unsuitable as reason:
+            return {"refusal": str(reason)}
+        return {"motion": motion, "link": None, "sights": [_sight(sde, mean) for mean in means]}
+
+    facts = recall(("grid form", parameters, spec.dynamics, state, means), analyse)
+    if "refusal" in facts:
+        raise Unsuitable(facts["refusal"])
+    sights = tuple(Sight(*sight) for sight in facts["sights"])
+    return Form(state, Motion(*facts["motion"]), facts["link"] and Link(*facts["link"]), sights)
+
+
+def _uncertain_state(spec: ModelSpec) -> int:
+    observation = spec.observation
+    if not spec.uncertain:
+        raise Unsuitable("is for a hidden or noisy state, and here every state is observed")
+    if spec.structure.has_kinks:
+        raise Unsuitable("needs smooth coefficients, and this equation has a kink")
+    if any(column.maturity is not None for column in observation.columns):
+        raise Unsuitable("cannot take columns with maturities")
+    if len(spec.states) == 1:
+        exact = [column for column in observation.columns if not column.is_noisy]
+        if exact and (len(observation.columns) > 1 or exact[0].state is None):
+            raise Unsuitable("needs an error in each column that is a function of the state")
+        return 0
+    is_pair = len(spec.states) == 2 and len(observation.columns) == 1 == len(spec.hidden)
+    if not is_pair or observation.is_noisy:
+        raise Unsuitable(
+            "takes one state with any observations, or one hidden volatility beside one state that "
+            "is observed exactly"
+        )
+    if observation.has_gaps and (spec.dynamics.exogenous or spec.initial.given):
+        raise Unsuitable("cannot carry t, covariates or a declared start over missing rows")
+    (hidden,) = spec.hidden
+    if spec.initial.is_complete or hidden in spec.initial.unknown:
+        raise Unsuitable("needs a law for the hidden state's start, and none for the observed one's")
+    return hidden
+
+
+def _motion(sde: SDE, state: int) -> Motion:
+    x, support = sde.starts[state], sde.dynamics.supports[state]
+    drift, variance = sde.drifts[state], sde.covariance[state, state]
+    if any(part.has(other) for part in (drift, variance) for other in sde.starts if other != x):
+        raise Unsuitable(f"needs an equation for {x} that does not depend on the observed state")
+    exponent, level = sym.S.Zero, variance
+    if not support.is_line and not support.is_finite and support.side > 0:
+        gap = sym.Dummy("gap", positive=True)
+        level = sym.factor_terms(variance.subs(x, gap + sym.Rational(repr(support.low))))
+        exponent = _plain(gap * level.diff(gap) / level / 2)
+        level = level if exponent.has(gap, *sde.exogenous) else level.subs(gap, 1)
+        is_power = not exponent.has(gap, *sde.exogenous)
+        is_power &= not (exponent.is_number and exponent < sym.S.Half)
+    else:
+        is_power = support.is_line and not variance.has(x)
+    if not is_power or variance == 0:
+        raise Unsuitable(
+            f"needs a diffusion of {x} that is constant on the whole line, or a power of at least "
+            "1/2 of its distance above a boundary"
+        )
+    return Motion(*_texts(drift, drift.diff(x), sym.sqrt(level), exponent))
+
+
+def _link(sde: SDE, hidden: int) -> Link:
+    seen = 1 - hidden
+    x, h, covariance = sde.starts[seen], sde.starts[hidden], sde.covariance
+    outer, inner = _plain(covariance[seen, seen]).as_independent(h, as_Add=False)
+    if not inner.has(h) or inner.has(x):
+        raise Unsuitable(f"needs a diffusion of {x} that is a function of {h} times one of {x}")
+    constant, squared_unit = outer.as_independent(x, as_Add=False)
+    unit, variance = _plain(sym.sqrt(squared_unit)), constant * inner
+    loading = _plain(covariance[seen, hidden] / unit / sym.sqrt(covariance[hidden, hidden]))
+    spread = _plain(variance - loading**2)
+    if loading.has(x) or spread == 0:
+        raise Unsuitable(f"needs a correlation that is free of {x}, and not perfect")
+    support = sde.dynamics.supports[hidden]
+    own_variance = covariance[hidden, hidden]
+    if not support.is_line and not own_variance.diff(h).has(h) and loading.subs(h, support.low) != 0:
+        raise Unsuitable(f"needs the correlated noise of {x} to vanish on the boundary of {h}")
+
+    own, pull, by_term = sym.S.Zero, sym.S.Zero, {}
+    drift = sym.expand_mul(sde.drifts[seen] / unit - unit.diff(x) * variance / 2)
+    for part in sym.Add.make_args(drift):
+        factor, term = sym.powsimp(part).as_independent(h, as_Add=False)
+        if term.has(x):
+            raise Unsuitable(f"needs a drift of {x} whose terms are functions of {h} times others")
+        if not term.has(h):
+            own += part
+        elif factor.has(x, *sde.exogenous):
+            by_term[term] = by_term.get(term, 0) + factor
+        else:
+            pull += part
+    factors = list(by_term.values())
+    return Link(
+        *_texts(unit, own, _plain(own.diff(x) * unit), pull, loading, loading.diff(h), spread),
+        terms=_texts(*by_term),
+        factors=_texts(*factors),
+        factor_slopes=_texts(*(factor.diff(x) * unit for factor in factors)),
+    )
+
+
+def _sight(sde: SDE, mean: str) -> Sight:
+    others = parse(mean).names - {*sde.dynamics.names, *sde.parameters, "pi"}
+    expression = sde.read(mean, {name: sym.Symbol(name, real=True) for name in others})
+    implied = _solve(expression, sde.x, sym.Symbol(SEEN, real=True))
+    (slope,) = _texts(expression.diff(sde.x))
+    return Sight(slope, None if implied is None else _texts(implied)[0])
+
+
+def _solve(expression: Expr, x: Expr, value: Expr) -> Expr | None:
+    """Undo one operation after another, if x stands in the expression only once."""
+    while expression != x:
+        inner = [argument for argument in expression.args if argument.has(x)]
+        if len(inner) != 1:
+            return None
+        rest = [argument for argument in expression.args if not argument.has(x)]
+        if expression.is_Add:
+            value = value - sym.Add(*rest)
+        elif expression.is_Mul:
+            value = value / sym.Mul(*rest)
+        elif isinstance(expression, sym.exp | sym.log):
+            value = expression.inverse()(value)
+        elif expression.is_Pow and expression.exp.has(x):
+            value = sym.log(value) / sym.log(expression.base)
+        elif expression.is_Pow and (inner[0].is_positive or expression.exp.is_odd):
+            value = value ** (1 / expression.exp)
+        else:
+            return None
+        (expression,) = inner
+    return value
+
+
+def _plain(expression: Expr) -> Expr:
+    return sym.powsimp(sym.factor_terms(sym.expand_mul(sym.powsimp(expression))))
+
+
+def _texts(*expressions: Expr) -> list[str]:
+    from sdemodels.specification.analysis import as_text
+
+    return [as_text(expression) for expression in expressions]
+
+
+def has_point_start(spec: ModelSpec, state: int) -> bool:
+    """Say whether the model declares the very value at which a state starts."""
+    law = spec.initial.given.get(state)
+    return law is not None and law.name == EXACT

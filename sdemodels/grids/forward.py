@@ -1,0 +1,122 @@
+"""The forward pass: each row's log density and score, and if asked every belief."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+
+from sdemodels.grids import compiled
+from sdemodels.grids.equation import Equation, Unresolved
+from sdemodels.grids.evidence import Evidence, Table
+from sdemodels.grids.lattice import Lattice
+from sdemodels.grids.loops import MARGIN, STRIDE
+from sdemodels.grids.measured import Measured
+from sdemodels.grids.placement import place
+from sdemodels.grids.schedule import Schedule
+from sdemodels.grids.volatility import Volatility
+from sdemodels.kernels.threads import stop_flag
+from sdemodels.laws.complex_step import split
+
+#: The most mass that a belief may have on an outer node, and on one where the coordinate ends.
+EDGE, END = 1e-8, 1e-4
+#: A long-run law is covered farther, because that is cheaper than extending the lattice later.
+FIRST_EDGE = 1e-11
+#: The rows that are prepared at once, and the tables that are kept.
+CHUNK, TABLES = 512, 24
+
+
+class Forward:
+    """One pass over a path. The lattice grows until no belief reaches its edges.
+
+    Attributes
+    ----------
+    rows
+        The log density and then the score, for each transition of the ``evidence``.
+    starts, beliefs
+        Each group's first belief, and that after each transition if it ``keeps`` them.
+    """
+
+    def __init__(self, evidence: Evidence, *, keeps: bool = False) -> None:
+        self.evidence, self.keeps, self.lanes = evidence, keeps, 1 + evidence.equation.directions
+        lattice, self.steps = place(evidence)
+        self._use(lattice)
+        schedule = evidence.schedule
+        count, firsts = len(schedule.kinds), schedule.firsts
+        self.rows = np.empty((count, self.lanes))
+        self._groups = {first: g for g, first in enumerate(firsts.tolist())}
+        changes = np.flatnonzero(schedule.kinds[1:] != schedule.kinds[:-1]) + 1
+        self._breaks = np.union1d(firsts, changes) if len(changes) else firsts
+        self._space = np.zeros((self.lanes + 2) * STRIDE)
+        self._cut = np.array([(1e-13 if evidence.terms else 1e-25) * 1e-4**evidence.level])
+
+        first, belief = 0, np.zeros((self.lanes, self.lattice.size))
+        while first < count:
+            after, edges = self._run(slice(first, min(first + CHUNK, count)), belief)
+            if any(sides := self._touched(edges, EDGE)):
+                before = self.lattice
+                self._use(before.extended(*sides))
+                below = before.first - self.lattice.first
+                belief = np.pad(belief, [(0, 0), (below, self.lattice.size - before.size - below)])
+                first = 0 if keeps else first
+            elif not np.isfinite(after).all():
+                raise Unresolved
+            else:
+                first, belief = first + CHUNK, after
+
+    def _use(self, lattice: Lattice) -> None:
+        """Take this lattice, extended until it holds the first beliefs."""
+        evidence = self.evidence
+        while True:
+            self.lattice = lattice
+            masses, must_fit = evidence.starts(lattice)
+            edges = abs(masses[0].real[:, [0, -1]]).max(axis=0) * must_fit
+            if not any(sides := self._touched(edges, FIRST_EDGE if evidence.terms else EDGE)):
+                break
+            lattice = lattice.extended(*sides)
+        self.starts, steps = split(masses), self.steps
+        self.table = lru_cache(TABLES)(lambda kind: evidence.table(lattice, steps[kind]))
+        self.beliefs = np.empty((len(evidence.schedule.kinds) * self.keeps, lattice.size))
+
+    def _touched(self, edges: np.ndarray, most: float) -> tuple[bool, bool]:
+        lattice = self.lattice
+        is_at_end = lattice.first == lattice.lowest
+        if is_at_end and not lattice.is_bessel and edges[0] > END:
+            raise Unresolved
+        return bool(edges[0] > most and not is_at_end), bool(edges[1] > most)
+
+    def _run(self, chosen: slice, belief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Carry a belief over some transitions. Give the last, and the most mass on each edge."""
+        stop_flag()
+        evidence, size, breaks = self.evidence, self.lattice.size, self._breaks
+        rows, rest = evidence.rows(self.lattice, chosen)
+        lanes, edges = np.zeros((self.lanes, STRIDE)), np.zeros(2)
+        current, loop = lanes[:, MARGIN : MARGIN + size], compiled.filter_rows(self.lanes, evidence.terms)
+        current[:] = belief
+        space = [array.ctypes.data for array in (lanes, self._space, self._cut, edges)]
+        inner = breaks[(breaks > chosen.start) & (breaks < chosen.stop)].tolist()
+        for first, last in pairwise([chosen.start, *inner, chosen.stop]):
+            if first in self._groups:
+                current[:] = self.starts[:, self._groups[first]]
+            table: Table = self.table(evidence.schedule.kinds[first])
+            loop(
+                table.entries.ctypes.data, table.shifts.ctypes.data, len(table.shifts), size,
+                rows[first - chosen.start :].ctypes.data, last - first, *space,
+                self.rows[first:].ctypes.data, self.beliefs[first:].ctypes.data, self.keeps,
+            )  # fmt: skip
+        self.rows[chosen] += rest
+        return current + 0 * self.rows[chosen, 0].sum(), edges
+
+
+def evidence_of(equation: Equation, schedule: Schedule, level: int) -> tuple[Evidence, np.ndarray]:
+    """Give what a path's rows say, and the transitions that it has.
+
+    Beside a hidden volatility, a move across missing rows is one transition.
+    """
+    if not equation.form.link:
+        return Measured(equation, schedule, level), np.arange(len(schedule.kinds))
+    chosen = np.flatnonzero(schedule.is_complete)
+    if len(chosen) < len(schedule.kinds):
+        schedule = schedule.take(chosen)
+    return Volatility(equation, schedule, level), chosen

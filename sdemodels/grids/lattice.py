@@ -1,0 +1,156 @@
+"""Nodes that are evenly spaced in the coordinate in which the state's diffusion is constant.
+
+The spacing follows the parameters smoothly, and the score allows for that. The extent changes by
+whole nodes, but only where there is no mass to speak of.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sdemodels.grids import bessel
+from sdemodels.grids.equation import Equation, Unresolved, Variables, number
+from sdemodels.laws.complex_step import exp, log, log1p
+
+MOST_NODES = 1500
+#: A lattice counts from the end of its coordinate if that is within so many nodes of its centre.
+NEAR = 500
+#: The node on a boundary is evaluated this many spacings inside it.
+INSIDE = 1e-3
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    """The integral of one over the diffusion's shape, from the state ``origin``.
+
+    Without an origin it counts from where it ends: the boundary, or infinity if the diffusion grows
+    faster than the state. It then runs against the state, and its ``direction`` is -1.
+    """
+
+    equation: Equation
+    origin: float | None
+
+    @cached_property
+    def _power(self) -> np.ndarray:
+        return 1 - self.equation.exponent
+
+    @property
+    def direction(self) -> float:
+        return -1.0 if self.origin is None and number(self._power) < 0 else 1.0
+
+    def of(self, states: np.ndarray) -> np.ndarray:
+        """Give the positions of states."""
+        support, power = self.equation.support, self._power
+        if self.origin is None:
+            return exp(power * log(states - support.low + 1e-300)) / (self.direction * power)
+        if support.is_line:
+            return states - self.origin + self.equation.zero
+        gap = self.origin - support.low
+        growth = log((states - support.low) / gap)
+        if abs(number(power)) < 1e-6:
+            return gap**power * growth * (1 + power * growth / 2)
+        return gap**power * (exp(power * growth) - 1) / power
+
+    def states(self, positions: np.ndarray) -> np.ndarray:
+        """Undo ``of``."""
+        support, power = self.equation.support, self._power
+        if self.origin is None:
+            return support.low + exp(log(self.direction * power * positions) / power)
+        if support.is_line:
+            return self.origin + positions
+        gap = self.origin - support.low
+        way = positions / gap**power
+        is_logarithm = abs(number(power)) < 1e-6
+        growth = way * (1 - power * way / 2) if is_logarithm else log1p(power * way) / power
+        return support.low + gap * exp(growth)
+
+
+def coordinate_near(equation: Equation, centre: float, spacing: float) -> Coordinate:
+    """Count from the coordinate's end if it is near, and else from a round state by the centre."""
+    support, power = equation.support, 1 - number(equation.exponent)
+    if support.is_line:
+        unit = 2.0 ** math.ceil(math.log2(32 * spacing))
+        return Coordinate(equation, round(centre / unit) * unit)
+    gap = centre - support.low
+    if gap**power < NEAR * spacing * abs(power):
+        return Coordinate(equation, None)
+    unit = 2.0 ** math.ceil(math.log2(32 * spacing / gap**power))
+    return Coordinate(equation, support.low + math.exp(round(math.log(gap) / unit) * unit))
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """The nodes at ``first``, ..., ``first + size - 1`` spacings. None may lie below ``lowest``."""
+
+    coordinate: Coordinate
+    spacing: np.ndarray
+    first: int
+    size: int
+    lowest: float
+
+    @classmethod
+    def covering(
+        cls, coordinate: Coordinate, spacing: np.ndarray, low: float, high: float, lowest: float
+    ) -> Lattice:
+        """Cover a range, in spacings. The size is a multiple of four, which fills vectors."""
+        low = max(low, lowest)
+        if not high - low < MOST_NODES:
+            raise Unresolved
+        first = math.floor(low)
+        size = 4 * max(math.ceil((high - first + 1) / 4), 4)
+        return cls(coordinate, spacing, first, size, lowest)
+
+    def extended(self, below: bool, above: bool) -> Lattice:
+        """Add a third as many nodes again on either side."""
+        more = 4 * max(self.size // 12, 2)
+        first = int(max(self.first - below * more, self.lowest))
+        size = 4 * math.ceil((self.first + self.size + above * more - first) / 4)
+        if size > MOST_NODES or size == self.size:
+            raise Unresolved
+        return replace(self, first=first, size=size)
+
+    @property
+    def equation(self) -> Equation:
+        return self.coordinate.equation
+
+    @property
+    def is_bessel(self) -> bool:
+        """Whether node zero is the boundary of a square-root state, which may gather mass."""
+        return self.lowest == 0
+
+    @cached_property
+    def half_counts(self) -> np.ndarray:
+        """The positions, in spacings, of the nodes and of the points midway between them."""
+        counts = self.first + np.arange(2 * self.size - 1) / 2
+        return np.maximum(counts, INSIDE) if self.is_bessel else counts
+
+    @cached_property
+    def half_states(self) -> np.ndarray:
+        return self.coordinate.states(self.half_counts * self.spacing)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.half_counts[::2]
+
+    @property
+    def states(self) -> np.ndarray:
+        return self.half_states[:, ::2]
+
+    def dimension(self, exogenous: Variables) -> np.ndarray | None:
+        """Give the dimension of the Bessel process that steps are measured against, if any."""
+        return self.equation.dimension(exogenous) if self.is_bessel else None
+
+    def log_measure(self, dimension: np.ndarray | None) -> np.ndarray:
+        """Give the log weights of the nodes, in sums of count^(dimension - 1) times a function."""
+        if dimension is None:
+            return np.zeros((1, self.size))
+        return bessel.log_weights(dimension, self.counts, self.first == 0)
+
+    def integral(self, values: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+        """Integrate from the first node to each, given values at the ``half_states``."""
+        cells = (values[:, :-2:2] + 4 * values[:, 1::2] + values[:, 2::2]) * (spacing / 6)
+        return np.concatenate([0 * cells[:, :1], cells.cumsum(axis=1)], axis=1)

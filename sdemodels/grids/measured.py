@@ -1,0 +1,218 @@
+"""One state that is seen through the laws of its columns."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from sdemodels.grids.equation import Equation, Variables, number, smallest
+from sdemodels.grids.evidence import Evidence, Table
+from sdemodels.grids.form import SEEN, has_point_start
+from sdemodels.grids.interpolation import onto_nodes
+from sdemodels.grids.lattice import Lattice
+from sdemodels.grids.moves import Step, moves_over
+from sdemodels.grids.schedule import Schedule
+from sdemodels.grids.starts import (
+    declared,
+    flat_dimension,
+    initial_masses,
+    log_widths,
+    normalised,
+)
+from sdemodels.laws.base import Law, hermite
+from sdemodels.laws.complex_step import exp, split, sqrt
+from sdemodels.laws.named import COUNTS
+from sdemodels.laws.normal import Normal
+from sdemodels.specification.observation import GAUSSIAN_LAWS
+
+#: The nodes around an observation whose error is too sharp for the lattice.
+POINTS, WEIGHTS = hermite(9)
+#: They need the observation to lie this many of its deviations from a boundary.
+CLEARANCE = 5.0
+#: Between these widths of an error, in spacings, they give way smoothly to the lattice's own nodes.
+SHARP, BROAD = 0.75, 0.95
+#: An error's least deviation, in spacings. Its slope by the variance would be lost in rounding.
+LEAST_WIDTH = 1e-4
+
+
+class Measured(Evidence):
+    """Each row multiplies the belief by its density at the nodes."""
+
+    def __init__(self, equation: Equation, schedule: Schedule, level: int) -> None:
+        super().__init__(equation, schedule, level)
+        spec = equation.spec
+        self.laws = [
+            column.law if column.law and column.law.name not in GAUSSIAN_LAWS else None
+            for column in spec.observation.columns
+        ]
+        self.names = [law.name if law else "Normal" for law in self.laws]
+        self.has_light_tails = {*self.names} <= {"Normal", "Poisson"}
+        self.firsts = schedule.take(schedule.firsts)
+        # Every row that has a value: the groups' first, and then the transitions' ends.
+        self.seen = np.hstack([self.firsts.begins, schedule.ends])
+        self.readings = {
+            name: np.append(self.firsts.early[name], late) for name, late in schedule.late.items()
+        }
+        is_repeated = (schedule.lengths == 0) & ~np.isnan(schedule.begins[0])
+        #: Whether the one column is the state itself, so that nodes can be put around its values.
+        self.may_interpolate = (
+            spec.observation.is_direct
+            and not is_repeated.any()
+            and not (schedule.names and equation.form.motion.exponent == "1/2")
+        )
+        self._suggested = [self._suggest(j) for j in range(len(self.laws))]
+        if any(np.isfinite(states[0].real).any() for states in self._suggested):
+            self.implied = np.array([states[0].real for states in self._suggested])
+
+    def column_law(self, j: int, states: np.ndarray, readings: Variables) -> Law:
+        """Give a column's law, with the axes (directions, rows, states)."""
+        equation, measurement = self.equation, self.equation.spec.measurements[j]
+        at = {name: values[:, None] for name, values in readings.items()} | {equation.name: states}
+        if law := self.laws[j]:
+            return equation.law(law, at)
+        return Normal(*(equation.by_row(text or "", at) for text in measurement))
+
+    def widest_spacing(self, deviation: np.ndarray, finest: np.ndarray, centre: float) -> np.ndarray:
+        equation, ratio = self.equation, 1.25 / 1.2**self.level
+        precisions = np.zeros((1, self.seen.shape[1]))
+        for j, states in enumerate(self._suggested):
+            at = {**self.readings, equation.name: states}
+            slope = equation(equation.form.sights[j].slope, at) * equation.shape(states)
+            precision = slope**2 / self._squared_width(j, at)
+            precisions = precisions + np.where(np.isfinite(precision), precision, 0)
+        spacings = ratio / sqrt(precisions + 1.2 / deviation**2)
+        if self.may_interpolate:
+            error = np.sqrt(self._squared_width(0, self.readings)[0].real)
+            is_clear = self.seen[0] - equation.support.low > CLEARANCE * error
+            spacings = np.where(is_clear & (spacings.real < number(finest)), finest, spacings)
+        return smallest(spacings)
+
+    def table(self, lattice: Lattice, step: Step) -> Table:
+        if step.length:
+            probabilities = exp(moves_over(lattice, step).logs)
+        else:
+            probabilities = np.ones((1, 1, lattice.size)) + self.equation.zero[..., None]
+        reach = probabilities.shape[1] // 2
+        entries = np.ascontiguousarray(split(probabilities).swapaxes(0, 1))
+        return Table(entries, np.arange(-reach, reach + 1.0))
+
+    def rows(self, lattice: Lattice, chosen: slice) -> tuple[np.ndarray, np.ndarray]:
+        part = self.schedule.take(chosen)
+        logs = self._log_densities(lattice.states[:, None], part.ends, part.late)
+        if (is_at_start := self.at_point_start[chosen]).any():
+            early = part.take(is_at_start)
+            points = self.points[:, np.searchsorted(self.firsts.groups, early.groups), None]
+            logs[:, is_at_start] = self._log_densities(points, early.ends, early.late)
+        dimension = lattice.dimension({}) if self.may_interpolate else None
+        weights, rest = self._weights(lattice, logs, part.ends, part.late, dimension, ~is_at_start)
+        offsets = np.zeros((len(rest), 1 + self.equation.directions))
+        offsets[:, 0] = rest
+        return np.ascontiguousarray(split(weights).swapaxes(0, 1)), offsets
+
+    def starts(self, lattice: Lattice) -> tuple[np.ndarray, bool]:
+        """What a first row sees of the state is taken from it alone, unless a law is declared.
+
+        The mean of its first column then has a flat prior. Where the row would leave that
+        improper, or does not see the state's level, the state has its long-run law.
+        """
+        equation, firsts = self.equation, self.firsts
+        if equation.spec.initial.is_complete:
+            return initial_masses(lattice, firsts), not has_point_start(equation.spec, 0)
+        slope = equation.form.sights[0].slope
+        is_flat = ~np.isnan(firsts.begins[0])
+        is_flat &= slope != "0" and self.names[0] in ("Normal", "StudentT", "Poisson")
+        states = lattice.states[:, None]
+        at = {name: values[:, None] for name, values in firsts.early.items()}
+        slopes = equation.by_row(slope, at | {equation.name: states})
+        priors = slopes * np.sign(slopes.real) * exp(log_widths(lattice))[:, None]
+        if not is_flat.all():
+            priors = np.where(is_flat[:, None], priors, initial_masses(lattice, firsts))
+        logs = self._log_densities(states, firsts.begins, firsts.early)
+        place = firsts.begins, firsts.early, flat_dimension(lattice), is_flat
+        weights, rest = self._weights(lattice, logs, *place)
+        masses = priors * weights
+        if self.names == ["StudentT"] and is_flat.all():
+            # No lattice holds such tails, but the masses are known to sum to one.
+            return masses * np.exp(rest)[:, None], False
+        return normalised(masses), True
+
+    @cached_property
+    def at_point_start(self) -> np.ndarray:
+        """Whether each transition ends at the time for which the very state is declared."""
+        schedule = self.schedule
+        if not has_point_start(self.equation.spec, 0):
+            return np.zeros(len(schedule.lengths), dtype=bool)
+        moved = np.cumsum(schedule.lengths > 0)
+        return moved == moved[schedule.firsts][schedule.groups]
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The declared state for each group."""
+        return declared(self.equation, self.firsts, self.equation.spec.initial.given[0].mean)
+
+    def _log_densities(self, states: np.ndarray, seen: np.ndarray, readings: Variables) -> np.ndarray:
+        total = np.zeros((len(states), seen.shape[1], states.shape[2]), states.dtype)
+        for j, values in enumerate(seen):
+            logs = self.column_law(j, states, readings).logpdf(values[:, None])
+            is_missing = np.isnan(values)
+            total += np.where(is_missing[:, None], 0, logs) if is_missing.any() else logs
+        return total
+
+    def _weights(
+        self,
+        lattice: Lattice,
+        logs: np.ndarray,
+        seen: np.ndarray,
+        readings: Variables,
+        dimension: np.ndarray | None,
+        may_be_sharp: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give each row's weights on the nodes, and the logarithm of a factor that they lack."""
+        equation, rest = self.equation, logs[0].real.max(axis=-1)
+        weights = exp(logs - rest[:, None])
+        if not self.may_interpolate:
+            return weights, rest
+        # A spacing is this long in the state's own units.
+        cells = equation.shape(seen + equation.zero) * lattice.spacing
+        errors = sqrt(self._squared_width(0, readings) + (LEAST_WIDTH * cells) ** 2)
+        shares = (BROAD - errors / cells) / (BROAD - SHARP)
+        is_clear = seen[0] - equation.support.low > CLEARANCE * errors[0].real
+        if not (is_sharp := may_be_sharp & is_clear & (shares[0].real > 0)).any():
+            return weights, rest
+
+        states = seen[0, is_sharp, None] + errors[:, is_sharp, None] * POINTS
+        flat = states.reshape(len(states), -1)
+        counts = lattice.coordinate.of(flat) / lattice.spacing
+        masses = 1 / (equation.shape(flat) * lattice.spacing)
+        if dimension is not None:
+            masses = masses * counts ** (dimension - 1)
+        around = onto_nodes(
+            lattice, counts.reshape(states.shape), masses.reshape(states.shape) * WEIGHTS
+        )
+        around *= exp(-lattice.log_measure(dimension))[:, None]
+        shares = np.where(shares.real < 1, shares**2 * (3 - 2 * shares), 1)[:, is_sharp, None]
+        if (shares.real < 1).any():
+            own = weights[:, is_sharp] * np.exp(rest[is_sharp, None])
+            around = np.where(shares.real < 1, shares * around + (1 - shares) * own, around)
+        sizes = abs(around[0].real).max(axis=-1)
+        weights[:, is_sharp], rest[is_sharp] = around * (1 / sizes[:, None]), np.log(sizes)
+        return weights, rest
+
+    def _squared_width(self, j: int, at: Variables) -> np.ndarray:
+        if (law := self.laws[j]) and law.name == "StudentT":
+            return self.equation(law.arguments[2], at) ** 2 / 2  # Its poles need a finer lattice.
+        return self.equation(self.equation.spec.measurements[j].variance, at)
+
+    def _suggest(self, j: int) -> np.ndarray:
+        """Give the state whose mean is each value of a column, or NaN."""
+        equation, values = self.equation, self.seen[j] + (self.names[j] in COUNTS) / 2
+        low = equation.support.low
+        if equation.spec.observation.columns[j].state is not None and low > -np.inf:
+            # An error may have carried the value beyond the boundary.
+            error = sqrt(self._squared_width(j, self.readings) + 1e-300)
+            return np.where(values - low < error.real, low + error, values + 0 * error)
+        text = equation.form.sights[j].implied or SEEN
+        at = {**self.readings, SEEN: values if equation.form.sights[j].implied else np.nan * values}
+        is_inside = equation.value(text, at) > low
+        return np.where(is_inside, equation(text, at), np.nan)

@@ -1,0 +1,247 @@
+"""The moves between nodes over one step, with the integrals of some functions along the way.
+
+A short step has the density of a Brownian motion, or of a Bessel process, times Girsanov's factor.
+Its error is of the third order in its length. A long step is a product of short ones. Arrays have
+the axes (directions, shifts, nodes), and the entry [shift, i] is the move from i to i + shift.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from sdemodels.grids import bessel, compiled
+from sdemodels.grids.equation import Unresolved, Variables, number
+from sdemodels.grids.lattice import Lattice
+from sdemodels.laws.complex_step import exp, join, log, split, sqrt
+
+#: The most entries that a band may have.
+MOST_ENTRIES = 120_000
+#: The logarithm of the probability of a move that leaves the lattice, and of any less likely one.
+NEVER = -230.0
+
+
+class Integrands(NamedTuple):
+    """Functions at a lattice's ``half_states``, of which the first is positive.
+
+    The second's integral over time also gets the change in ``potential``, which is at the nodes.
+    """
+
+    functions: Sequence[np.ndarray]
+    potential: np.ndarray
+
+
+class Moves(NamedTuple):
+    """The log probability of each move, and the moments of the integrals given that move.
+
+    ``covariances`` are those of each integral with the first, and then the second's variance.
+    """
+
+    logs: np.ndarray
+    means: Sequence[np.ndarray] = ()
+    covariances: Sequence[np.ndarray] = ()
+
+
+class Step(NamedTuple):
+    """A step of this length, which is halved so many times.
+
+    Moves are kept up to ``reach`` standard deviations beyond a distance of ``leap`` nodes.
+    """
+
+    length: float
+    exogenous: Variables
+    halvings: int
+    reach: float
+    leap: float = 0.0
+
+
+IntegrandsAt = Callable[[Lattice, Variables], Integrands]
+
+
+def moves_over(lattice: Lattice, step: Step, integrands: IntegrandsAt | None = None) -> Moves:
+    """Give the moves over a step."""
+    parts, begins = 2**step.halvings, step.exogenous.get("t")
+    length, equation = step.length / parts, lattice.equation
+    deviation = number(equation(equation.form.motion.scale, step.exogenous) / lattice.spacing)
+
+    def reach_of(share: float) -> int:
+        nodes = step.leap * share + step.reach * deviation * math.sqrt(step.length * share)
+        return min(math.ceil(nodes), lattice.size - 1)
+
+    def short(part: int) -> Moves:
+        when = {} if begins is None else {"t": begins + (part + 0.5) * length}
+        return _short(lattice, length, {**step.exogenous, **when}, reach_of(1 / parts), integrands)
+
+    if parts == 1:
+        return short(0)
+    if begins is None:
+        sums = _sums(short(0))
+        for done in range(1, step.halvings + 1):
+            sums = _product(sums, sums, reach_of(2**done / parts))
+    else:
+        each = (_sums(short(part)) for part in range(parts))
+        sums = reduce(lambda left, right: _product(left, right, reach_of(1)), each)
+    return _moments(sums)
+
+
+def regular_drift(
+    lattice: Lattice, exogenous: Variables
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the spacing at unit diffusion, and two functions of the drift that is not Bessel's.
+
+    They are its integral at the nodes, and half the sum of its square and its divergence at the
+    ``half_states``.
+    """
+    equation = lattice.equation
+    spacing = lattice.spacing / equation(equation.form.motion.scale, exogenous)
+    drift, divergence = equation.unit_drift(lattice.half_states, exogenous)
+    drift = lattice.coordinate.direction * drift
+    if (dimension := lattice.dimension(exogenous)) is not None:
+        radii = lattice.half_counts * spacing
+        push = (dimension - 1) / (2 * radii)
+        drift = drift - push
+        divergence = divergence + push * (1 / radii + 2 * drift)
+    return spacing, lattice.integral(drift, spacing), (drift**2 + divergence) / 2
+
+
+class Band(NamedTuple):
+    """Where moves end, and the pairs of nodes that they join in either direction."""
+
+    ends: np.ndarray
+    is_inside: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    pairs: np.ndarray
+
+
+@lru_cache(maxsize=64)
+def band(size: int, reach: int) -> Band:
+    """Index the moves of up to ``reach`` nodes. One that leaves the lattice ends on its edge."""
+    if size * (2 * reach + 1) > MOST_ENTRIES:
+        raise Unresolved
+    starts = np.arange(size)
+    free = starts + np.arange(-reach, reach + 1)[:, None]
+    ends = np.clip(free, 0, size - 1)
+    codes = np.minimum(starts, ends) * size + np.maximum(starts, ends)
+    distinct, pairs = np.unique(codes, return_inverse=True)
+    return Band(ends, free == ends, distinct // size, distinct % size, pairs.reshape(ends.shape))
+
+
+def _short(
+    lattice: Lattice, length: float, exogenous: Variables, reach: int, wanted: IntegrandsAt | None
+) -> Moves:
+    """Give the moves of a short step. A bridge is the same both ways, so each is computed once."""
+    ends, is_inside, lower, upper, pairs = band(lattice.size, reach)
+    spacing, potential, killing = regular_drift(lattice, exogenous)
+    unit, middle = spacing**2 / length, lower + upper
+    logs, counts = -0.5 * unit * (upper - lower) ** 2, lattice.half_counts
+    # Every integral varies with one integral along the bridge: of its position, or of its square.
+    dimension = lattice.dimension(exogenous)
+    if dimension is None:
+        gauge, excess, deviation = counts, None, length / sqrt(12 * unit)
+    else:
+        a, b = counts[2 * lower], counts[2 * upper]
+        bridge = bessel.bridge(dimension, unit * (a * b), unit * (a * a + b * b))
+        logs, gauge, excess = logs + bridge.log_factor, counts**2, bridge.excess * (length / unit)
+        deviation = sqrt(bridge.variance) * (length / unit)
+
+    def along_bridge(f: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give the integral along a straight line, what wandering adds, and its deviation."""
+        slope, bend = np.empty_like(f), np.empty_like(f)
+        slope[:, 1:-1] = (f[:, 2:] - f[:, :-2]) / (gauge[2:] - gauge[:-2])
+        bend[:, 1:-1] = (f[:, 2:] - 2 * f[:, 1:-1] + f[:, :-2]) * (length / 3 / unit)
+        slope[:, 0], slope[:, -1] = slope[:, 1], slope[:, -2]
+        bend[:, 0], bend[:, -1] = bend[:, 1], bend[:, -2]
+        f, slope, added = f * (length / 6), slope.take(middle, 1), bend.take(middle, 1)
+        straight = f.take(2 * lower, 1) + (4 * f).take(middle, 1) + f.take(2 * upper, 1)
+        return straight, added if excess is None else added + slope * excess, slope * deviation
+
+    straight, added, tilt = along_bridge(killing)
+    # Where the drift is too steep for the series to hold, its higher terms are damped.
+    tilt = tilt / sqrt(1 + tilt**2)
+    logs = logs - straight - added / sqrt(1 + added**2) + tilt**2 / 2
+    logs = logs.take(pairs, 1) + (potential + lattice.log_measure(dimension)).take(ends, 1)
+    logs[:, ~is_inside] = -np.inf
+    logs -= logs[0].real.max(axis=0)
+    logs[:, logs[0].real < NEVER] = NEVER
+    logs -= log(exp(logs).sum(axis=1, keepdims=True))
+    if wanted is None:
+        return Moves(logs)
+
+    integrands, means, deviations = wanted(lattice, exogenous), [], []
+    for f in integrands.functions:
+        straight, added, own = along_bridge(f)
+        added = added - own * tilt
+        if not means:  # This agrees with the sum to the first order, and stays positive.
+            added = np.where(added.real < 0, added * straight / (straight - added), added)
+        means.append((straight + added).take(pairs, 1))
+        deviations.append(own)
+    means[1] += integrands.potential.take(ends, 1) - integrands.potential[:, None]
+    products = [deviations[a] * deviations[b] for a, b in _pairs(len(means))]
+    return Moves(logs, means, [product.take(pairs, 1) for product in products])
+
+
+def _pairs(count: int) -> list[tuple[int, int]]:
+    return [*((0, k) for k in range(count)), (1, 1)] if count else []
+
+
+class _Sums(NamedTuple):
+    """Probabilities, and their products with first and second moments, split into lanes."""
+
+    zeroth: np.ndarray
+    firsts: list[np.ndarray]
+    seconds: list[np.ndarray]
+
+
+def _sums(moves: Moves) -> _Sums:
+    probabilities, means = exp(moves.logs), moves.means
+    pairs = zip(moves.covariances, _pairs(len(means)), strict=True)
+    seconds = [split(probabilities * (cov + means[a] * means[b])) for cov, (a, b) in pairs]
+    return _Sums(split(probabilities), [split(probabilities * mean) for mean in means], seconds)
+
+
+def _moments(sums: _Sums) -> Moves:
+    probabilities = join(sums.zeroth)
+    is_never = ~(sums.zeroth[0] > math.exp(NEVER))
+    probabilities[:, is_never] = math.exp(NEVER)
+    shares = 1 / probabilities if sums.firsts else 1
+    means = [join(first) * shares for first in sums.firsts]
+    pairs = zip(sums.seconds, _pairs(len(means)), strict=True)
+    covariances = [join(second) * shares - means[a] * means[b] for second, (a, b) in pairs]
+    if means:
+        means[0][:, is_never] = 1.0
+    return Moves(log(probabilities), means, covariances)
+
+
+def _product(left: _Sums, right: _Sums, least_reach: int) -> _Sums:
+    """Join two steps. Beyond ``least_reach``, keep only the shifts that the drift makes likely."""
+    lanes, _, size = left.zeroth.shape
+    reaches = left.zeroth.shape[1] // 2, right.zeroth.shape[1] // 2
+
+    def total(reach: int, lanes: int, *factors: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        out = np.zeros((lanes, 2 * reach + 1, size))
+        for a, b in factors:
+            compiled.add_product()(
+                out.ctypes.data, reach, a.ctypes.data, reaches[0], b.ctypes.data, reaches[1],
+                size, lanes,
+            )  # fmt: skip
+        return out
+
+    widest = min(sum(reaches), size - 1)
+    is_likely = total(widest, 1, (left.zeroth, right.zeroth))[0].max(axis=1) > 1e-14
+    reach = max(int(abs(np.flatnonzero(is_likely) - widest).max(initial=0)), least_reach)
+    if size * (2 * reach + 1) > MOST_ENTRIES:
+        raise Unresolved
+    (p, f, s), (q, g, t) = left, right
+    return _Sums(
+        total(reach, lanes, (p, q)),
+        [total(reach, lanes, (f[k], q), (p, g[k])) for k in range(len(f))],
+        [
+            total(reach, lanes, (s[k], q), (p, t[k]), (f[a], g[b]), (f[b], g[a]))
+            for k, (a, b) in enumerate(_pairs(len(f)))
+        ],
+    )

@@ -1,0 +1,116 @@
+"""Chooses the lattice and the short steps for given parameters and rows."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sdemodels.grids.bessel import MOST_DIMENSION
+from sdemodels.grids.equation import Unresolved, number, smallest
+from sdemodels.grids.evidence import Evidence
+from sdemodels.grids.form import has_point_start
+from sdemodels.grids.lattice import Lattice, coordinate_near
+from sdemodels.grids.moves import Step
+from sdemodels.grids.starts import declared, resting_state
+from sdemodels.laws.complex_step import sqrt
+
+#: The most that a short step's length may be, times the rate of reversion.
+STIFFNESS = 0.3
+#: A step that is so many times the shortest is halved, which keeps its band narrow.
+LONG = 4.5
+MOST_HALVINGS = 14
+#: In standard deviations of a step: the spacing for joining two steps and for interpolating, and
+#: the room beyond the states that the rows suggest.
+JOINING, INTERPOLATING, ROOM = 0.88, 0.3, 6.5
+
+
+class Placement(NamedTuple):
+    """A first lattice, which a pass extends as it must, and each kind of step."""
+
+    lattice: Lattice
+    steps: list[Step]
+
+
+def place(evidence: Evidence) -> Placement:
+    """Make the lattice fine enough for both the steps and the rows, and cover the likely states."""
+    equation, schedule, level = evidence.equation, evidence.schedule, evidence.level
+    motion, state = equation.form.motion, equation.form.state
+    lengths, *columns = schedule.distinct.T
+    exogenous, (_, typical) = dict(zip(schedule.names, columns, strict=True)), schedule.step(0)
+    law, firsts = equation.spec.initial.given.get(state), schedule.take(schedule.firsts)
+    anchors = np.empty(0) if law is None else declared(equation, firsts, law.mean)[0].real
+    resting, suggested = resting_state(equation, typical), _trimmed(evidence)
+    known = np.append(suggested[np.isfinite(suggested)], anchors)
+    if len(known):
+        centre = float(np.sort(known)[len(known) // 2])
+    elif resting is None:
+        raise Unresolved
+    else:
+        centre = resting
+    rate = abs(equation.value(motion.drift_slope, {**typical, equation.name: resting or centre}))
+    rate = float(rate)
+    if not (np.isfinite(rate) and (is_moving := lengths > 0).any()):
+        raise Unresolved
+
+    for_stiffness = np.ceil(np.log2(np.maximum(lengths * rate / STIFFNESS, 1)))
+    for_length = np.ceil(np.log2(np.maximum(lengths / (LONG * lengths[is_moving].min()), 1)))
+    halvings = np.maximum(for_stiffness, for_length) + level
+    if halvings.max() > MOST_HALVINGS:
+        raise Unresolved
+    scales = equation(motion.scale, exogenous) + 0 * lengths
+    scales = scales * np.sign(scales.real)
+
+    def deviation(halved: np.ndarray) -> np.ndarray:
+        return smallest((scales * np.sqrt(lengths / 2**halved))[:, is_moving])
+
+    # Reversion keeps a long step's law as narrow as that of four short ones.
+    narrowest = deviation(np.maximum(for_stiffness - 2, 0))
+    finest = INTERPOLATING / 1.2**level * narrowest
+    limits = [evidence.widest_spacing(narrowest, finest, centre)]
+    if halvings[is_moving].any():
+        limits.append(JOINING * deviation(halvings))
+    if has_point_start(equation.spec, state):
+        limits.append(finest)
+    elif law is not None:
+        widths = sqrt(declared(equation, firsts, law.variance)) / equation.shape(anchors[None])
+        limits.append(np.where(widths.real > 0, widths / 1.5 / 1.2**level, np.inf))
+    spacing = smallest(*limits)
+    if not 0 < (size := number(spacing)) < np.inf:
+        raise Unresolved
+
+    coordinate, lowest = coordinate_near(equation, centre, size), -np.inf
+    if coordinate.origin is None:
+        dimension = equation.dimension(typical)
+        lowest = 0 if dimension is not None and number(dimension) < MOST_DIMENSION else 1
+
+    def counts(states: np.ndarray) -> np.ndarray:
+        return coordinate.of(states[None])[0].real / size
+
+    memory = 1 / (2 * rate + 1e-300)
+    span = min(memory, lengths.max() if evidence.implied is not None else schedule.lengths.sum())
+    room = ROOM * scales[0].real.max() * math.sqrt(span) / size
+    ends = counts(np.array([known.min(), known.max()]) if len(known) else np.array([centre]))
+    if not np.isfinite(room + ends).all():
+        raise Unresolved
+    lattice = Lattice.covering(coordinate, spacing, ends.min() - room, ends.max() + room, lowest)
+
+    # A row that lies far from the one before needs moves that are otherwise too rare to keep.
+    leap = 0.0
+    if evidence.implied is not None and evidence.has_light_tails:
+        leaps = abs(np.diff(counts(suggested.ravel()).reshape(suggested.shape)))
+        leap = float(leaps[np.isfinite(leaps)].max(initial=0))
+    reach = (7.0 if leap else 9.0) + 2 * level
+    steps = [Step(*schedule.step(k), int(h), reach, leap) for k, h in enumerate(halvings)]
+    return Placement(lattice, steps)
+
+
+def _trimmed(evidence: Evidence) -> np.ndarray:
+    """Give the states that the rows suggest, without those that may be outliers."""
+    implied = evidence.implied
+    if implied is None:
+        return np.empty((0, 0))
+    if evidence.has_light_tails:
+        return implied
+    return np.clip(implied, *np.nanquantile(implied, [0.02, 0.98]))

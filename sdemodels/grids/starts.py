@@ -1,0 +1,74 @@
+"""The state's law at a group's first row, as masses on the nodes."""
+
+import numpy as np
+
+from sdemodels.grids.equation import Equation, Unresolved, Variables
+from sdemodels.grids.form import has_point_start
+from sdemodels.grids.interpolation import onto_nodes
+from sdemodels.grids.lattice import Lattice
+from sdemodels.grids.moves import regular_drift
+from sdemodels.grids.schedule import Schedule
+from sdemodels.laws.complex_step import exp, log
+
+#: The distances from a boundary, or from zero, at which the drift is tried.
+PROBES = np.logspace(-12, 12, 145)
+
+
+def initial_masses(lattice: Lattice, firsts: Schedule) -> np.ndarray:
+    """Give the declared law, or else the long-run law, with the axes (directions, groups, nodes)."""
+    equation = lattice.equation
+    law = equation.spec.initial.given.get(equation.form.state)
+    if law is None:
+        kinds, places = np.unique(firsts.kinds, return_inverse=True)
+        laws = [_long_run(lattice, firsts.step(kind)[1]) for kind in kinds]
+        return np.stack(laws, axis=1)[:, places]
+    if has_point_start(equation.spec, equation.form.state):
+        counts = lattice.coordinate.of(declared(equation, firsts, law.mean)) / lattice.spacing
+        return onto_nodes(lattice, counts[..., None], np.ones(1))
+    variables = {name: values[:, None] for name, values in firsts.early.items()}
+    densities = equation.law(law, variables).logpdf(lattice.states[:, None])
+    logs = densities + (log_widths(lattice) + np.zeros((len(firsts.kinds), 1, 1))).swapaxes(0, 1)
+    return normalised(exp(logs - logs[:1].real.max(axis=-1, keepdims=True)))
+
+
+def declared(equation: Equation, firsts: Schedule, text: str) -> np.ndarray:
+    """Compute a text of the declared start for each group."""
+    return equation(text, firsts.early) + np.zeros(len(firsts.kinds))
+
+
+def flat_dimension(lattice: Lattice) -> np.ndarray | None:
+    """Give the dimension whose measure is that of a square-root state itself."""
+    return 2 + lattice.equation.zero if lattice.is_bessel else None
+
+
+def log_widths(lattice: Lattice) -> np.ndarray:
+    """Give the logarithm of the length of the state's range that each node stands for."""
+    logs = log(lattice.equation.shape(lattice.states) * lattice.spacing)
+    if lattice.is_bessel:
+        logs = logs + lattice.log_measure(flat_dimension(lattice)) - np.log(lattice.counts)
+    return logs
+
+
+def normalised(masses: np.ndarray) -> np.ndarray:
+    return masses * (1 / masses.sum(axis=-1, keepdims=True))
+
+
+def resting_state(equation: Equation, exogenous: Variables) -> float | None:
+    """Find roughly the highest state at which the drift turns from positive to negative."""
+    support = equation.support
+    states = np.concatenate([-PROBES[::-1], PROBES]) if support.is_line else support.low + PROBES
+    drifts = equation.value(equation.form.motion.drift, {**exogenous, equation.name: states})
+    drifts = drifts + 0 * states
+    (turns,) = np.nonzero((drifts[:-1] > 0) & (drifts[1:] <= 0))
+    if not len(turns):
+        return None
+    (a, b), (above, below) = states[turns[-1] :][:2], drifts[turns[-1] :][:2]
+    return float(a + (b - a) * above / (above - below))
+
+
+def _long_run(lattice: Lattice, exogenous: Variables) -> np.ndarray:
+    _, potential, _ = regular_drift(lattice, exogenous)
+    logs = 2 * potential + lattice.log_measure(lattice.dimension(exogenous))
+    if not np.isfinite(logs).all():
+        raise Unresolved
+    return normalised(exp(logs - logs[0].real.max()))

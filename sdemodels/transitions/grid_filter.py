@@ -1,0 +1,44 @@
+"""The strategy that gives the true likelihood with one uncertain state."""
+
+from dataclasses import dataclass
+
+from sdemodels.grids.form import Unsuitable, form_of
+from sdemodels.grids.kernel import RESOLUTIONS
+from sdemodels.specification import ModelSpec
+from sdemodels.specification.features import MEASURED_DIFFUSIONS, OTHER_ERRORS
+from sdemodels.transitions.base import TransitionApprox
+
+
+@dataclass(frozen=True)
+class GridFilter(TransitionApprox):
+    """The true likelihood with one uncertain state, by a filter on a grid of its values.
+
+    It takes one state that is seen through any laws, or a hidden volatility beside a state that is
+    observed exactly. The nodes are evenly spaced where the diffusion is constant, and reach as far
+    as any row needs. A fit refines them, and the steps between rows, until the estimate is accurate.
+
+    Examples
+    --------
+    >>> from sdemodels import CIR, GridFilter
+    >>> rates = CIR(dt=1 / 12, noise=True).simulate([0.5, 0.04, 0.1, 0.004], 200, rng=0)
+    >>> CIR(rates, dt=1 / 12, noise=True).fit(approx=GridFilter()).approx.name
+    'grid'
+    """
+
+    name = "grid"
+    handles = MEASURED_DIFFUSIONS | {OTHER_ERRORS}
+    is_exact = True
+    is_on_grid = True
+    may_be_multimodal = False
+    needs_close_start = True
+    tolerance = 0.04
+    cost = 256
+
+    def check(self, equation: ModelSpec) -> None:
+        try:
+            form_of(equation)
+        except Unsuitable as reason:
+            raise ValueError(f"approx='grid' {reason}. Use approx='auto'.") from None
+
+    def resolutions(self, equation: ModelSpec) -> tuple[int, ...]:
+        return RESOLUTIONS
