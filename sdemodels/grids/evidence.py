@@ -39,6 +39,10 @@ class Evidence:
         """
         raise NotImplementedError
 
+    def cuts(self) -> np.ndarray:
+        """Give for each transition the mass that it may leave out."""
+        return np.full(len(self.schedule.kinds), 1e-25)
+
     def table(self, lattice: Lattice, step: Step) -> Table:
         """Tabulate one kind of step."""
         raise NotImplementedError

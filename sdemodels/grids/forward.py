@@ -24,7 +24,7 @@ EDGE, END = 1e-8, 1e-4
 #: A long-run law is covered farther, because that is cheaper than extending the lattice later.
 FIRST_EDGE = 1e-11
 #: The rows that are prepared at once, and the tables that are kept.
-CHUNK, TABLES = 512, 24
+CHUNK, TABLES = 1024, 64
 
 
 class Forward:
@@ -49,7 +49,7 @@ class Forward:
         changes = np.flatnonzero(schedule.kinds[1:] != schedule.kinds[:-1]) + 1
         self._breaks = np.union1d(firsts, changes) if len(changes) else firsts
         self._space = np.zeros((self.lanes + 2) * STRIDE)
-        self._cut = np.array([(1e-13 if evidence.terms else 1e-25) * 1e-4**evidence.level])
+        self._cuts = evidence.cuts() * 1e-4**evidence.level
 
         first, belief = 0, np.zeros((self.lanes, self.lattice.size))
         while first < count:
@@ -94,7 +94,7 @@ class Forward:
         lanes, edges = np.zeros((self.lanes, STRIDE)), np.zeros(2)
         current, loop = lanes[:, MARGIN : MARGIN + size], compiled.filter_rows(self.lanes, evidence.terms)
         current[:] = belief
-        space = [array.ctypes.data for array in (lanes, self._space, self._cut, edges)]
+        space = [array.ctypes.data for array in (lanes, self._space, edges)]
         inner = breaks[(breaks > chosen.start) & (breaks < chosen.stop)].tolist()
         for first, last in pairwise([chosen.start, *inner, chosen.stop]):
             if first in self._groups:
@@ -102,7 +102,8 @@ class Forward:
             table: Table = self.table(evidence.schedule.kinds[first])
             loop(
                 table.entries.ctypes.data, table.shifts.ctypes.data, len(table.shifts), size,
-                rows[first - chosen.start :].ctypes.data, last - first, *space,
+                rows[first - chosen.start :].ctypes.data, last - first,
+                self._cuts[first:].ctypes.data, *space,
                 self.rows[first:].ctypes.data, self.beliefs[first:].ctypes.data, self.keeps,
             )  # fmt: skip
         self.rows[chosen] += rest

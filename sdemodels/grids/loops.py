@@ -77,7 +77,10 @@ def _step_with_move(
     table: ndarray, shifts: ndarray, lines: int, size: int, first: int, last: int, cut: ndarray,
     row: ndarray, before: ndarray, after: ndarray, logs: ndarray, found: ndarray,
 ) -> None:  # fmt: skip
-    """Run each line over the nodes where it may matter, as every fourth of them shows."""
+    """Run each line over the nodes where it may matter, as every fourth of them shows.
+
+    Below its ``lowest`` node, a line leaves the lattice.
+    """
     width, mode = LANES * (2 + TERMS) * size, first
     for i in range(first, last):
         logs[i] = log(abs(before[i]) + 1e-300)
@@ -90,9 +93,9 @@ def _step_with_move(
         best = max(best, found[0])
     least = best + logs[mode] + log(cut[0])
     for line in range(lines):
-        low, high = last, first
+        low, high, lowest = last, first, 0 - int(shifts[line])
         for i in range(first, last, 4):
-            _screen(table[line * width :], size, i + 2, row, found)
+            _screen(table[line * width :], size, min(max(i + 2, lowest), i + 3), row, found)
             if found[0] + max(logs[i], logs[i + 3]) > least:
                 low, high = min(low, i), i + 4
         if low < high:
@@ -102,13 +105,13 @@ def _step_with_move(
 
 def filter_rows(
     table: ndarray, shifts: ndarray, lines: int, size: int, rows: ndarray, count: int,
-    belief: ndarray, space: ndarray, cut: ndarray, edges: ndarray, out: ndarray, kept: ndarray,
+    cuts: ndarray, belief: ndarray, space: ndarray, edges: ndarray, out: ndarray, kept: ndarray,
     keeps: int,
 ) -> None:  # fmt: skip
     """Carry a belief over rows that share a table, and write each row's log density and score.
 
-    A measured state's row has its density at each node, for each lane. Mass below ``cut`` is left
-    out. ``edges`` gets the most mass that the first node and the last have held, and ``kept`` every
+    A measured state's row has its density at each node, for each lane. Mass below a row's cut
+    is left out. ``edges`` gets the most mass that the first node and the last have held, and ``kept`` every
     belief if it ``keeps`` them.
     """
     before, after = belief[MARGIN:], space[MARGIN:]
@@ -116,7 +119,7 @@ def filter_rows(
     for r in range(count):
         first, last = size, 0
         for i in range(size):
-            if abs(before[i]) > cut[0]:
+            if abs(before[i]) > cuts[r]:
                 first, last = min(first, i), i
         first, last = first - first % 4, last - last % 4 + 4
         low, high = max(first + int(shifts[0]), 0), min(last + int(shifts[lines - 1]), size)
@@ -127,7 +130,7 @@ def filter_rows(
         if TERMS > 0:
             row = rows[r * LANES * 2 * TERMS :]
             _step_with_move(
-                table, shifts, lines, size, first, last, cut, row, before, after, logs, found
+                table, shifts, lines, size, first, last, cuts[r:], row, before, after, logs, found
             )
         else:
             for line in range(lines):

@@ -30,6 +30,8 @@ SHARES, WEIGHTS = SHARES / 2, WEIGHTS / 2
 #: The drift is averaged along a move, which holds while it reverts no more than this within one,
 #: and while the logarithm of a diffusion that the drift feels changes by no more than this.
 MOST_REVERSION, MOST_CHANGE = 1.0, 0.5
+#: A move is a crash if it is so many times the typical size of so many moves before it.
+CRASH, MEMORY = 4.5, 16
 
 _hermite = cache(hermite)
 
@@ -68,7 +70,16 @@ class Volatility(Evidence):
         share = smallest(sqrt(spread / (spread + loading**2)))
         if has_point_start(equation.spec, equation.form.state):
             return share * finest
-        return deviation / 1.2**self.level / sqrt(1 / (1.45 * share) ** 2 + 0.5)
+        return deviation / 1.2**self.level / sqrt(1 / (1.35 * share) ** 2 + 0.5)
+
+    def cuts(self) -> np.ndarray:
+        """A crash is explained by a belief's far tail, so the rows before one keep more of that."""
+        schedule = self.schedule
+        squares = (schedule.ends[0] - schedule.begins[0]) ** 2 / schedule.lengths
+        window = np.ones(MEMORY)
+        recent = np.convolve(squares, window / MEMORY)[: len(squares)]
+        is_crash = squares > CRASH**2 * np.append(np.inf, recent[:-1])
+        return np.where(np.convolve(is_crash, window)[MEMORY - 1 :] > 0, 1e-16, 1e-9)
 
     def table(self, lattice: Lattice, step: Step) -> Table:
         logs, (variance, *means), (own, *shared, second) = moves_over(lattice, step, self._along)
