@@ -173,9 +173,10 @@ class SDEResults(GenericLikelihoodModelResults):
     def pit(self) -> np.ndarray:
         """Each observation's distribution function, given those before it, at its own value.
 
-        If the model is true, these are independent and uniform.
+        If the model is true, these are independent and uniform. A count's is drawn at random
+        between the values at the count below and at its own, with a fixed seed.
         """
-        return as_data(self._one_step.cdf(self._fit.data.ends))
+        return as_data(self._one_step.pit(self._fit.data.ends))
 
     @cached_property
     def states(self) -> States:
@@ -784,7 +785,7 @@ class SDEResults(GenericLikelihoodModelResults):
         j, lags = read_column(variable, data.names), read_count("lags", lags)
         time, pit = (
             plots.time_axis(data.sample)[data.timing.ends],
-            self._one_step.cdf(data.ends),
+            self._one_step.pit(data.ends),
         )
         title = f"{self._fit.name}: {data.names[j]}"
         return diagnostics.diagnostics(time, self._std_resid[j], pit[j], lags, title, fig)

@@ -15,6 +15,8 @@ from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.text import parse
 from sdemodels.transitions.base import TransitionApprox
+from sdemodels.transitions.grid_filter import GridFilter
+from sdemodels.transitions.registry import suits
 
 #: kappa dt from which expansions bias sigma by 3%, and from which rows are nearly independent.
 COARSE, INDEPENDENT = 0.25, 5.0
@@ -66,6 +68,11 @@ def fallback_note(spec: ModelSpec) -> str:
         reason = "none can follow this equation's kinks"
     if any(structure.walls) and not has_spectrum:
         reason = "none can follow this model's reflection at a boundary"
+    if spec.uncertain and suits(GridFilter(), spec):
+        reason = (
+            "the grid found no clear maximum at a practical size, or would need a table for nearly "
+            "every row (approx='grid' insists on it)"
+        )
     return (
         f"No route reaches the true likelihood, as {reason}. These are "
         "quasi-maximum-likelihood estimates."

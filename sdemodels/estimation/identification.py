@@ -59,6 +59,8 @@ def sees_only_moments(likelihood: Likelihood) -> bool:
     is_told = not spec.observation.is_direct or spec.has_given_hidden_start
     if not spec.hidden or spec.structure.is_gaussian or is_told or likelihood.uses_matrices:
         return False
+    if likelihood.approx.is_on_grid:
+        return False
     hidden, method = {spec.states[i] for i in spec.hidden}, likelihood.approx.filter
     texts = [text for i in spec.observation.states for text in spec.dynamics.diffusion.rows[i]]
     are_felt = any(parse(text).names & hidden for text in texts)

@@ -11,6 +11,7 @@ import numpy as np
 
 from sdemodels.estimation.better_starts import explore_with_qml, ignore_boundary_values
 from sdemodels.estimation.cusps import span_cusps
+from sdemodels.estimation.grid_starts import start_for_grid
 from sdemodels.estimation.region import Fixed, Region, region_of
 from sdemodels.estimation.restarts import Climber, RestartPolicy
 from sdemodels.estimation.special_cases import beat_noiseless_fits
@@ -53,7 +54,9 @@ class Route(NamedTuple):
         """Derive the route from the traits that the strategy declares."""
         spec, approx = likelihood.spec, likelihood.approx
         generators: list[StartGenerator] = []
-        if approx.needs_close_start:
+        if approx.is_on_grid:
+            generators.append(start_for_grid)
+        elif approx.needs_close_start:
             generators.append(explore_with_qml)
         elif approx.is_exact and not (approx.is_series or spec.uncertain):
             generators.append(ignore_boundary_values)
@@ -108,7 +111,8 @@ class FitPlan:
     @property
     def cost(self) -> int:
         """Roughly how many times longer a fit takes than with a plain formula."""
-        return 8 if self.candidates.is_automatic else self.routes[0].likelihood.cost
+        is_choosing = self.candidates.is_automatic and not self.spec.uncertain
+        return 8 if is_choosing else self.routes[0].likelihood.cost
 
     def changed(self, *, fixed: Fixed | None = None, **settings: float) -> FitPlan:
         """Give the plan with other fixed parameters, or other ``Settings``."""

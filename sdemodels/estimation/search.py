@@ -7,7 +7,7 @@ from sdemodels.estimation.plan import FitPlan, Route
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.estimation.starts.profile import Starts
-from sdemodels.likelihood.routes import diffusion_vanishes, is_negligible
+from sdemodels.likelihood.routes import diffusion_vanishes, is_negligible, is_practical
 from sdemodels.optimiser.records import Optima, Status
 from sdemodels.panels.kernel import is_panel
 from sdemodels.sample import Timing
@@ -35,6 +35,8 @@ def maximise(
         is_last = route is plan.routes[-1]
         (rows,) = np.nonzero(is_waiting if is_last else is_waiting & ~is_barred)
         if not len(rows) or _misses_boundaries(route, timing):
+            continue
+        if not (is_last or is_practical(route.likelihood, timing)):
             continue
         if len(rows) == len(paths):
             optima = found = _follow(route, starts, some := paths, timing, start)

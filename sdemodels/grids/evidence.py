@@ -31,6 +31,8 @@ class Evidence:
         self.equation, self.schedule, self.level = equation, schedule, level
         #: For each column and row, the state that its value suggests, if the rows show that.
         self.implied: np.ndarray | None = None
+        #: For each row, the variance of its error in the lattice's coordinate.
+        self.vagueness = np.empty(0)
 
     def widest_spacing(self, deviation: np.ndarray, finest: np.ndarray, centre: float) -> np.ndarray:
         """Give a spacing that resolves the rows, beside steps of this standard ``deviation``.

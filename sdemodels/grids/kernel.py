@@ -9,7 +9,7 @@ import ctypes
 import threading
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -74,7 +74,7 @@ class GridKernel(Kernel):
 
     evaluator: _Evaluator
     #: The C function behind the address, which must outlive every call.
-    function: object
+    function: object = field(compare=False)
     sequential = True
 
     def totals(

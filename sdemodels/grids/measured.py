@@ -61,9 +61,11 @@ class Measured(Evidence):
             and not is_repeated.any()
             and not (schedule.names and equation.form.motion.exponent == "1/2")
         )
-        self._suggested = [self._suggest(j) for j in range(len(self.laws))]
-        if any(np.isfinite(states[0].real).any() for states in self._suggested):
-            self.implied = np.array([states[0].real for states in self._suggested])
+        suggested = [self._suggest(j) for j in range(len(self.laws))]
+        self._precisions = sum(map(self._precision, range(len(self.laws)), suggested), equation.zero)
+        if any(np.isfinite(states[0].real).any() for states in suggested):
+            self.implied = np.array([states[0].real for states in suggested])
+            self.vagueness = 1 / self._precisions[0].real
 
     def column_law(self, j: int, states: np.ndarray, readings: Variables) -> Law:
         """Give a column's law, with the axes (directions, rows, states)."""
@@ -75,13 +77,7 @@ class Measured(Evidence):
 
     def widest_spacing(self, deviation: np.ndarray, finest: np.ndarray, centre: float) -> np.ndarray:
         equation, ratio = self.equation, 1.25 / 1.2**self.level
-        precisions = np.zeros((1, self.seen.shape[1]))
-        for j, states in enumerate(self._suggested):
-            at = {**self.readings, equation.name: states}
-            slope = equation(equation.form.sights[j].slope, at) * equation.shape(states)
-            precision = slope**2 / self._squared_width(j, at)
-            precisions = precisions + np.where(np.isfinite(precision), precision, 0)
-        spacings = ratio / sqrt(precisions + 1.2 / deviation**2)
+        spacings = ratio / sqrt(self._precisions + 1.2 / deviation**2)
         if self.may_interpolate:
             error = np.sqrt(self._squared_width(0, self.readings)[0].real)
             is_clear = self.seen[0] - equation.support.low > CLEARANCE * error
@@ -203,6 +199,13 @@ class Measured(Evidence):
         if (law := self.laws[j]) and law.name == "StudentT":
             return self.equation(law.arguments[2], at) ** 2 / 2  # Its poles need a finer lattice.
         return self.equation(self.equation.spec.measurements[j].variance, at)
+
+    def _precision(self, j: int, states: np.ndarray) -> np.ndarray:
+        """Give the precision with which a column's values place the state, at those states."""
+        equation, at = self.equation, {**self.readings, self.equation.name: states}
+        slope = equation(equation.form.sights[j].slope, at) * equation.shape(states)
+        precision = slope**2 / (self._squared_width(j, at) + 1e-100)
+        return np.where(np.isfinite(precision + states), precision, 0)
 
     def _suggest(self, j: int) -> np.ndarray:
         """Give the state whose mean is each value of a column, or NaN."""

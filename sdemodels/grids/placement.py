@@ -100,8 +100,10 @@ def place(evidence: Evidence) -> Placement:
     leap = 0.0
     if evidence.implied is not None and evidence.has_light_tails:
         leaps = abs(np.diff(counts(suggested.ravel()).reshape(suggested.shape)))
+        variance = scales[0].real.max() ** 2 * lengths.max()
+        leaps *= variance / (variance + evidence.vagueness[1:] + evidence.vagueness[:-1])
         leap = float(leaps[np.isfinite(leaps)].max(initial=0))
-    reach = (7.0 if leap else 9.0) + 2 * level
+    reach = (7.5 if leap else 9.0) + 2 * level
     steps = [Step(*schedule.step(k), int(h), reach, leap) for k, h in enumerate(halvings)]
     return Placement(lattice, steps)
 

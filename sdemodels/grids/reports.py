@@ -9,6 +9,7 @@ import numpy as np
 
 from sdemodels.grids.equation import Equation, Unresolved
 from sdemodels.grids.evidence import Table
+from sdemodels.grids.form import form_of
 from sdemodels.grids.forward import CHUNK, Forward, evidence_of
 from sdemodels.grids.kernel import RESOLUTIONS
 from sdemodels.grids.measured import POINTS, SHARP, WEIGHTS, Measured
@@ -28,6 +29,8 @@ class GridPass:
         self, spec: ModelSpec, point: np.ndarray, resolution: int, path: np.ndarray, timing: Timing
     ) -> None:
         self._spec, self._point, self._level = spec, point, RESOLUTIONS.index(resolution)
+        #: The position of the uncertain state.
+        self.state = form_of(spec).state
         self._timing, self._schedule = timing, Schedule.of(spec, path, timing)
 
     def marginals(self, which: str) -> NodeLaw:

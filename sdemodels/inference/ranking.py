@@ -182,7 +182,7 @@ class Comparison:
         fig, axes = plots.panels(fig, count, count + 1, (3.1, 2.5))
         for row, (name, fit) in zip(axes.reshape(count, -1), self._fits.items(), strict=True):
             pit_axes, test_axes, *rival_axes = row
-            diagnostics.draw_pit(pit_axes, one_step(fit).cdf(fit.data.ends), f"{name}: PIT")
+            diagnostics.draw_pit(pit_axes, one_step(fit).pit(fit.data.ends), f"{name}: PIT")
             test, title = self._tests[name], f"{name}: specification"
             null = plots.NullDistribution(title, test.simulated, test.statistic, test.pvalue)
             plots.draw_null(test_axes, null, "Statistic")

@@ -132,7 +132,7 @@ def _pit(
 ) -> np.ndarray:
     levels = timing.gather(levels)
     path = likelihood.spec.from_levels(levels)
-    return Predictive.one_step(likelihood, params, path, timing, NODES).cdf(levels[:, timing.lag :])
+    return Predictive.one_step(likelihood, params, path, timing, NODES).pit(levels[:, timing.lag :])
 
 
 def _statistics(pits: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from sdemodels.laws.named import COUNTS
 from sdemodels.laws.support import POSITIVE
 from sdemodels.sample import Sample
 from sdemodels.specification import ModelSpec
@@ -30,6 +31,8 @@ def find_fault(owner: str, spec: ModelSpec, sample: Sample) -> str | None:
                 f"{owner} needs prices, but this series stays near 1 and looks like gross returns. "
                 "Pass its cumulative product."
             )
+        if fault := _impossible_value(owner, spec, sample, j):
+            return fault
         beyond = values <= low if high == math.inf else (values <= low) | (values >= high)
         if not len(bad := beyond.nonzero()[0]):
             continue
@@ -44,6 +47,23 @@ def find_fault(owner: str, spec: ModelSpec, sample: Sample) -> str | None:
             "stretch inside that range, or use a model that allows such values, such as Vasicek."
         )
     return None
+
+
+def _impossible_value(owner: str, spec: ModelSpec, sample: Sample, j: int) -> str | None:
+    """Name the first value that a column's law cannot give."""
+    column, values = spec.observation.columns[j], sample.values[j]
+    if column.law is None or column.law.name not in (*COUNTS, "Exponential"):
+        return None
+    is_count = column.law.name in COUNTS
+    if not len(bad := np.flatnonzero((values < 0) | (is_count & (values % 1 > 0)))):
+        return None
+    needs = "whole numbers from zero up" if is_count else "values that are not negative"
+    others = f", and {len(bad) - 1} more are wrong too" if len(bad) > 1 else ""
+    return (
+        f"{owner}'s {column.name} is {column.law}, which needs {needs}, but the value at "
+        f"{sample.place(bad[0])} is {values[bad[0]]:.10g}{others}. Write a missing value as NaN, "
+        "or choose a law that allows such values."
+    )
 
 
 def _are_gross_returns(values: np.ndarray) -> bool:

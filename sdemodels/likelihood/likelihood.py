@@ -10,6 +10,8 @@ from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.filters.compiled import FilterPass, filter_kernel
 from sdemodels.filters.gaussian import GaussianFilter
 from sdemodels.grids.kernel import grid_kernel
+from sdemodels.grids.reports import GridPass
+from sdemodels.grids.volatility_reports import VolatilityPass
 from sdemodels.kernels.driver import Kernel
 from sdemodels.likelihood.first_rows import with_first_rows
 from sdemodels.moments.equations import ode_steps
@@ -132,6 +134,8 @@ class Likelihood(NamedTuple):
         """Find the coarsest version, from this one on, that refining no longer changes."""
         if not self.finer():
             return self
+        if self.approx.is_on_grid:
+            return self._settled_in_total(params, path, timing)
         current, rows = self, self.rows(params, path, timing)
         while finer := current.finer():
             checked = current
@@ -162,13 +166,26 @@ class Likelihood(NamedTuple):
                 break
         return moments
 
-    def filter_pass(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> FilterPass:
+    def filter_pass(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> FilterPass | GridPass:
         """Run the strategy's filter. One that has none gets the equation's true moments."""
+        if self.approx.is_on_grid:
+            kind = VolatilityPass if len(self.spec.states) > 1 else GridPass
+            return kind(self.spec, self._point(params), self.resolution, path, timing)
         method, resolution = self.approx.filter, self.resolution
         if method is None:
             method, resolution = GaussianFilter(), DEFAULT_ODE_STEPS
         arguments = timing.arguments(self._point(params), resolution)
         return FilterPass(method, self.spec, arguments, path, timing)
+
+    def _settled_in_total(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> Likelihood:
+        """Hold the log-likelihood to a fit's standard, where rows are too dear to settle each."""
+        current, value = self, self.value(params, path, timing)
+        while finer := current.finer():
+            coarse, value = value, finer.value(params, path, timing)
+            if np.isnan(value) or abs(value - coarse) < self.approx.tolerance:
+                break
+            current = finer
+        return current
 
     def _point(self, params: np.ndarray) -> np.ndarray:
         return self.spec.structure.coordinates.working(params)

@@ -16,6 +16,7 @@ from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
 from sdemodels.specification.boundaries import has_mirror
 from sdemodels.transitions.base import TransitionApprox
+from sdemodels.transitions.grid_filter import GridFilter
 from sdemodels.transitions.registry import Approx, automatic_routes, freeze, strategies_for
 
 if TYPE_CHECKING:
@@ -70,6 +71,12 @@ class Candidates(NamedTuple):
         if diffusion_vanishes(spec, points, paths)[0]:
             return last
         for likelihood in candidates:
+            if likelihood.approx.is_on_grid:
+                if is_practical(likelihood, timing) and np.isfinite(
+                    likelihood.value(params, path, timing)
+                ):
+                    return likelihood
+                continue
             if not likelihood.approx.is_series:
                 return likelihood
             diverges, error = series_error(likelihood, points, paths, timing)
@@ -139,6 +146,12 @@ def series_error(
     return sums[:, 0] > 0, sums[:, 1:]
 
 
+def is_practical(likelihood: Likelihood, timing: Timing) -> bool:
+    """Say whether "auto" may take a route on this clock, where it has another."""
+    spec, approx, _ = likelihood
+    return not isinstance(approx, GridFilter) or approx.is_practical(spec, timing)
+
+
 def is_negligible(llf_error: np.ndarray, estimate_error: np.ndarray | float, n: int) -> np.ndarray:
     """Say whether an approximation's errors on ``n`` transitions are too small to matter."""
     return (abs(llf_error) < max(LLF_ERROR, ROW_ERROR * n)) & (estimate_error < ESTIMATE_ERROR)
@@ -147,7 +160,7 @@ def is_negligible(llf_error: np.ndarray, estimate_error: np.ndarray | float, n: 
 def diffusion_vanishes(spec: ModelSpec, points: np.ndarray, paths: np.ndarray) -> np.ndarray:
     """Say whether the diffusion comes to zero between each path's extremes, which bars the way."""
     structure = spec.structure
-    if structure.never_vanishes:
+    if structure.never_vanishes or spec.uncertain:
         return np.zeros(len(paths), dtype=bool)
     grid = np.linspace(paths.min(axis=(1, 2)), paths.max(axis=(1, 2)), 1000)
     variables = dict.fromkeys(spec.dynamics.exogenous, 0.0) | {spec.states[0]: grid}

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from sdemodels.grids.node_laws import ColumnLaws
 from sdemodels.laws.base import Law
 from sdemodels.laws.lognormal import LogNormal
 from sdemodels.laws.normal import Normal
@@ -16,6 +17,9 @@ from sdemodels.likelihood.starting_law import StationaryLaw, declared_law
 from sdemodels.prediction.integrated import IntegratedDensity
 from sdemodels.sample import Timing
 from sdemodels.specification.dynamics import transform
+
+#: Not a small number, which a user may have drawn the counts themselves with.
+PIT_SEED = 7_919_021
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,17 @@ class Predictive:
         """Give the probability of falling at or below the levels, or NaN for a missing one."""
         below = self.law.cdf(transform(np.log, levels, self.logged))
         return np.where(np.isnan(levels), np.nan, below)
+
+    def pit(self, levels: np.ndarray) -> np.ndarray:
+        """Give ``cdf``, but for a count a random place within its step, so that it is uniform.
+
+        The random numbers are the same at every call.
+        """
+        below = self.cdf(levels)
+        if not (isinstance(self.law, ColumnLaws) and self.law.is_count.any()):
+            return below
+        shares = np.random.default_rng(PIT_SEED).random(below.shape) * self.law.is_count[:, None]
+        return below - shares * (below - self.cdf(levels - self.law.is_count[:, None]))
 
     def quantile(self, probability: float) -> np.ndarray:
         """Give the levels that have this probability at or below them."""

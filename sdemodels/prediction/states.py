@@ -9,6 +9,7 @@ import pandas as pd
 
 from sdemodels.estimation.record import Fit
 from sdemodels.filters.compiled import FilterPass
+from sdemodels.grids.reports import GridPass
 from sdemodels.laws.lognormal import LogNormal
 from sdemodels.laws.multivariate import Moments
 from sdemodels.laws.normal import Normal
@@ -54,7 +55,10 @@ class States:
         return self._stacked(self._smoothed.cov)
 
     def bands(self, which: str, z: float) -> list[np.ndarray]:
-        """Give the mean of each state with a band, which is lognormal for a positive state.
+        """Give the mean of each state with a band.
+
+        On the grid, the band has the quantiles of the state's own law. Otherwise it is normal, or
+        lognormal for a positive state.
 
         Parameters
         ----------
@@ -77,7 +81,26 @@ class States:
             is_positive = state.level_support.low == 0 and not (mean[:, i] <= 0).any()
             law = (LogNormal.matching if is_positive else Normal)(mean[:, i], variance[:, i])
             lower[:, i], upper[:, i] = law.from_normal(-z), law.from_normal(z)
+        if isinstance(self._pass, GridPass):
+            i, ends = self._pass.state, self._grid_bands(which, z)
+            lower[:, i], upper[:, i] = np.exp(ends) if self._spec.dynamics.logged[i] else ends
         return [mean, lower, upper]
+
+    def _grid_bands(self, which: str, z: float) -> np.ndarray:
+        def ends(estimates: FilterPass | GridPass) -> np.ndarray:
+            if isinstance(estimates, GridPass):
+                return np.array([estimates.marginals(which).from_normal(s) for s in (-z, z)])
+            return np.full((2, len(getattr(estimates, which)().mean)), np.nan)
+
+        own = ends(self._pass)
+        if not (empty := self._data.sample.empty):
+            return own
+        is_reached = can_be_reached(self._data, empty)
+        found = np.full((2, len(empty.after)), np.nan)
+        if is_reached.any():
+            places = empty.after[is_reached] + np.arange(is_reached.sum())
+            found[:, is_reached] = ends(self._filled_pass)[:, places]
+        return np.insert(own, empty.after, found, axis=1)
 
     @cached_property
     def _filtered(self) -> Moments:
@@ -87,7 +110,7 @@ class States:
     def _smoothed(self) -> Moments:
         return self._at_every_row(methodcaller("smoothed"))
 
-    def _at_every_row(self, estimate: Callable[[FilterPass], Moments]) -> Moments:
+    def _at_every_row(self, estimate: Callable[[FilterPass | GridPass], Moments]) -> Moments:
         """Take the sample's rows from the fit's own pass, and empty ones from a second."""
         own = self._in_levels(estimate(self._pass)) if self._spec.uncertain else self._observed()
         if not (empty := self._data.sample.empty):
@@ -105,7 +128,7 @@ class States:
         )
 
     @cached_property
-    def _filled_pass(self) -> FilterPass:
+    def _filled_pass(self) -> FilterPass | GridPass:
         fit, empty = self._fit, self._data.sample.empty
         assert empty
         data = filled(self._data, empty.take(can_be_reached(self._data, empty)))

@@ -46,7 +46,7 @@ def summarise(
     ]
     if derived:
         tables.append([["Derived", "value", "std err"], *derived])
-    notes = [*fit.estimate.notes, *_bias_notes(fit)]
+    notes = [*fit.estimate.notes, *_filter_notes(fit), *_bias_notes(fit)]
     return Report(title or f"{fit.name} Results", _facts(fit, yname), tables, notes)
 
 
@@ -112,6 +112,15 @@ def _has_noise(fit: Fit, state: int) -> bool:
     )
     row = spec.dynamics.diffusion.rows[state]
     return any(spec.structure.evaluate(text, params, place) != 0 for text in row)
+
+
+def _filter_notes(fit: Fit) -> Iterator[str]:
+    if fit.spec.uncertain and not fit.likelihood.approx.is_exact:
+        states = " and ".join(fit.spec.states[i] for i in fit.spec.uncertain)
+        yield (
+            f"The likelihood is approximate: the filter keeps only the mean and variance of {states}. "
+            "approximation_error() measures what that does to the estimates."
+        )
 
 
 def _bias_notes(fit: Fit) -> Iterator[str]:

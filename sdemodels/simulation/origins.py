@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
+from sdemodels.grids.reports import GridPass
 from sdemodels.laws.lognormal import LogNormal
 from sdemodels.laws.multivariate import factorise
 from sdemodels.laws.support import Interval
@@ -20,17 +21,21 @@ from sdemodels.simulation.declared_start import DeclaredStart
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.values import ParamsLike, read_states
 
+SCORES = np.linspace(-5, 5, 201)
+
 
 class Origin(NamedTuple):
     """For each group: levels of shape (states, 1 or repetitions), and any doubt about them.
 
     ``cov`` is the covariance of the equation's own states. If there is a ``declared`` start, first
-    rows are drawn from that instead.
+    rows are drawn from that instead. If the grid gives one state's law, ``quantiles`` has its
+    position, and for each group its values at the normal ``SCORES``.
     """
 
     levels: np.ndarray
     cov: np.ndarray | None = None
     declared: DeclaredStart | None = None
+    quantiles: tuple[int, np.ndarray] | None = None
 
     @property
     def is_exact(self) -> bool:
@@ -64,7 +69,11 @@ class Origin(NamedTuple):
         if (is_unknown := np.isinf(cov.diagonal(0, 1, 2))).any():
             mean = np.where(is_unknown, estimates.smoothed().mean[rows], mean)
             cov = np.where(np.isinf(cov), 0.0, cov)
-        return cls(spec.dynamics.to_levels(mean[..., None]), cov)
+        quantiles = None
+        if isinstance(estimates, GridPass):
+            laws = (estimates.marginals("filtered").take([row]) for row in rows)
+            quantiles = estimates.state, np.array([law.from_normal(SCORES) for law in laws])
+        return cls(spec.dynamics.to_levels(mean[..., None]), cov, quantiles=quantiles)
 
     @classmethod
     def without_data(cls, spec: ModelSpec, params: np.ndarray, timing: Timing) -> Origin:
@@ -98,6 +107,9 @@ class Origin(NamedTuple):
                 centre = np.maximum(mean[i], low + margin)
                 starts[i] = LogNormal.matching(centre, sd[i] ** 2, low).from_normal(z[i])
             starts[i] = np.minimum(starts[i], high - margin)
+        if self.quantiles:
+            i, values = self.quantiles
+            starts[i] = np.interp(z[i], SCORES, values[group])
         return starts
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdemodels.likelihood.columns_given_states import law_of_columns
+from sdemodels.likelihood.columns_given_states import law_of_columns, other_laws
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import Method
 from sdemodels.options import read_count
@@ -97,12 +97,16 @@ class Simulator(NamedTuple):
         if observation.is_direct and not observation.is_noisy:
             return paths if len(self.spec.states) == 1 else paths.take(observation.states, axis=1)
         law = law_of_columns(self.spec, self.params, paths, timing.row_readings)
-        columns, sd = law.mean.copy(), np.sqrt(law.variance)
+        columns, sd = law.mean.copy(), np.sqrt(abs(law.variance))
         rows = slice(1 if origin.is_exact and observation.is_direct else 0, None)
         # States come in their own order, so that a seed means the same for any order of columns.
         order = np.argsort(observation.states) if observation.is_direct else range(columns.shape[1])
+        others = other_laws(self.spec, self.params, paths, timing.row_readings)
         for j in (j for j in order if observation.columns[j].is_noisy):
-            columns[rows, j] += sd[rows, j] * rng.standard_normal(columns[rows, j].shape)
+            if j in others:
+                columns[:, j] = others[j].draw(rng, columns[:, j].shape)
+            else:
+                columns[rows, j] += sd[rows, j] * rng.standard_normal(columns[rows, j].shape)
         return columns
 
     def _fill(

@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from sdemodels.grids.form import Unsuitable, form_of
 from sdemodels.grids.kernel import RESOLUTIONS
+from sdemodels.grids.forward import TABLES
+from sdemodels.grids.schedule import Schedule
+from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.features import MEASURED_DIFFUSIONS, OTHER_ERRORS
 from sdemodels.transitions.base import TransitionApprox
@@ -31,7 +36,7 @@ class GridFilter(TransitionApprox):
     is_on_grid = True
     may_be_multimodal = False
     needs_close_start = True
-    tolerance = 0.04
+    tolerance = 0.06
     cost = 256
 
     def check(self, equation: ModelSpec) -> None:
@@ -39,6 +44,11 @@ class GridFilter(TransitionApprox):
             form_of(equation)
         except Unsuitable as reason:
             raise ValueError(f"approx='grid' {reason}. Use approx='auto'.") from None
+
+    def is_practical(self, equation: ModelSpec, timing: Timing) -> bool:
+        """Say whether the rows share few enough kinds of step, each of which needs its own table."""
+        rows = np.zeros((len(equation.observation.columns), timing.n + timing.lag))
+        return len(Schedule.of(equation, rows, timing).distinct) <= TABLES
 
     def resolutions(self, equation: ModelSpec) -> tuple[int, ...]:
         return RESOLUTIONS

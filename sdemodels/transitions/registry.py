@@ -73,12 +73,18 @@ def strategies_for(approx: Approx, spec: ModelSpec) -> tuple[TransitionApprox, .
 
 def automatic_routes(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
     """Give the strategies that "auto" tries in turn. The last is kept whatever its accuracy."""
-    structure = spec.structure
     if is_panel(spec):
         return (ExactGaussian() if spec.is_gaussian else QML(),)
     if (exact := _exact(spec)) and suits(exact, spec):
         return (exact,)
-    if any(i in structure.volatile for i in spec.uncertain):
+    others = _by_formulas(spec)
+    if (spec.hidden or spec.observation.is_noisy) and suits(GridFilter(), spec):
+        return GridFilter(), *(approx for approx in others if _handles(approx, spec))
+    return others
+
+
+def _by_formulas(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
+    if any(i in spec.structure.volatile for i in spec.uncertain):
         # A belief that is narrow beside its update needs few nodes. Noise can make it wide.
         count = len(nonlinear_states(spec))
         is_anchored = has_end_nodes(spec) and spec.observation.direct

@@ -63,7 +63,7 @@ def with_plain_sizes(
     """Give the parameters that Euler's likelihood does not have their rough sizes."""
     if others := outside_dynamics(profile.spec):
         for points, path in zip(starts.points, paths, strict=True):
-            points[:, others] = _scattered(profile, path, timing, 1)[0, others]
+            points[:, others] = scattered(profile, path, timing, 1)[0, others]
     return starts
 
 
@@ -127,7 +127,7 @@ def _likeliest(
 ) -> np.ndarray:
     """Give the likeliest scattered point in each band of each state's pace."""
     spec = profile.spec
-    points = _scattered(profile, path, timing, SCATTERED)
+    points = scattered(profile, path, timing, SCATTERED)
     totals = interruptibly(partial(likelihood.totals, points[None], path[None], timing))
     heights = np.nan_to_num(totals[0, :, 0], nan=-np.inf)
     bands = (BANDS * _shares(spec, SCATTERED)[:, : len(spec.states)]).astype(int)
@@ -142,7 +142,7 @@ def _shares(spec: ModelSpec, count: int) -> np.ndarray:
     return shares
 
 
-def _scattered(profile: EulerProfile, path: np.ndarray, timing: Timing, count: int) -> np.ndarray:
+def scattered(profile: EulerProfile, path: np.ndarray, timing: Timing, count: int) -> np.ndarray:
     """Give working points ever farther from the parameters' rough sizes."""
     spec, region = profile.spec, profile.region
     cuts = np.cumsum([len(spec.states), len(spec.parameters)])

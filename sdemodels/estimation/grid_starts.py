@@ -1,0 +1,46 @@
+"""The one start from which the grid climbs, since each of its passes is dear."""
+
+import numpy as np
+
+from sdemodels.estimation.better_starts import EXPLORING
+from sdemodels.estimation.restarts import Climber, RestartPolicy
+from sdemodels.estimation.starts.measured import scattered
+from sdemodels.estimation.starts.profile import Starts
+from sdemodels.grids.form import form_of
+from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.sample import Timing
+from sdemodels.transitions.quadrature_filter import QuadratureFilter
+
+#: The points that are tried where the approximate filters give no start.
+SCATTERED = 32
+
+
+def start_for_grid(climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing) -> Starts:
+    """Begin at the quadrature filter's estimate of a hidden volatility, or at the likeliest start.
+
+    Scattered points are tried too if the grid resolves none of those, or if the columns show the
+    state only by their spread, which the Gaussian filter behind the starts does not see.
+    """
+    spec, profile, points = climber.likelihood.spec, climber.profile, starts.points
+    form = form_of(spec)
+    if form.link:
+        rough = QuadratureFilter(7)
+        explorer = Climber(Likelihood.coarsest(spec, rough), profile, EXPLORING)
+        found = explorer.search(RestartPolicy.of(profile, rough), starts, paths, timing)
+        return starts._replace(points=found.points[:, None].copy())
+
+    is_unseen, best = all(sight.slope == "0" for sight in form.sights), []
+    for tried, path in zip(points, paths, strict=True):
+        tried = tried[np.isfinite(tried).all(axis=1)]
+        heights = _heights(climber, tried, path, timing)
+        if is_unseen or not np.isfinite(heights).any():
+            more = scattered(profile, path, timing, SCATTERED)
+            tried = np.vstack([tried, more])
+            heights = np.append(heights, _heights(climber, more, path, timing))
+        best.append(tried[heights.argmax()])
+    return starts._replace(points=np.array(best)[:, None])
+
+
+def _heights(climber: Climber, points: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
+    totals = climber.likelihood.totals(points[None], path[None], timing, gradient=False)
+    return np.nan_to_num(totals[0, :, 0], nan=-np.inf, neginf=-np.inf)
