@@ -2,34 +2,36 @@
 
 import numpy as np
 
-from sdemodels.estimation.better_starts import EXPLORING
 from sdemodels.estimation.restarts import Climber, RestartPolicy
 from sdemodels.estimation.starts.measured import scattered
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.grids.form import form_of
 from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.optimiser.records import Settings
 from sdemodels.sample import Timing
 from sdemodels.transitions.quadrature_filter import QuadratureFilter
 
 #: The points that are tried where the approximate filters give no start.
 SCATTERED = 32
+#: The quadrature filter's estimate is itself a fraction of a standard error away.
+ROUGH = Settings(maxiter=50, tolerance=0.02)
 
 
 def start_for_grid(climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing) -> Starts:
-    """Begin at the quadrature filter's estimate of a hidden volatility, or at the likeliest start.
+    """Begin at the likeliest start, or where the quadrature filter is quick, at its estimate.
 
     Scattered points are tried too if the grid resolves none of those, or if the columns show the
     state only by their spread, which the Gaussian filter behind the starts does not see.
     """
     spec, profile, points = climber.likelihood.spec, climber.profile, starts.points
     form = form_of(spec)
-    if form.link:
+    if form.link and spec.structure.is_affine:
         rough = QuadratureFilter(7)
-        explorer = Climber(Likelihood.coarsest(spec, rough), profile, EXPLORING)
+        explorer = Climber(Likelihood.coarsest(spec, rough), profile, ROUGH)
         found = explorer.search(RestartPolicy.of(profile, rough), starts, paths, timing)
         return starts._replace(points=found.points[:, None].copy())
 
-    is_unseen, best = all(sight.slope == "0" for sight in form.sights), []
+    is_unseen, best = not form.link and all(sight.slope == "0" for sight in form.sights), []
     for tried, path in zip(points, paths, strict=True):
         tried = tried[np.isfinite(tried).all(axis=1)]
         heights = _heights(climber, tried, path, timing)

@@ -34,6 +34,8 @@ MAXITER = 300
 #: Newton's squared step, in standard errors, at which a climb ends. The second is for replicates,
 #: and for schemes whose own error is far larger.
 PRECISE, AMPLE = 1e-14, 1e-8
+#: The same on the grid, whose passes are dear. The last step is still taken.
+ON_GRID = 1e-6
 #: A scheme is coarse if it may be off by more than this in the log-likelihood.
 COARSE_SCHEME = 0.01
 
@@ -76,7 +78,7 @@ class Route(NamedTuple):
             checks = [span_cusps, *checks, span_cusps]
 
         if approx.tolerance > COARSE_SCHEME:
-            settings = settings._replace(tolerance=AMPLE)
+            settings = settings._replace(tolerance=ON_GRID if approx.is_on_grid else AMPLE)
         climber = Climber(likelihood, profile, settings)
         return cls(tuple(generators), climber, RestartPolicy.of(profile, approx), tuple(checks))
 

@@ -16,8 +16,10 @@ DIFFERENCE = 1e-4
 
 _zeta = lifted(
     special.zeta,
-    lambda x, _: np.imag(special.zeta(x + 1e-7j * np.minimum(abs(1 - x), 1)))
-    / (1e-7 * np.minimum(abs(1 - x), 1)),
+    lambda x, _: (
+        np.imag(special.zeta(x + 1e-7j * np.minimum(abs(1 - x), 1)))
+        / (1e-7 * np.minimum(abs(1 - x), 1))
+    ),
 )
 
 

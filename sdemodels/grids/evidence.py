@@ -34,7 +34,9 @@ class Evidence:
         #: For each row, the variance of its error in the lattice's coordinate.
         self.vagueness = np.empty(0)
 
-    def widest_spacing(self, deviation: np.ndarray, finest: np.ndarray, centre: float) -> np.ndarray:
+    def widest_spacing(
+        self, deviation: np.ndarray, finest: np.ndarray, centre: float
+    ) -> np.ndarray:
         """Give a spacing that resolves the rows, beside steps of this standard ``deviation``.
 
         The spacing ``finest`` is fine enough to interpolate between nodes.

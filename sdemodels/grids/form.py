@@ -126,7 +126,9 @@ def _uncertain_state(spec: ModelSpec) -> int:
         raise Unsuitable("cannot carry t, covariates or a declared start over missing rows")
     (hidden,) = spec.hidden
     if spec.initial.is_complete or hidden in spec.initial.unknown:
-        raise Unsuitable("needs a law for the hidden state's start, and none for the observed one's")
+        raise Unsuitable(
+            "needs a law for the hidden state's start, and none for the observed one's"
+        )
     return hidden
 
 
@@ -167,7 +169,11 @@ def _link(sde: SDE, hidden: int) -> Link:
         raise Unsuitable(f"needs a correlation that is free of {x}, and not perfect")
     support = sde.dynamics.supports[hidden]
     own_variance = covariance[hidden, hidden]
-    if not support.is_line and not own_variance.diff(h).has(h) and loading.subs(h, support.low) != 0:
+    if (
+        not support.is_line
+        and not own_variance.diff(h).has(h)
+        and loading.subs(h, support.low) != 0
+    ):
         raise Unsuitable(f"needs the correlated noise of {x} to vanish on the boundary of {h}")
 
     own, pull, by_term = sym.S.Zero, sym.S.Zero, {}

@@ -92,7 +92,10 @@ class Forward:
         evidence, size, breaks = self.evidence, self.lattice.size, self._breaks
         rows, rest = evidence.rows(self.lattice, chosen)
         lanes, edges = np.zeros((self.lanes, STRIDE)), np.zeros(2)
-        current, loop = lanes[:, MARGIN : MARGIN + size], compiled.filter_rows(self.lanes, evidence.terms)
+        current, loop = (
+            lanes[:, MARGIN : MARGIN + size],
+            compiled.filter_rows(self.lanes, evidence.terms),
+        )
         current[:] = belief
         space = [array.ctypes.data for array in (lanes, self._space, edges)]
         inner = breaks[(breaks > chosen.start) & (breaks < chosen.stop)].tolist()

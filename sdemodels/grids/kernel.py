@@ -49,12 +49,16 @@ class _Evaluator:
         variables = len(self.spec.dynamics.exogenous) + 2 * len(self.spec.row_variables)
         return (not self.regular) + self.grouped + variables
 
-    def __call__(self, params: np.ndarray, path: np.ndarray, inputs: np.ndarray, lag: int) -> np.ndarray:
+    def __call__(
+        self, params: np.ndarray, path: np.ndarray, inputs: np.ndarray, lag: int
+    ) -> np.ndarray:
         n, lines = path.shape[1] - lag, list(inputs)
         steps = float(params[STEP]) if self.regular else lines.pop(0)
         exogenous = [lines.pop(0) for _ in self.spec.dynamics.exogenous]
         firsts = tuple(np.flatnonzero(lines.pop(0)).tolist()) if self.grouped else ()
-        timing = Timing(steps, exogenous, n, lag, firsts, inputs, inputs[len(inputs) - len(lines) :])
+        timing = Timing(
+            steps, exogenous, n, lag, firsts, inputs, inputs[len(inputs) - len(lines) :]
+        )
         rows, level = np.zeros((self.width, n)), RESOLUTIONS.index(int(params[RESOLUTION]))
         try:
             with np.errstate(all="ignore"):

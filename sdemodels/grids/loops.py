@@ -150,7 +150,7 @@ def filter_rows(
             for i in range(low, high):
                 total += after[lane * STRIDE + i]
             results[lane] = total
-            for i in range(first, last):
+            for i in range(size):
                 before[lane * STRIDE + i] = 0.0
         share = nan
         if results[0] > 1e-200:

@@ -62,7 +62,9 @@ class Measured(Evidence):
             and not (schedule.names and equation.form.motion.exponent == "1/2")
         )
         suggested = [self._suggest(j) for j in range(len(self.laws))]
-        self._precisions = sum(map(self._precision, range(len(self.laws)), suggested), equation.zero)
+        self._precisions = sum(
+            map(self._precision, range(len(self.laws)), suggested), equation.zero
+        )
         if any(np.isfinite(states[0].real).any() for states in suggested):
             self.implied = np.array([states[0].real for states in suggested])
             self.vagueness = 1 / self._precisions[0].real
@@ -75,7 +77,9 @@ class Measured(Evidence):
             return equation.law(law, at)
         return Normal(*(equation.by_row(text or "", at) for text in measurement))
 
-    def widest_spacing(self, deviation: np.ndarray, finest: np.ndarray, centre: float) -> np.ndarray:
+    def widest_spacing(
+        self, deviation: np.ndarray, finest: np.ndarray, centre: float
+    ) -> np.ndarray:
         equation, ratio = self.equation, 1.25 / 1.2**self.level
         spacings = ratio / sqrt(self._precisions + 1.2 / deviation**2)
         if self.may_interpolate:
@@ -147,7 +151,9 @@ class Measured(Evidence):
         """The declared state for each group."""
         return declared(self.equation, self.firsts, self.equation.spec.initial.given[0].mean)
 
-    def _log_densities(self, states: np.ndarray, seen: np.ndarray, readings: Variables) -> np.ndarray:
+    def _log_densities(
+        self, states: np.ndarray, seen: np.ndarray, readings: Variables
+    ) -> np.ndarray:
         total = np.zeros((len(states), seen.shape[1], states.shape[2]), states.dtype)
         for j, values in enumerate(seen):
             logs = self.column_law(j, states, readings).logpdf(values[:, None])

@@ -24,6 +24,8 @@ MOST_HALVINGS = 14
 #: In standard deviations of a step: the spacing for joining two steps and for interpolating, and
 #: the room beyond the states that the rows suggest.
 JOINING, INTERPOLATING, ROOM = 0.88, 0.3, 6.5
+#: The room around a state's resting place, in standard deviations of its linearised long-run law.
+LONG_RUN_ROOM = 8.0
 
 
 class Placement(NamedTuple):
@@ -90,7 +92,7 @@ def place(evidence: Evidence) -> Placement:
 
     memory = 1 / (2 * rate + 1e-300)
     span = min(memory, lengths.max() if evidence.implied is not None else schedule.lengths.sum())
-    room = ROOM * scales[0].real.max() * math.sqrt(span) / size
+    room = (ROOM if len(known) else LONG_RUN_ROOM) * scales[0].real.max() * math.sqrt(span) / size
     ends = counts(np.array([known.min(), known.max()]) if len(known) else np.array([centre]))
     if not np.isfinite(room + ends).all():
         raise Unresolved

@@ -63,7 +63,9 @@ class GridPass:
         ahead, moments = NodeLaw(lattice, masses), [law.moments() for law in laws]
         means = np.array([mixed(mean) for mean, _ in moments])
         pairs = zip(moments, means, strict=True)
-        variances = np.array([mixed(var + (own - mean[:, None]) ** 2) for (own, var), mean in pairs])
+        variances = np.array(
+            [mixed(var + (own - mean[:, None]) ** 2) for (own, var), mean in pairs]
+        )
 
         @np.errstate(all="ignore")
         def cdf(values: np.ndarray) -> np.ndarray:

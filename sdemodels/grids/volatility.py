@@ -61,7 +61,9 @@ class Volatility(Evidence):
         self.terms, self.name = 1 + len(self.link.terms), equation.spec.states[seen]
         self.support = equation.spec.dynamics.supports[seen]
 
-    def widest_spacing(self, deviation: np.ndarray, finest: np.ndarray, centre: float) -> np.ndarray:
+    def widest_spacing(
+        self, deviation: np.ndarray, finest: np.ndarray, centre: float
+    ) -> np.ndarray:
         """A correlation narrows the hidden state's move, once the observed one's is known."""
         equation, schedule = self.equation, self.schedule
         at = dict(zip(schedule.names, schedule.distinct.T[1:], strict=True))
@@ -79,7 +81,7 @@ class Volatility(Evidence):
         window = np.ones(MEMORY)
         recent = np.convolve(squares, window / MEMORY)[: len(squares)]
         is_crash = squares > CRASH**2 * np.append(np.inf, recent[:-1])
-        return np.where(np.convolve(is_crash, window)[MEMORY - 1 :] > 0, 1e-16, 1e-9)
+        return np.where(np.convolve(is_crash, window)[MEMORY - 1 :] > 0, 1e-15, 1e-8)
 
     def table(self, lattice: Lattice, step: Step) -> Table:
         logs, (variance, *means), (own, *shared, second) = moves_over(lattice, step, self._along)

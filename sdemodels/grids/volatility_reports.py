@@ -57,7 +57,9 @@ class VolatilityPass(GridPass):
         chosen, groups = self._run[1], self._schedule.groups
         following = np.searchsorted(chosen, np.arange(len(groups)))
         own = np.append(groups[chosen], -1)
-        previous, following = (np.where(own[k] == groups, k, -1) for k in (following - 1, following))
+        previous, following = (
+            np.where(own[k] == groups, k, -1) for k in (following - 1, following)
+        )
         return previous, following
 
     @cached_property
@@ -107,7 +109,9 @@ class VolatilityPass(GridPass):
 
         def rate(xi: np.ndarray) -> np.ndarray:
             x, slope, _ = support.from_xi(xi)
-            return distances * evidence.equation.value(evidence.link.unit, {evidence.name: x}) / slope
+            return (
+                distances * evidence.equation.value(evidence.link.unit, {evidence.name: x}) / slope
+            )
 
         first = rate(start)
         second = rate(start + first / 2)

@@ -166,7 +166,9 @@ class Likelihood(NamedTuple):
                 break
         return moments
 
-    def filter_pass(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> FilterPass | GridPass:
+    def filter_pass(
+        self, params: np.ndarray, path: np.ndarray, timing: Timing
+    ) -> FilterPass | GridPass:
         """Run the strategy's filter. One that has none gets the equation's true moments."""
         if self.approx.is_on_grid:
             kind = VolatilityPass if len(self.spec.states) > 1 else GridPass

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdemodels.grids.form import Unsuitable, form_of
-from sdemodels.grids.kernel import RESOLUTIONS
 from sdemodels.grids.forward import TABLES
+from sdemodels.grids.kernel import RESOLUTIONS
 from sdemodels.grids.schedule import Schedule
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
