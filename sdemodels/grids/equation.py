@@ -83,7 +83,7 @@ class Equation:
         return drift / diffusion - bend / 2, slope
 
     def dimension(self, exogenous: Variables) -> np.ndarray | None:
-        """Give the dimension of the Bessel process that a square-root state is near its boundary."""
+        """Give the dimension of the Bessel process that a square-root state resembles."""
         motion = self.form.motion
         if motion.exponent != "1/2":
             return None

@@ -26,6 +26,8 @@ class Evidence:
     terms = 0
     #: Whether a row that lies far out shows that the state does, and is no mere outlier.
     has_light_tails = True
+    #: The mass that a belief may leave out, at the first level.
+    cut = 1e-25
 
     def __init__(self, equation: Equation, schedule: Schedule, level: int) -> None:
         self.equation, self.schedule, self.level = equation, schedule, level
@@ -42,10 +44,6 @@ class Evidence:
         The spacing ``finest`` is fine enough to interpolate between nodes.
         """
         raise NotImplementedError
-
-    def cuts(self) -> np.ndarray:
-        """Give for each transition the mass that it may leave out."""
-        return np.full(len(self.schedule.kinds), 1e-25)
 
     def table(self, lattice: Lattice, step: Step) -> Table:
         """Tabulate one kind of step."""

@@ -49,7 +49,7 @@ class Forward:
         changes = np.flatnonzero(schedule.kinds[1:] != schedule.kinds[:-1]) + 1
         self._breaks = np.union1d(firsts, changes) if len(changes) else firsts
         self._space = np.zeros((self.lanes + 2) * STRIDE)
-        self._cuts = evidence.cuts() * 1e-4**evidence.level
+        self._cut = np.array([evidence.cut * 1e-3**evidence.level])
 
         first, belief = 0, np.zeros((self.lanes, self.lattice.size))
         while first < count:
@@ -97,7 +97,7 @@ class Forward:
             compiled.filter_rows(self.lanes, evidence.terms),
         )
         current[:] = belief
-        space = [array.ctypes.data for array in (lanes, self._space, edges)]
+        space = [array.ctypes.data for array in (self._cut, lanes, self._space, edges)]
         inner = breaks[(breaks > chosen.start) & (breaks < chosen.stop)].tolist()
         for first, last in pairwise([chosen.start, *inner, chosen.stop]):
             if first in self._groups:
@@ -105,8 +105,7 @@ class Forward:
             table: Table = self.table(evidence.schedule.kinds[first])
             loop(
                 table.entries.ctypes.data, table.shifts.ctypes.data, len(table.shifts), size,
-                rows[first - chosen.start :].ctypes.data, last - first,
-                self._cuts[first:].ctypes.data, *space,
+                rows[first - chosen.start :].ctypes.data, last - first, *space,
                 self.rows[first:].ctypes.data, self.beliefs[first:].ctypes.data, self.keeps,
             )  # fmt: skip
         self.rows[chosen] += rest

@@ -105,13 +105,13 @@ def _step_with_move(
 
 def filter_rows(
     table: ndarray, shifts: ndarray, lines: int, size: int, rows: ndarray, count: int,
-    cuts: ndarray, belief: ndarray, space: ndarray, edges: ndarray, out: ndarray, kept: ndarray,
+    cut: ndarray, belief: ndarray, space: ndarray, edges: ndarray, out: ndarray, kept: ndarray,
     keeps: int,
 ) -> None:  # fmt: skip
     """Carry a belief over rows that share a table, and write each row's log density and score.
 
-    A measured state's row has its density at each node, for each lane. Mass below a row's cut
-    is left out. ``edges`` gets the most mass that the first node and the last have held, and ``kept`` every
+    A measured state's row has its density at each node, for each lane. Mass below ``cut`` is left
+    out. ``edges`` gets the most mass that the first node and the last have held, and ``kept`` every
     belief if it ``keeps`` them.
     """
     before, after = belief[MARGIN:], space[MARGIN:]
@@ -119,7 +119,7 @@ def filter_rows(
     for r in range(count):
         first, last = size, 0
         for i in range(size):
-            if abs(before[i]) > cuts[r]:
+            if abs(before[i]) > cut[0]:
                 first, last = min(first, i), i
         first, last = first - first % 4, last - last % 4 + 4
         low, high = max(first + int(shifts[0]), 0), min(last + int(shifts[lines - 1]), size)
@@ -130,7 +130,7 @@ def filter_rows(
         if TERMS > 0:
             row = rows[r * LANES * 2 * TERMS :]
             _step_with_move(
-                table, shifts, lines, size, first, last, cuts[r:], row, before, after, logs, found
+                table, shifts, lines, size, first, last, cut, row, before, after, logs, found
             )
         else:
             for line in range(lines):

@@ -17,7 +17,7 @@ class Schedule(NamedTuple):
     Attributes
     ----------
     begins, ends
-        The columns. Beside a hidden volatility, a transition begins at the last value that was seen.
+        The columns. Beside a hidden volatility, a transition begins at the last value seen.
     exogenous, early, late
         By name: the variables of the equation, and those of the rows at either end.
     groups

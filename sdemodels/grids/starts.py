@@ -15,7 +15,7 @@ PROBES = np.logspace(-12, 12, 145)
 
 
 def initial_masses(lattice: Lattice, firsts: Schedule) -> np.ndarray:
-    """Give the declared law, or else the long-run law, with the axes (directions, groups, nodes)."""
+    """Give the declared law, or else the long-run law, by direction, group and node."""
     equation = lattice.equation
     law = equation.spec.initial.given.get(equation.form.state)
     if law is None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdemodels.grids.equation import Equation, Unresolved, Variables, smallest
+from sdemodels.grids.equation import Equation, Unresolved, Variables, number, smallest
 from sdemodels.grids.evidence import Evidence, Table
 from sdemodels.grids.form import has_point_start
 from sdemodels.grids.lattice import Lattice
@@ -30,8 +30,9 @@ SHARES, WEIGHTS = SHARES / 2, WEIGHTS / 2
 #: The drift is averaged along a move, which holds while it reverts no more than this within one,
 #: and while the logarithm of a diffusion that the drift feels changes by no more than this.
 MOST_REVERSION, MOST_CHANGE = 1.0, 0.5
-#: A move is a crash if it is so many times the typical size of so many moves before it.
-CRASH, MEMORY = 4.5, 16
+#: The least share of the hidden state's move that the observed one's leaves open. The lattice must
+#: be finer in proportion, so a correlation beyond 0.995 is out of reach.
+LEAST_SHARE = 0.1
 
 _hermite = cache(hermite)
 
@@ -54,6 +55,8 @@ class Move(NamedTuple):
 class Volatility(Evidence):
     """Each row weighs every move of the hidden state by the density of the observed one's."""
 
+    cut = 1e-13
+
     def __init__(self, equation: Equation, schedule: Schedule, level: int) -> None:
         super().__init__(equation, schedule, level)
         assert equation.form.link is not None
@@ -70,18 +73,11 @@ class Volatility(Evidence):
         at[equation.name] = np.array(centre)
         spread, loading = equation(self.link.spread, at), equation(self.link.loading, at)
         share = smallest(sqrt(spread / (spread + loading**2)))
+        if not number(share) > LEAST_SHARE:
+            raise Unresolved
         if has_point_start(equation.spec, equation.form.state):
             return share * finest
         return deviation / 1.2**self.level / sqrt(1 / (1.35 * share) ** 2 + 0.5)
-
-    def cuts(self) -> np.ndarray:
-        """A crash is explained by a belief's far tail, so the rows before one keep more of that."""
-        schedule = self.schedule
-        squares = (schedule.ends[0] - schedule.begins[0]) ** 2 / schedule.lengths
-        window = np.ones(MEMORY)
-        recent = np.convolve(squares, window / MEMORY)[: len(squares)]
-        is_crash = squares > CRASH**2 * np.append(np.inf, recent[:-1])
-        return np.where(np.convolve(is_crash, window)[MEMORY - 1 :] > 0, 1e-15, 1e-8)
 
     def table(self, lattice: Lattice, step: Step) -> Table:
         logs, (variance, *means), (own, *shared, second) = moves_over(lattice, step, self._along)
@@ -125,7 +121,7 @@ class Volatility(Evidence):
         return masses, not has_point_start(equation.spec, equation.form.state)
 
     def move(self, part: Schedule, ends: np.ndarray) -> Move:
-        """Describe moves to these ``ends``. Where the state's own drift is linear, they are exact."""
+        """Describe moves to these ``ends``. A drift that is linear in z is followed exactly."""
         equation, link, begins, lengths = self.equation, self.link, part.begins[0], part.lengths
         if len(part.distinct) == 1:
             lengths = lengths[:1]

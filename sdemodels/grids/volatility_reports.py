@@ -48,12 +48,13 @@ class VolatilityPass(GridPass):
 
     @property
     def _evidence(self) -> Volatility:
-        assert isinstance(evidence := self._forward.evidence, Volatility)
+        evidence = self._forward.evidence
+        assert isinstance(evidence, Volatility)
         return evidence
 
     @cached_property
     def _sides(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each transition, the complete ones before it and from it on, or -1 in another group."""
+        """The complete transitions before each and from it on, or -1 if its group has none."""
         chosen, groups = self._run[1], self._schedule.groups
         following = np.searchsorted(chosen, np.arange(len(groups)))
         own = np.append(groups[chosen], -1)
@@ -70,7 +71,7 @@ class VolatilityPass(GridPass):
         return np.where(previous[:, None] < 0, before, after)
 
     def _mixtures(self) -> Iterator[tuple[np.ndarray, ...]]:
-        """Give pairs of a transition and a node: its mass, and its moves' weights, table and ends."""
+        """For pairs of a transition and a node, give the mass and moves: weights, table, ends."""
         for table, transitions in self._by_kind(self._schedule.kinds):
             weights = np.exp(table.entries[:, 0, 0]) / table.entries[:, 0, 1]
             lines = weights.max(axis=1) > NEGLIGIBLE

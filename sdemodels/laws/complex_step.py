@@ -1,7 +1,7 @@
 """Numbers that carry a derivative in their imaginary part.
 
 The imaginary part is so small that its square vanishes, so plain arithmetic carries it exactly.
-The functions here do the same many times faster than NumPy's complex ones, and take real arrays too.
+The functions here do the same far faster than NumPy's complex ones, and take real arrays too.
 """
 
 from collections.abc import Callable
@@ -41,7 +41,7 @@ loggamma = lifted(special.gammaln, lambda x, _: special.digamma(x))
 
 
 def split(z: np.ndarray) -> np.ndarray:
-    """Turn a first axis with an entry for each direction into the value and then each derivative."""
+    """Turn a first axis of directions into the value and then each derivative."""
     if not np.iscomplexobj(z):
         return np.ascontiguousarray(z)
     lanes = np.empty((1 + len(z), *z.shape[1:]))

@@ -118,8 +118,8 @@ def _filter_notes(fit: Fit) -> Iterator[str]:
     if fit.spec.uncertain and not fit.likelihood.approx.is_exact:
         states = " and ".join(fit.spec.states[i] for i in fit.spec.uncertain)
         yield (
-            f"The likelihood is approximate: the filter keeps only the mean and variance of {states}. "
-            "approximation_error() measures what that does to the estimates."
+            f"The likelihood is approximate: the filter keeps only the mean and variance of "
+            f"{states}. approximation_error() measures what that does to the estimates."
         )
 
 

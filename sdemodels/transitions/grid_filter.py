@@ -20,7 +20,7 @@ class GridFilter(TransitionApprox):
 
     It takes one state that is seen through any laws, or a hidden volatility beside a state that is
     observed exactly. The nodes are evenly spaced where the diffusion is constant, and reach as far
-    as any row needs. A fit refines them, and the steps between rows, until the estimate is accurate.
+    as any row needs. A fit refines them, and the steps between rows, until it is accurate.
 
     Examples
     --------
@@ -46,7 +46,7 @@ class GridFilter(TransitionApprox):
             raise ValueError(f"approx='grid' {reason}. Use approx='auto'.") from None
 
     def is_practical(self, equation: ModelSpec, timing: Timing) -> bool:
-        """Say whether the rows share few enough kinds of step, each of which needs its own table."""
+        """Say whether the rows share few enough kinds of step, as each needs its own table."""
         rows = np.zeros((len(equation.observation.columns), timing.n + timing.lag))
         return len(Schedule.of(equation, rows, timing).distinct) <= TABLES
 
