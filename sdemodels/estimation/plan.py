@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdemodels.estimation.better_starts import explore_with_qml, ignore_boundary_values
-from sdemodels.estimation.cusps import span_cusps
-from sdemodels.estimation.grid_starts import start_for_grid
+from sdemodels.estimation.better_starts import add_driftless_start, explore, ignore_boundary_values
+from sdemodels.estimation.cusps import HANDOVER, span_cusps
+from sdemodels.estimation.far_maxima import try_other_shapes
+from sdemodels.estimation.linear_search import search_speeds
+from sdemodels.estimation.nonlinear_search import search_paces
 from sdemodels.estimation.region import Fixed, Region, region_of
-from sdemodels.estimation.restarts import Climber, RestartPolicy
+from sdemodels.estimation.restarts import Climber, RestartPolicy, is_linear_filter
 from sdemodels.estimation.special_cases import beat_noiseless_fits
 from sdemodels.estimation.starts.profile import EulerProfile, Starts, profile_for
 from sdemodels.estimation.verification import (
@@ -34,13 +36,19 @@ MAXITER = 300
 #: Newton's squared step, in standard errors, at which a climb ends. The second is for replicates,
 #: and for schemes whose own error is far larger.
 PRECISE, AMPLE = 1e-14, 1e-8
-#: The same on the grid, whose passes are dear. The last step is still taken.
-ON_GRID = 1e-6
 #: A scheme is coarse if it may be off by more than this in the log-likelihood.
 COARSE_SCHEME = 0.01
 
 StartGenerator = Callable[[Climber, Starts, np.ndarray, Timing], Starts]
 Check = Callable[[Climber, Optima, np.ndarray, Timing], None]
+
+
+def _further_searches(spec: ModelSpec) -> list[Check]:
+    """List the checks that look for a higher maximum, where states are hidden or noisy."""
+    if is_linear_filter(spec):
+        return [search_speeds]
+    checks: list[Check] = [search_paces] if spec.hidden else []
+    return [*checks, beat_noiseless_fits] if spec.observation.is_noisy else checks
 
 
 class Route(NamedTuple):
@@ -56,31 +64,36 @@ class Route(NamedTuple):
         """Derive the route from the traits that the strategy declares."""
         spec, approx = likelihood.spec, likelihood.approx
         generators: list[StartGenerator] = []
-        if approx.is_on_grid:
-            generators.append(start_for_grid)
-        elif approx.needs_close_start:
-            generators.append(explore_with_qml)
+        if approx.needs_close_start:
+            generators.append(explore)
         elif approx.is_exact and not (approx.is_series or spec.uncertain):
             generators.append(ignore_boundary_values)
+        if spec.structure.time_shapes:
+            generators.append(add_driftless_start)
 
         checks: list[Check] = []
-        if spec.observation.is_noisy and settings.maxiter:
-            checks.append(beat_noiseless_fits)
+        if settings.maxiter and profile.region.estimated:
+            checks += _further_searches(spec)
         if profile.cycles.periods and settings.maxiter:
             checks.append(unwind_phases)
         if approx.is_series:
             checks.append(check_series)
+        restarts = RestartPolicy.of(profile, approx)
+        if approx.needs_close_start and restarts.has_far_maxima and settings.maxiter:
+            checks.append(try_other_shapes)
         if approx.short_steps and not spec.structure.has_linear_drift:
             checks.append(follow_curved_limit)
         if likelihood.finer():
             checks.append(refine)
-        if spec.structure.has_cusps:  # The checks need its verdict, and may climb again.
-            checks = [span_cusps, *checks, span_cusps]
 
         if approx.tolerance > COARSE_SCHEME:
-            settings = settings._replace(tolerance=ON_GRID if approx.is_on_grid else AMPLE)
+            settings = settings._replace(tolerance=AMPLE)
+        if spec.structure.has_cusps:  # The other checks need its verdict.
+            checks.insert(0, span_cusps)
+            if approx.needs_close_start:
+                settings = settings._replace(tolerance=HANDOVER)
         climber = Climber(likelihood, profile, settings)
-        return cls(tuple(generators), climber, RestartPolicy.of(profile, approx), tuple(checks))
+        return cls(tuple(generators), climber, restarts, tuple(checks))
 
     @property
     def likelihood(self) -> Likelihood:
@@ -121,6 +134,17 @@ class FitPlan:
         maxiter, tolerance = (self.settings._asdict() | settings).values()
         fixed = self.fixed if fixed is None else fixed
         return plan_for(self.spec, self.candidates, fixed, maxiter, tolerance)
+
+    def require_smooth(self) -> None:
+        """Refuse to estimate the place of a jump in the diffusion."""
+        places = self.spec.structure.jump_places
+        if free := [self.spec.names[j] for j in places if j in self.region.estimated]:
+            raise ValueError(
+                f"The place of a jump in the diffusion depends on {', '.join(free)}, which cannot "
+                "be estimated: the likelihood jumps wherever that place passes an observation, so "
+                f"it has no slope or standard error. Use fixed={{{free[0]!r}: value}} and compare "
+                "the fits, or write a smooth change with tanh."
+            )
 
     def likelihood_of(self, optima: Optima, row: int) -> Likelihood:
         """Give the route and the resolution that found one of the optima."""

@@ -2,15 +2,21 @@
 
 import numpy as np
 
+from sdemodels.estimation.better_starts import keep_likeliest
+from sdemodels.estimation.grid_search import search_grid
 from sdemodels.estimation.panel_search import search_panels
 from sdemodels.estimation.plan import FitPlan, Route
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.estimation.starts.profile import Starts
+from sdemodels.likelihood.outliers import by_effort, gross_steps
 from sdemodels.likelihood.routes import diffusion_vanishes, is_negligible, is_practical
 from sdemodels.optimiser.records import Optima, Status
 from sdemodels.panels.kernel import is_panel
 from sdemodels.sample import Timing
+
+#: Climbs that end where the likelihood fails have met one edge if their heights are this near.
+SAME_EDGE = 2.0
 
 
 def maximise(
@@ -18,8 +24,11 @@ def maximise(
 ) -> Optima:
     """Fit each path from the automatic starts, and from the parameters ``start`` too.
 
-    Each path gets the first route that proves to reach its true likelihood, or else the last.
+    Each path gets the first route that proves to reach its true likelihood, or else the last. If a
+    gross outlier is what defeats them, the path gets no fit, since that one value would decide the
+    last route's answer.
     """
+    plan.require_smooth()
     if is_panel(plan.spec):
         return search_panels(plan.routes[0].climber, paths, timing, start)
     starts = euler_starts(plan.profile, paths, timing)
@@ -45,6 +54,7 @@ def maximise(
             optima.put(rows, found)
         optima.outcomes["route"][rows] = position
         is_waiting[rows] = ~_is_trusted(plan, route, found, some, timing)
+        is_waiting[rows] &= ~_is_spoilt(route, found, some, timing)
     return optima
 
 
@@ -52,9 +62,34 @@ def _follow(
     route: Route, starts: Starts, paths: np.ndarray, timing: Timing, start: np.ndarray | None
 ) -> Optima:
     """Improve the starts, climb from them, and check the answers."""
-    climber, given = route.climber, starts
+    if route.likelihood.approx.is_on_grid:
+        return search_grid(route.climber, starts, paths, timing, start)
     for generator in route.start_generators:
-        starts = generator(climber, starts, paths, timing)
+        starts = generator(route.climber, starts, paths, timing)
+    # A slow density takes the rows in its own order, unless that loses the marks on first ones.
+    if not route.likelihood.approx.needs_close_start or timing.counts_first:
+        return _ascend(_seeing_pulses(route, starts, timing), starts, paths, timing, start)
+
+    optima = Optima.empty(len(paths), *route.climber.profile.region.sizes)
+    support = route.likelihood.spec.dynamics.supports[0]
+    for rows in np.arange(len(paths))[:, None]:
+        ordered, pairs = timing.select(paths[rows], by_effort(paths[rows[0]], timing, support))
+        optima.put(rows, _ascend(route, starts.take(rows), pairs, ordered, start))
+    return optima
+
+
+def _ascend(
+    route: Route,
+    starts: Starts,
+    paths: np.ndarray,
+    timing: Timing,
+    start: np.ndarray | None,
+    coarser_llf: np.ndarray | float = np.nan,
+) -> Optima:
+    """Climb and check. ``coarser_llf`` is the height at which a coarser scheme lost the fits."""
+    climber, given = route.climber, starts
+    if route.likelihood.approx.needs_close_start:
+        starts = keep_likeliest(climber, starts, paths, timing)
     if start is not None:
         point = climber.profile.region.hold(
             route.likelihood.spec.structure.coordinates.working(start)
@@ -64,19 +99,51 @@ def _follow(
             points = np.concatenate([points, starts.points], axis=1)
         starts = starts._replace(points=points)
     optima = climber.search(route.restarts, starts, paths, timing)
+    if _is_spoilt(route, optima, paths, timing).all():
+        return optima
     polish(climber, optima, paths, timing)
     if not route.checks:
         return optima
     for check in route.checks:
         check(climber, optima, paths, timing)
 
+    if route.likelihood.spec.hidden:
+        _stop_at_edges(optima, route.likelihood.resolution, coarser_llf)
     # A fit that a finer scheme has lost begins again there.
     resolutions = np.where(optima.ended_as(Status.NO_START), optima.outcomes["resolution"], 0)
     for resolution in {*resolutions[resolutions > route.likelihood.resolution].tolist()}:
         rows = resolutions == resolution
         finer = route.at(resolution)
-        optima.put(rows, _follow(finer, given.take(rows), paths[rows], timing, None))
+        again = _ascend(finer, given.take(rows), paths[rows], timing, None, optima.llf[rows])
+        optima.put(rows, again)
     return optima
+
+
+def _stop_at_edges(optima: Optima, resolution: int, coarser_llf: np.ndarray | float) -> None:
+    """End the fits that have twice climbed to the same edge, beyond which the filter fails.
+
+    The edge is then the filter's own, and no finer scheme will move it.
+    """
+    is_at_edge = optima.ended_as(Status.NO_START) & ~np.isfinite(optima.basis).all(axis=(1, 2))
+    is_at_edge &= abs(optima.llf - coarser_llf) < SAME_EDGE
+    optima.outcomes["status"][is_at_edge] = Status.STALLED
+    optima.outcomes["resolution"][is_at_edge] = resolution
+
+
+def _seeing_pulses(route: Route, starts: Starts, timing: Timing) -> Route:
+    """Give the route from the resolution that misses no pulse in time at the first start."""
+    structure, point = route.likelihood.spec.structure, starts.points[0, 0]
+    if not structure.time_shapes:
+        return route
+    params = structure.coordinates.natural(np.nan_to_num(point))
+    return route.at(route.likelihood.seeing_pulses(params, timing).resolution)
+
+
+def _is_spoilt(route: Route, found: Optima, paths: np.ndarray, timing: Timing) -> np.ndarray:
+    """Say for each path whether a slow density has found no start, and it has a gross outlier."""
+    if not route.likelihood.approx.needs_close_start:
+        return np.zeros(len(paths), dtype=bool)
+    return found.ended_as(Status.NO_START) & gross_steps(paths, timing).any(axis=1)
 
 
 def _misses_boundaries(route: Route, timing: Timing) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,11 +15,13 @@ from sdemodels.grids.kernel import grid_kernel
 from sdemodels.grids.reports import GridPass
 from sdemodels.grids.volatility_reports import VolatilityPass
 from sdemodels.kernels.driver import Kernel
+from sdemodels.kernels.threads import interruptibly
 from sdemodels.likelihood.first_rows import with_first_rows
 from sdemodels.moments.equations import ode_steps
 from sdemodels.panels.kernel import needs_matrices, panel_for
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
+from sdemodels.specification.pulses import least_divisions
 from sdemodels.transitions.base import TransitionApprox
 
 if TYPE_CHECKING:
@@ -27,6 +31,9 @@ if TYPE_CHECKING:
 
 #: The Runge-Kutta steps for the moments of several states, where the strategy has no filter.
 DEFAULT_ODE_STEPS = 8
+#: Beyond this product of rows, cost and resolution, one evaluation may take a tenth of a second.
+LONG_EVALUATION = 500_000
+UNSETTLED = "which are far in a tail or nearly without noise. approx='qml' approximates them."
 
 
 def _logpdf(sde: SDE, approx: TransitionApprox) -> list[Expr]:
@@ -56,6 +63,16 @@ class Likelihood(NamedTuple):
         """Give the likelihood at the next resolution, if there is one."""
         higher = [r for r in self.approx.resolutions(self.spec) if r > self.resolution]
         return self._replace(resolution=higher[0]) if higher else None
+
+    def seeing_pulses(self, params: np.ndarray, timing: Timing) -> Likelihood:
+        """Give the coarsest version, from this one on, whose steps miss no pulse in time."""
+        if not self.resolution:
+            return self
+        return self._replace(resolution=max(self.resolution, self.divisions(params, timing)))
+
+    def divisions(self, params: np.ndarray, timing: Timing) -> int:
+        """Count the parts of a step that show every pulse in time."""
+        return least_divisions(self.spec, params, timing.steps, timing.exogenous)
 
     @property
     def cost(self) -> int:
@@ -91,7 +108,7 @@ class Likelihood(NamedTuple):
         """Give the log-likelihood, then its score, at several points for each path."""
         arguments = timing.arguments(points, self.resolution)
         kernel = self.kernel(timing, gradient=gradient)
-        return kernel.totals(arguments, paths, timing.inputs, timing.lag)
+        return self._attend(kernel.totals, arguments, paths, timing)
 
     def working_rows(
         self, point: np.ndarray, path: np.ndarray, timing: Timing, *, gradient: bool = True
@@ -99,7 +116,7 @@ class Likelihood(NamedTuple):
         """Give the log density, then its score, for each transition."""
         arguments = timing.arguments(point, self.resolution)
         kernel = self.kernel(timing, gradient=gradient)
-        return kernel.rows(arguments, path, timing.inputs, timing.lag)
+        return self._attend(kernel.rows, arguments, path, timing)
 
     def value(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> float:
         """Give the log-likelihood."""
@@ -132,34 +149,50 @@ class Likelihood(NamedTuple):
 
     def settled(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> Likelihood:
         """Find the coarsest version, from this one on, that refining no longer changes."""
+        likelihood, is_false = self.settle(params, path, timing)
+        if count := np.count_nonzero(is_false):
+            raise ValueError(
+                f"The {self.approx.name} density cannot be computed at these parameters for "
+                f"{count} of {timing.n} transitions, {UNSETTLED}"
+            )
+        return likelihood
+
+    def settle(
+        self, params: np.ndarray, path: np.ndarray, timing: Timing
+    ) -> tuple[Likelihood, np.ndarray]:
+        """Refine, and mark the rows whose numbers the finest resolution does not confirm."""
+        is_false = np.zeros(timing.n, dtype=bool)
         if not self.finer():
-            return self
+            return self, is_false
         if self.approx.is_on_grid:
-            return self._settled_in_total(params, path, timing)
-        current, rows = self, self.rows(params, path, timing)
+            return self._settled_in_total(params, path, timing), is_false
+        current = self.seeing_pulses(params, timing)
+        rows = current.rows(params, path, timing)
         while finer := current.finer():
             checked = current
             current, coarse, rows = finer, rows, finer.rows(params, path, timing)
             if np.allclose(rows, coarse, rtol=1e-7, atol=self.approx.tolerance / 1000):
-                return current
+                return current, is_false
         if self.approx.is_exact:
             (low, high), ends = self.spec.dynamics.supports[0], path[0, timing.lag :]
-            unsettled = ~np.isclose(rows, coarse, rtol=1e-3, atol=0.1)
-            if count := np.count_nonzero(unsettled & (low < ends) & (ends < high)):
+            unsettled = (
+                ~np.isclose(rows, coarse, rtol=1e-3, atol=0.1) & (low < ends) & (ends < high)
+            )
+            if count := np.count_nonzero(unsettled):
                 warn(
-                    f"The {self.approx.name} density is NaN or inaccurate for {count} of "
-                    f"{timing.n} transitions, which are far in a tail or nearly without noise. "
-                    "approx='qml' approximates them.",
+                    f"The {self.approx.name} density is NaN for {count} of {timing.n} "
+                    f"transitions, {UNSETTLED}",
                     EstimationWarning,
                 )
-                return checked  # Nothing confirms what only the finest resolution gives.
-        return current
+                # Nothing confirms what only the finest resolution gives.
+                return checked, unsettled & ~np.isnan(coarse)
+        return current, is_false
 
     def moments(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
         """Give the means and then the variances of one exactly observed state's transitions."""
         kernel = transition_kernel(_moments, self.spec, timing.regular, self.approx)
         point, moments = self._point(params), np.array(np.nan)
-        for resolution in ode_steps(self.spec):
+        for resolution in ode_steps(self.spec, self.divisions(params, timing)):
             arguments = timing.arguments(point, resolution)
             coarse, moments = moments, kernel.rows(arguments, path, timing.inputs, timing.lag)
             if (abs(moments - coarse) <= 1e-8 * abs(moments)).all():
@@ -188,6 +221,14 @@ class Likelihood(NamedTuple):
                 break
             current = finer
         return current
+
+    def _attend(
+        self, run: Callable, arguments: np.ndarray, data: np.ndarray, timing: Timing
+    ) -> np.ndarray:
+        """Run a kernel over the rows, in a way that Ctrl-C can stop if that is slow."""
+        if self.resolution * self.cost * timing.n < LONG_EVALUATION:
+            return run(arguments, data, timing.inputs, timing.lag)
+        return interruptibly(partial(run, arguments, data, timing.inputs, timing.lag))
 
     def _point(self, params: np.ndarray) -> np.ndarray:
         return self.spec.structure.coordinates.working(params)

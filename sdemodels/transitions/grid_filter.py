@@ -35,7 +35,6 @@ class GridFilter(TransitionApprox):
     is_exact = True
     is_on_grid = True
     may_be_multimodal = False
-    needs_close_start = True
     tolerance = 0.06
     cost = 256
 

@@ -1,175 +1,241 @@
-"""Starts for a linear Gaussian model with hidden states, which owe nothing to stand-ins for them.
+"""The search of a linear Gaussian model's likelihood over the speeds of its states.
 
-Its maxima differ in how fast each state moves. So the rates are spread over all the speeds that the
-clock can show, and each source of noise is given a size at which it matters. The study in
-``studies/random_models`` measures how often the numbers below suffice.
+Its maxima differ in how fast each state moves, and in which source of noise explains the data. So
+the starts spread the rates over all the speeds that the clock can show, and let each source lead in
+turn. Only the parameters' roles and the likelihood itself decide them, so they do not depend on how
+the states are written. ``studies/random_models`` measures how often the numbers here suffice.
 """
-
-import math
-from collections.abc import Callable
-from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from sdemodels.estimation.starts.profile import EulerProfile
-from sdemodels.sample import Timing
-from sdemodels.specification import ModelSpec
-from sdemodels.specification.parameters import Role
-from sdemodels.specification.text import parse
+from sdemodels.estimation.curvature import Surface
+from sdemodels.estimation.region import Region
+from sdemodels.estimation.starts.landscape import FINE, Landscape, Survey
+from sdemodels.estimation.starts.roles import Roles, varied
+from sdemodels.filters.first_row import unknown_count
 
-#: The points that are tried for each rate, and the most that are tried in all.
-POINTS_PER_RATE, MOST_POINTS = 24, 96
-#: The bands into which the speeds are divided, and the most points that are kept.
-BANDS, KEPT = 4, 10
-#: The peaks of a sweep over frequencies that are kept.
-PEAKS = 2
-#: A longer path is judged by this many of its first transitions.
+#: The starts for each rate and for each source of noise, and the most in all.
+STARTS_EACH, MOST_STARTS = 4, 24
+#: The starts that do without each source.
+STARTS_WITHOUT = 3
+#: Every start climbs so many steps. Then so many leaders climb so many more, in each heat.
+FIRST_STEPS, HEATS = 6, ((6, 8), (3, 12))
+#: At the end, the points that are this near the highest climb so many steps more.
+IN_REACH, LAST_STEPS = 0.5, 50
+#: A rate or a source is weak if its standard error is above this share of it.
+WEAK = 0.5
+#: The peaks of a sweep over frequencies that are climbed.
+PEAKS = 4
+#: On a longer path, the starts and the sweeps are judged by this many of its first transitions.
 JUDGED_ROWS = 1000
-#: A volatility's logarithm is lowered by the first to silence it, and by the rest to tune it.
-SILENCED, LOWERINGS = 25.0, (2.5, 5.0)
-_MAGNITUDES = np.logspace(-15, 15, 121)
-
-#: The log-likelihood and its score, from working points, paths and their timing.
-Totals = Callable[[np.ndarray, np.ndarray, Timing], np.ndarray]
-
-
-def may_cycle(spec: ModelSpec) -> bool:
-    """Say whether some states feed back on each other, without which none can oscillate."""
-    drifts = zip(spec.states, spec.dynamics.drift.texts, strict=True)
-    try:
-        TopologicalSorter({x: parse(text).names - {x} for x, text in drifts}).prepare()
-    except CycleError:
-        return True
-    return False
+#: A speed that is beyond those which the clock can show by this factor is as good as its limit.
+BEYOND = 1e3
+#: Rates may go this much slower still, unless that would make two unknown directions alike.
+FURTHER = 1e3
+#: The factor that silences a source, and the information on its logarithm at which it matters.
+SILENCED, AUDIBLE = 1e-30, 4.0
 
 
 class SpeedSearch:
-    """A search of the filter's own likelihood over the speeds of the states, for one path."""
+    """The search for one path. ``guess`` gives the parameters that it has no better way to start.
 
-    def __init__(
-        self, profile: EulerProfile, totals: Totals, path: np.ndarray, timing: Timing
-    ) -> None:
+    Attributes
+    ----------
+    landscape
+        The likelihood of the whole path, with each rate kept to the speeds that differ visibly.
+    """
+
+    def __init__(self, surface: Surface, region: Region, guess: np.ndarray) -> None:
+        likelihood, path, timing = surface
+        self._guess, self._roles = guess, Roles(likelihood.spec, region, timing, guess)
+        roles, bounds = self._roles, likelihood.spec.parameters.public_bounds
+        (lowest, highest), units = np.array(bounds, dtype=float).T, np.full(len(guess), np.nan)
+        # Two unknown directions look alike where their rates meet, and the filter loses its digits.
+        is_fragile = unknown_count(likelihood.spec) > 1
+        least = roles.slowest / BEYOND / (1 if is_fragile else FURTHER)
+        for j, rate in roles.rates.items():
+            if bounds[j].is_line:
+                units[j] = rate.giving([roles.slowest]).item()
+            else:
+                ends = rate.giving([least, roles.fastest * BEYOND])
+                lowest[j], highest[j] = np.sort(ends)
+        self.landscape = Landscape(
+            surface, region, roles.sources, lowest, highest, units, is_fragile
+        )
+
         if timing.n > JUDGED_ROWS and not timing.firsts:
             path = np.ascontiguousarray(path[:, : JUDGED_ROWS + 1])
             timing = timing.part(slice(JUDGED_ROWS), JUDGED_ROWS, 1)
-        self.spec, self.region, self.timing = profile.spec, profile.region, timing
-        self._totals = lambda points: totals(points[None], path[None], timing)[0]
-        self._entries = np.count_nonzero(~np.isnan(path[:, timing.lag :]))
-        self._volatilities = [j for j in self.region.estimated if profile.is_logged(j)]
-        noises = self.spec.parameters.with_role(Role.NOISE)
-        self._noises = [j for j in noises if j in self.region.estimated]
-        self._slowest, self._fastest = 1 / timing.each_step.sum(), math.pi / np.mean(timing.steps)
-
-    def candidates(self, start: np.ndarray, best: np.ndarray) -> np.ndarray:
-        """Give working points to climb from, given a first ``start`` and the ``best`` so far."""
-        from scipy.stats import qmc
-
-        start, best = self.spec.structure.coordinates.natural(np.array([start, best]))
-        # Even a fit that has lost a state has measured the errors better than a stand-in does.
-        start[self._noises] = np.fmax(start[self._noises], best[self._noises])
-        rates = self._rates(start)
-        count = min(POINTS_PER_RATE * max(len(rates), 1), MOST_POINTS)
-        shares = qmc.Halton(len(start), seed=0).random(count).T
-        spread, tuned = np.tile(start, (count, 1)), []
-        for share, (j, (values, roots)) in zip(shares, rates.items(), strict=False):
-            speeds = self._slowest * (self._fastest / self._slowest) ** share
-            spread[:, j] = _giving(speeds, values, roots)
-            if (abs(roots.imag) > np.maximum(abs(roots.real), self._slowest)).any():
-                # A cycle's peak may be as narrow as one turn in the whole sample.
-                turns = np.linspace(self._slowest, self._fastest, min(self.timing.n, JUDGED_ROWS))
-                sweep = _varied(best, j, _giving(turns, values, roots))
-                tuned.append(self._likeliest(self._working(sweep), PEAKS))
-        points = np.vstack(
-            [self._share_the_noise(np.vstack([self._working(spread), *tuned])), *tuned]
-        )
-        heights = self._heights(points)
-
-        # The likeliest points may all lead to one maximum, so each band of each rate gives one.
-        bands = [(BANDS * share).astype(int) for share in shares[: max(len(rates), 1)]]
-        groups = [np.flatnonzero(of == band) for of in bands for band in range(BANDS)]
-        groups += [np.arange(count, len(points))] if tuned else []
-        chosen = np.unique([group[heights[group].argmax()] for group in groups])
-        likeliest = self._likeliest(points[chosen], KEPT)
-        return np.pad(likeliest, ((0, KEPT - len(likeliest)), (0, 0)), constant_values=np.nan)
-
-    def _rates(self, params: np.ndarray) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-        """Find the parameters that set a speed, each with values and the eigenvalue that they give.
-
-        A parameter may be a rate, or its root or its inverse, so its effect is measured.
-        """
-        grids, calm = {}, params.copy()
-        for j in {*self.region.estimated} & {*self.spec.structure.in_drift}:
-            grid = _grid(*self.spec.parameters.public_bounds[j])
-            sizes = abs(self._slopes(_varied(params, j, grid))).sum(axis=(1, 2))
-            if sizes.max() > (1 + 1e-6) * sizes.min():
-                grids[j] = grid if sizes[0] < sizes[-1] else grid[::-1]
-                calm[j] = grids[j][0]
-        rates = {}
-        for j, grid in sorted(grids.items()):
-            roots = np.linalg.eigvals(self._slopes(_varied(calm, j, grid))) + 1e-300
-            roots = roots[np.arange(len(grid)), abs(roots).argmax(axis=1)]
-            if abs(roots).min() < self._fastest and self._slowest < abs(roots).max():
-                # At the extremes, rounding gives eigenvalues that are out of order.
-                is_rising = abs(roots) >= np.maximum.accumulate(abs(roots))
-                rates[j] = grid[is_rising], roots[is_rising]
-        return rates
+        self._sketch = self.landscape._replace(surface=Surface(likelihood, path, timing))
 
     @np.errstate(all="ignore")
-    def _slopes(self, params: np.ndarray) -> np.ndarray:
-        """Give the matrix of the drift's slopes for each row of parameters, by complex steps."""
-        spec, shape = self.spec, (len(params), len(self.spec.states))
-        means = map(np.mean, self.timing.exogenous)
-        values = dict(zip(spec.dynamics.exogenous, means, strict=True))
-        values |= dict(zip(spec.states, 1j * np.eye(len(spec.states)), strict=True))
-        texts = spec.dynamics.drift.texts
-        rows = [np.imag(spec.structure.evaluate(a, params.T[..., None], values)) for a in texts]
-        slopes = np.stack([np.broadcast_to(row, shape) for row in rows], axis=1)
-        return np.nan_to_num(slopes, nan=1e100, posinf=1e100, neginf=-1e100)
+    def summits(self, known: np.ndarray) -> Survey:
+        """Find the highest distinct maxima, the best first. ``known`` parameters compete too."""
+        known = np.clip(known, self.landscape.lowest, self.landscape.highest)
+        found = self._race(self._starts(), known)
+        for further_starts in (self._revived, self._reduced, self._tuned):
+            if len(starts := further_starts(found.take(slice(1)))):
+                found = self._race(starts, found.params)
+        found = found.take(found.heights >= found.heights[0] - IN_REACH)
+        return self.landscape.ascend(found, LAST_STEPS, FINE).leaders(len(found.heights))
 
-    def _share_the_noise(self, points: np.ndarray) -> np.ndarray:
-        """Let each source explain an equal share of the data, or less where that is likelier."""
-        shared, sources = points.copy(), len(self._volatilities) + len(self._noises)
-        for j in self._volatilities:
-            alone = points.copy()
-            alone[:, self._volatilities] = points[0, self._volatilities]
-            alone[:, [k for k in self._volatilities if k != j]] -= SILENCED
-            alone[:, self._noises] = 0
-            # With one source, the score of its logarithm is the sum of squares less their number.
-            # It is applied twice, since rounding may cut the first step short.
-            for _ in range(2):
-                ratios = np.nan_to_num(1 + self._totals(alone)[:, 1 + j] / self._entries, nan=1.0)
-                alone[:, j] += np.log(np.maximum(ratios, 1e-12)) / 2
-            shared[:, j] = alone[:, j] - math.log(sources) / 2
+    def out_of_sight(self, params: np.ndarray) -> np.ndarray:
+        """Mark the rates whose speeds are too slow or too fast for the clock to show."""
+        is_low, is_high = self._outside(params, self._roles.slowest / 10, self._roles.fastest)
+        return is_low | is_high
 
-        versions = [shared]
-        for j in self._volatilities if sources > 1 else ():
-            versions += [shared - by * np.eye(points.shape[1])[j] for by in LOWERINGS]
-        likeliest = np.argmax([self._heights(version) for version in versions], axis=0)
-        return np.array(versions)[likeliest, np.arange(len(points))]
+    def at_low_ends(self, params: np.ndarray) -> np.ndarray:
+        """Mark the rates that are as good as on their lower bounds."""
+        slow, fast = self._roles.slowest / BEYOND, self._roles.fastest * BEYOND
+        return self._outside(params, slow * 1.001, fast / 1.001)[0]
 
-    def _working(self, params: np.ndarray) -> np.ndarray:
-        return self.region.hold(self.spec.structure.coordinates.working(params))
+    def _outside(
+        self, params: np.ndarray, slow: float, fast: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the bounded rates that are below, and above, the values that give these speeds."""
+        low, high = np.full((2, len(params)), np.nan)
+        for j, rate in self._roles.rates.items():
+            if np.isnan(self.landscape.units[j]):
+                low[j], high[j] = np.sort(rate.giving([slow, fast]))
+        return params < low, params > high
 
-    def _heights(self, points: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(self._totals(points)[:, 0], nan=-np.inf)
+    def _race(self, starts: np.ndarray, rivals: np.ndarray) -> Survey:
+        """Climb from all the starts, and then ever further from ever fewer, beside the rivals."""
+        (entrants, steps), (finalists, last_steps) = HEATS
+        found = self._sketch.ascend(self._sketch.survey(starts), FIRST_STEPS).leaders(entrants)
+        found = self.landscape.survey(np.vstack([rivals, found.params]))
+        found = self.landscape.ascend(found, steps).leaders(finalists)
+        return self.landscape.ascend(found, last_steps).leaders(finalists)
 
-    def _likeliest(self, points: np.ndarray, count: int) -> np.ndarray:
-        return points[np.argsort(-self._heights(points), kind="stable")[:count]]
+    def _starts(self) -> np.ndarray:
+        """Spread the rates, and let as many sources as there are columns explain the data alone."""
+        roles, columns = self._roles, len(self._sketch.surface.path)
+        count = min(STARTS_EACH * max(len(roles.rates) + len(roles.sources), 1), MOST_STARTS)
+        params = self._spread(self._guess, list(roles.rates), count)
+        if roles.sources:
+            params[:, roles.loadings] = 0.0
+        ranks = np.random.default_rng(0).random((len(params), len(roles.sources))).argsort(axis=1)
+        params[:, roles.sources] *= np.where(ranks < columns, 1.0, SILENCED ** (1 / roles.degrees))
+        return self._audible(self._scaled(self._levelled(params)))
+
+    def _reduced(self, best: Survey) -> np.ndarray:
+        """Do without each source in turn, and climb, before it is given the chance to return."""
+        roles, (params,) = self._roles, best.params
+        if len(roles.sources) < 2:
+            return np.empty((0, len(params)))
+        sources = np.repeat(roles.sources, STARTS_WITHOUT)
+        starts = self._spread(params, self._weak(best, list(roles.rates)), len(sources))
+        starts[::STARTS_WITHOUT] = params
+        factors = np.repeat(SILENCED ** (1 / roles.degrees), STARTS_WITHOUT)
+        is_silenced = np.arange(len(params)) == sources[:, None]
+        starts = self._audible(self._sketch.survey(starts)) * np.where(
+            is_silenced, factors[:, None], 1.0
+        )
+        found = self._scaled(self._sketch.survey(np.unique(starts, axis=0)))
+        return self._audible(self._sketch.ascend(found, FIRST_STEPS))
+
+    def _revived(self, best: Survey) -> np.ndarray:
+        """Keep what the best point shows clearly, and start its weak rates and sources afresh."""
+        roles, (params,) = self._roles, best.params
+        rates, sources = self._weak(best, list(roles.rates)), self._weak(best, roles.sources)
+        if not rates:
+            return np.empty((0, len(params)))
+        starts = self._spread(params, rates, min(STARTS_EACH * len(rates + sources), MOST_STARTS))
+        starts[:, sources] *= SILENCED ** (1 / roles.degrees[np.isin(roles.sources, sources)])
+        return self._audible(self._scaled(self._sketch.survey(starts)))
+
+    def _weak(self, best: Survey, among: list[int]) -> list[int]:
+        errors = best.relative_errors(is_held=np.zeros(len(self._guess), dtype=bool))
+        return [j for j in among if not errors[j] < WEAK]
+
+    def _tuned(self, best: Survey) -> np.ndarray:
+        """Sweep each frequency, since a cycle's peak may be as narrow as one turn in the sample."""
+        roles, sketch, tuned = self._roles, self._sketch, []
+        turns = np.linspace(roles.slowest, roles.fastest, min(sketch.surface.timing.n, JUDGED_ROWS))
+        for j in roles.frequencies:
+            params, source = self._without_cycle(best.params[0], j)
+            sweep = sketch._replace(is_fragile=False).survey(
+                varied(params, j, roles.rates[j].giving(turns))
+            )
+            merits = sweep.heights
+            if source is not None:  # A silenced cycle is judged by the score test for its return.
+                merits = sweep.scores[:, source] / np.sqrt(sweep.opg[:, source, source])
+            tuned += list(self._audible(sweep.take(_peaks(merits))))
+        return np.array(tuned)
+
+    def _without_cycle(self, best: np.ndarray, j: int) -> tuple[np.ndarray, int | None]:
+        """Silence any source without which frequency j has no effect, and undamp its cycle."""
+        roles, sketch = self._roles, self._sketch
+        for source, degree in zip(roles.sources, roles.degrees, strict=True):
+            quiet = sketch.survey(varied(best, source, [best[source] * SILENCED ** (1 / degree)]))
+            (is_idle,), (params,) = sketch.idle(quiet), quiet.params
+            if is_idle[j] and np.isfinite(quiet.heights[0]):
+                for k, rate in roles.rates.items():
+                    params[k] = rate.giving([roles.slowest]).item() if is_idle[k] else params[k]
+                return sketch.ascend(sketch.survey(params[None]), FIRST_STEPS).params[0], source
+        return best, None
+
+    def _spread(self, params: np.ndarray, rates: list[int], count: int) -> np.ndarray:
+        """Give copies of the parameters, with these rates spread evenly over their logarithms."""
+        from scipy.stats import qmc
+
+        roles = self._roles
+        spread, shares = np.tile(params, (count, 1)), qmc.Halton(len(params), seed=0).random(count)
+        for j, share in zip(rates, shares.T, strict=False):
+            speeds = roles.slowest * (roles.fastest / roles.slowest) ** share
+            spread[:, j] = roles.rates[j].giving(speeds)
+        return spread
+
+    def _levelled(self, params: np.ndarray) -> Survey:
+        """Solve for the parameters that move only the mean. The likelihood is quadratic in them."""
+        found, levels = self._sketch.survey(params), self._roles.levels
+        if not levels:
+            return found
+        probes = abs(params) + np.nan_to_num(found.opg.diagonal(0, 1, 2) ** -0.5, posinf=1.0)
+        moved = [self._sketch.survey(params + probes * np.eye(params.shape[1])[j]) for j in levels]
+        falls = np.stack([(found.scores - other.scores) * probes for other in moved], axis=-1)
+        inverse = np.linalg.pinv(np.nan_to_num(falls[:, levels], posinf=0.0, neginf=0.0))
+        solved = params.copy()
+        solved[:, levels] += probes[:, levels] * np.vecdot(
+            inverse, (found.scores * probes)[:, None, levels]
+        )
+        is_inside = (self._sketch.lowest < solved) & (solved < self._sketch.highest)
+        return self._sketch.survey(np.where(is_inside, solved, params))
+
+    def _scaled(self, found: Survey) -> Survey:
+        """Scale each source that explains a column, until its errors have a variance near 1."""
+        sources, degrees, (_, path, timing) = (
+            self._roles.sources,
+            self._roles.degrees,
+            self._sketch.surface,
+        )
+        entries = np.count_nonzero(~np.isnan(path[:, timing.lag :])) / len(path)
+        has_risen = np.zeros((len(found.heights), len(sources)), dtype=bool)
+        for _ in range(12):
+            # The score of its logarithm is then the errors' sum of squares less their number.
+            variances = 1 + (found.scores * found.params)[:, sources] / degrees / entries
+            # That hides how far below 1 a small variance is, so the source falls too far at first.
+            is_large = (variances < 0.2) & ~has_risen
+            factors = np.select([variances > 2, is_large], [np.sqrt(variances), 1e-4], 1.0)
+            if not len(rows := np.flatnonzero((factors != 1).any(axis=1))):
+                break
+            has_risen |= factors > 1
+            params = found.params[rows]
+            params[:, sources] *= factors[rows] ** (1 / degrees)
+            found.put(rows, self._sketch.survey(params))
+        return found
+
+    def _audible(self, found: Survey) -> np.ndarray:
+        """Raise the quiet sources until they matter. Information grows as their fourth power."""
+        params, sources = found.params.copy(), self._roles.sources
+        information = (found.opg.diagonal(0, 1, 2) * params**2)[:, sources]
+        factors = (AUDIBLE / information) ** (1 / 4 / self._roles.degrees)
+        params[:, sources] *= np.where(np.isfinite(factors) & (factors > 1), factors, 1.0)
+        return params
 
 
-def _grid(low: float, high: float) -> np.ndarray:
-    """Give values of every magnitude within the bounds."""
-    if math.isfinite(high - low):
-        return low + (high - low) * _MAGNITUDES / (1 + _MAGNITUDES)
-    return high - _MAGNITUDES if math.isfinite(high) else max(low, 0) + _MAGNITUDES
-
-
-def _giving(speeds: np.ndarray, values: np.ndarray, roots: np.ndarray) -> np.ndarray:
-    """Interpolate the values of a parameter that give eigenvalues of these sizes."""
-    return np.interp(speeds, abs(roots), values)
-
-
-def _varied(params: np.ndarray, j: int, values: np.ndarray) -> np.ndarray:
-    varied = np.tile(params, (len(values), 1))
-    varied[:, j] = values
-    return varied
+def _peaks(heights: np.ndarray) -> np.ndarray:
+    """Give the positions of the highest local maxima."""
+    padded = np.pad(np.nan_to_num(heights, nan=-np.inf), 1, constant_values=-np.inf)
+    peaks = np.flatnonzero((heights > padded[:-2]) & (heights >= padded[2:]))
+    return peaks[np.argsort(-heights[peaks], kind="stable")[:PEAKS]]

@@ -6,17 +6,23 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from sdemodels.kernels.driver import BLOCK, Kernel
+from sdemodels.kernels.threads import interruptibly, stop_flag
 from sdemodels.sample import Timing
 from sdemodels.simulation.stepping import fixed_steps
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.features import Feature
+from sdemodels.specification.pulses import least_divisions
 
 #: The fewest substeps in each step when the coefficients depend on time, for the schemes that
 #: choose their own. The tests of equations in t check it.
 TIMED_SUBSTEPS = 16
+#: The substeps for each part of a step that a pulse in time needs to be seen.
+PULSE_SUBSTEPS = 16
 #: A chosen substep times the rate at which the coefficients change. Errors go as its square. The
 #: tests of paths against exact laws check it.
 STRAIN = 0.02
+#: Beyond so many steps, a draw may be long enough to need a thread of its own for Ctrl-C.
+LONG_DRAW = 10_000
 
 
 class Draw(NamedTuple):
@@ -59,6 +65,11 @@ class Scheme:
         """Count the substeps in each step, at least, where the user has asked for no number."""
         return 1
 
+    def chosen_substeps(self, draw: Draw) -> int:
+        """Count the substeps that are enough for any pulse in time, and at least the least."""
+        parts = least_divisions(draw.spec, draw.params, draw.timing.steps, draw.timing.exogenous)
+        return max(self.least_substeps(draw.spec), PULSE_SUBSTEPS * parts if parts > 1 else 1)
+
     def fill(self, draw: Draw) -> None:
         """Fill the paths from their first row."""
         raise NotImplementedError
@@ -71,19 +82,27 @@ class Scheme:
         arguments = timing.arguments(spec.structure.coordinates.working(draw.params))
         exogenous = timing.inputs[(not timing.regular) :][: len(timing.exogenous)]
         width = BLOCK * (len(spec.states) + self.sources(spec) + len(exogenous) + 2)
-        driver(
-            kernel.address,
-            arguments,
-            kernel.buffer(),
-            np.empty((4, width)),
-            timing.each_step,
-            exogenous,
-            int(spec.dynamics.depends_on_time),
-            substeps,
-            draw.rng,
-            draw.paths,
-            *more,
-        )
+
+        def work() -> None:
+            driver(
+                kernel.address,
+                arguments,
+                kernel.buffer(),
+                np.empty((4, width)),
+                timing.each_step,
+                exogenous,
+                int(spec.dynamics.depends_on_time),
+                substeps,
+                draw.rng,
+                draw.paths,
+                stop_flag(),
+                *more,
+            )
+
+        if draw.paths.size * substeps > LONG_DRAW:
+            interruptibly(work)
+        else:
+            work()
 
     def _run_fixed_steps(self, kernel: Kernel, draw: Draw, substeps: int) -> None:
         shocks = np.empty((0, self.sources(draw.spec), 0)) if draw.shocks is None else draw.shocks

@@ -46,3 +46,12 @@ def start_for_grid(climber: Climber, starts: Starts, paths: np.ndarray, timing: 
 def _heights(climber: Climber, points: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
     totals = climber.likelihood.totals(points[None], path[None], timing, gradient=False)
     return np.nan_to_num(totals[0, :, 0], nan=-np.inf, neginf=-np.inf)
+
+def search_grid(climber, starts, paths, timing, start):
+    from sdemodels.estimation.verification import refine
+    from sdemodels.estimation.restarts import NO_RESTARTS
+    climber = climber._replace(settings=climber.settings._replace(tolerance=1e-6))
+    starts = start_for_grid(climber, starts, paths, timing)
+    optima = climber.climb(starts, NO_RESTARTS, paths, timing)
+    refine(climber, optima, paths, timing)
+    return optima
