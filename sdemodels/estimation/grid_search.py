@@ -1,57 +1,152 @@
-"""The one start from which the grid climbs, since each of its passes is dear."""
+"""The search for a maximum on the grid, whose passes are too dear for the usual restarts.
+
+A fit climbs from its likeliest start. Only if that leaves a doubt does it try others. The grid is
+then refined at the estimate until a finer one changes nothing.
+"""
 
 import numpy as np
 
-from sdemodels.estimation.restarts import Climber, RestartPolicy
+from sdemodels.estimation.doubts import is_doubtful
+from sdemodels.estimation.nonlinear_search import at_paces
+from sdemodels.estimation.polish import polish
+from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.measured import scattered
 from sdemodels.estimation.starts.profile import Starts
+from sdemodels.estimation.verification import record_error
 from sdemodels.grids.form import form_of
-from sdemodels.likelihood.likelihood import Likelihood
-from sdemodels.optimiser.records import Settings
+from sdemodels.optimiser.records import Optima, Status
 from sdemodels.sample import Timing
-from sdemodels.transitions.quadrature_filter import QuadratureFilter
+from sdemodels.specification.parameters import Role
 
-#: The points that are tried where the approximate filters give no start.
-SCATTERED = 32
-#: The quadrature filter's estimate is itself a fraction of a standard error away.
-ROUGH = Settings(maxiter=50, tolerance=0.02)
-
-
-def start_for_grid(climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing) -> Starts:
-    """Begin at the likeliest start, or where the quadrature filter is quick, at its estimate.
-
-    Scattered points are tried too if the grid resolves none of those, or if the columns show the
-    state only by their spread, which the Gaussian filter behind the starts does not see.
-    """
-    spec, profile, points = climber.likelihood.spec, climber.profile, starts.points
-    form = form_of(spec)
-    if form.link and spec.structure.is_affine:
-        rough = QuadratureFilter(7)
-        explorer = Climber(Likelihood.coarsest(spec, rough), profile, ROUGH)
-        found = explorer.search(RestartPolicy.of(profile, rough), starts, paths, timing)
-        return starts._replace(points=found.points[:, None].copy())
-
-    is_unseen, best = not form.link and all(sight.slope == "0" for sight in form.sights), []
-    for tried, path in zip(points, paths, strict=True):
-        tried = tried[np.isfinite(tried).all(axis=1)]
-        heights = _heights(climber, tried, path, timing)
-        if is_unseen or not np.isfinite(heights).any():
-            more = scattered(profile, path, timing, SCATTERED)
-            tried = np.vstack([tried, more])
-            heights = np.append(heights, _heights(climber, more, path, timing))
-        best.append(tried[heights.argmax()])
-    return starts._replace(points=np.array(best)[:, None])
+#: Newton's squared step, in standard errors, at which a climb ends. That step is still taken.
+NEAR_ENOUGH = 1e-4
+#: The jumps in the log-likelihood where the grid gains a node or leaves out a move.
+ROUGHNESS = 1e-6
+#: The points that are scattered where the usual starts may mislead, and the further climbs.
+SCATTERED, FURTHER_CLIMBS = 24, 2
+#: After refining, the curvature that is known serves for a step of so many standard errors.
+NEARBY = 0.3
 
 
-def _heights(climber: Climber, points: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
-    totals = climber.likelihood.totals(points[None], path[None], timing, gradient=False)
-    return np.nan_to_num(totals[0, :, 0], nan=-np.inf, neginf=-np.inf)
-
-def search_grid(climber, starts, paths, timing, start):
-    from sdemodels.estimation.verification import refine
-    from sdemodels.estimation.restarts import NO_RESTARTS
-    climber = climber._replace(settings=climber.settings._replace(tolerance=1e-6))
-    starts = start_for_grid(climber, starts, paths, timing)
-    optima = climber.climb(starts, NO_RESTARTS, paths, timing)
-    refine(climber, optima, paths, timing)
+def search_grid(
+    climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing, start: np.ndarray | None
+) -> Optima:
+    """Fit each path from its automatic starts, or from the parameters ``start`` if likelier."""
+    tolerance = max(climber.settings.tolerance, NEAR_ENOUGH)
+    settings = climber.settings._replace(tolerance=tolerance, roughness=ROUGHNESS)
+    climber = climber._replace(settings=settings)
+    optima = Optima.empty(len(paths), *climber.profile.region.sizes)
+    for rows in np.arange(len(paths))[:, None]:
+        search = _Search(climber, starts.take(rows), paths[rows], timing)
+        optima.put(rows, search.refined(search.highest(start)))
     return optima
+
+
+class _Search:
+    """The search on one path."""
+
+    def __init__(self, climber: Climber, starts: Starts, path: np.ndarray, timing: Timing) -> None:
+        self.climber, self.starts, self.path, self.timing = climber, starts, path, timing
+        self.profile, self.spec = climber.profile, climber.profile.spec
+
+    def highest(self, start: np.ndarray | None) -> Optima:
+        """Find the highest maximum on the coarsest grid.
+
+        A given start is that of a refit, which is near its maximum unless the climb fails.
+        """
+        points, may_move = self.starts.points[0], self.climber.settings.maxiter > 0
+        if start is not None:
+            given = self.profile.region.hold(self.spec.structure.coordinates.working(start))
+            points = np.vstack([given, points]) if may_move else given[None]
+        elif self._shows_only_a_spread():
+            points = np.vstack([points, self._scattered()])
+        points = points[np.isfinite(points).all(axis=1)]
+        if len(points) > 1:
+            points = self._ranked(points)
+        best = self._climb(points[:1])
+        is_settled = best.converged[0] if start is not None else not self._is_doubtful(best)
+        if may_move and self.profile.region.estimated and not is_settled:
+            others = [points[1:], self._scattered()]
+            if self.spec.hidden:
+                others.append(at_paces(self.profile, self.starts.points[0, 0])[1:])
+            others = [self._ranked(np.vstack(others))[:FURTHER_CLIMBS], self._without_noise(best)]
+            best = self._climb(np.vstack(others), best)
+        polish(self.climber, best, self.path, self.timing)
+        return best
+
+    def refined(self, best: Optima) -> Optima:
+        """Move to finer grids until the next changes nothing, and record that last difference."""
+        has_climbed_again = False
+        while np.isfinite(best.llf[0]) and (finer := self.climber.likelihood.finer()):
+            better = self.climber._replace(likelihood=finer)
+            totals = better.totals(best.points[:, None], self.path, self.timing)[:, 0]
+            if not np.isfinite(totals).all():
+                if best.outcomes["llf_error"][0] == 0:  # Nothing confirms the coarsest grid.
+                    best.outcomes["status"], best.outcomes["llf_error"] = Status.STALLED, np.nan
+                break
+            record_error(best, totals - best.totals)
+            outcome, tolerance = best.outcome(0), finer.approx.tolerance
+            is_shifted = best.converged[0] and 2 * outcome.estimate_error > tolerance
+            if abs(outcome.llf_error) < tolerance and not is_shifted:
+                break
+            self.climber, best.totals[:] = better, totals
+            best.outcomes["resolution"] = finer.resolution
+            if self.climber.settings.maxiter and not self._step(best):
+                if has_climbed_again and not best.converged[0]:
+                    break
+                best, has_climbed_again = self._climb(best.points), True
+                for field in ("llf_error", "estimate_error"):
+                    best.outcomes[field] = getattr(outcome, field)
+        return best
+
+    def _step(self, best: Optima) -> bool:
+        """Take Newton's step by a coarser grid's curvature, in place. Say whether that will do."""
+        if not best.converged[0] or best.multipliers.any():
+            return False
+        step, (normals, floors) = (
+            best.basis[0] @ best.totals[0, 1:],
+            self.profile.region.constraints,
+        )
+        if step @ step < NEAR_ENOUGH:
+            return True
+        point = best.points[0] + step @ best.basis[0]
+        if step @ step > NEARBY**2 or (normals @ point < floors).any():
+            return False
+        best.points[0] = point
+        best.totals[0] = self.climber.totals(point[None, None], self.path, self.timing)[0, 0]
+        step = best.basis[0] @ best.totals[0, 1:]
+        return bool(step @ step < NEAR_ENOUGH)
+
+    def _climb(self, points: np.ndarray, to_beat: Optima | None = None) -> Optima:
+        starts = self.starts._replace(points=np.ascontiguousarray(points[None]))
+        climber = self.climber if to_beat is None else self.climber.brief()
+        best = climber.climb(starts, NO_RESTARTS, self.path, self.timing, to_beat)
+        is_cut_short = to_beat is not None and best.ended_as(Status.ITERATION_LIMIT)[0]
+        if is_cut_short and climber.settings.maxiter < self.climber.settings.maxiter:
+            return self._climb(best.points)
+        return best
+
+    def _ranked(self, points: np.ndarray) -> np.ndarray:
+        """Give the points that have a likelihood, the highest first."""
+        likelihood = self.climber.likelihood
+        heights = likelihood.totals(points[None], self.path, self.timing, gradient=False)[0, :, 0]
+        return points[np.argsort(-heights)[: np.count_nonzero(np.isfinite(heights))]]
+
+    def _scattered(self) -> np.ndarray:
+        return scattered(self.profile, self.path[0], self.timing, SCATTERED)
+
+    def _without_noise(self, best: Optima) -> np.ndarray:
+        """Give a start for each measurement error at zero, which often marks its own maximum."""
+        noises = self.spec.parameters.with_role(Role.NOISE)
+        noises = [j for j in noises if j in self.profile.region.estimated]
+        points = np.repeat(self.starts.points[0, :1], len(noises), axis=0)
+        points[np.arange(len(noises)), noises] = 0.0
+        return points[: 0 if best.multipliers.any() else None]
+
+    def _is_doubtful(self, best: Optima) -> bool:
+        return bool(is_doubtful(self.profile, best)[0])
+
+    def _shows_only_a_spread(self) -> bool:
+        """Say whether no column's mean shows the state, as the usual starts need one to."""
+        form = form_of(self.spec)
+        return not form.link and all(sight.slope == "0" for sight in form.sights)

@@ -37,7 +37,7 @@ def search_paces(climber: Climber, optima: Optima, paths: np.ndarray, timing: Ti
             Surface(climber.likelihood, path[0], timing),
         )
         landscape = Landscape(surface, profile.region, [], lowest, highest, np.nan * lowest)
-        found = landscape.survey(coordinates.natural(_at_paces(profile, starts.points[0, 0])))
+        found = landscape.survey(coordinates.natural(at_paces(profile, starts.points[0, 0])))
         found = landscape.ascend(landscape.ascend(found, FIRST_STEPS).leaders(1), LAST_STEPS)
         starts = starts._replace(
             points=profile.region.hold(coordinates.working(found.params))[None]
@@ -51,7 +51,7 @@ def search_paces(climber: Climber, optima: Optima, paths: np.ndarray, timing: Ti
             optima.put(rows, best)
 
 
-def _at_paces(profile: EulerProfile, point: np.ndarray) -> np.ndarray:
+def at_paces(profile: EulerProfile, point: np.ndarray) -> np.ndarray:
     """Give a working point for each pace. Only the hidden states' own parameters change."""
     spec, points = profile.spec, np.tile(point, (len(PACES), 1))
     drift, diffusion = spec.dynamics.drift.texts, spec.dynamics.diffusion.rows

@@ -121,7 +121,8 @@ class FitPlan:
     routes: tuple[Route, ...]
 
     def __reduce__(self) -> tuple:
-        return plan_for, (self.spec, self.candidates, self.fixed, *self.settings)
+        maxiter, tolerance, _ = self.settings
+        return plan_for, (self.spec, self.candidates, self.fixed, maxiter, tolerance)
 
     @property
     def cost(self) -> int:
@@ -131,7 +132,7 @@ class FitPlan:
 
     def changed(self, *, fixed: Fixed | None = None, **settings: float) -> FitPlan:
         """Give the plan with other fixed parameters, or other ``Settings``."""
-        maxiter, tolerance = (self.settings._asdict() | settings).values()
+        maxiter, tolerance, _ = (self.settings._asdict() | settings).values()
         fixed = self.fixed if fixed is None else fixed
         return plan_for(self.spec, self.candidates, fixed, maxiter, tolerance)
 

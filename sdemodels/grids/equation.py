@@ -83,12 +83,10 @@ class Equation:
         return drift / diffusion - bend / 2, slope
 
     def dimension(self, exogenous: Variables) -> np.ndarray | None:
-        """Give the dimension of the Bessel process that a square-root state resembles."""
-        motion = self.form.motion
-        if motion.exponent != "1/2":
+        """Give the dimension of the Bessel process that the state resembles, if it does."""
+        if not (text := self.form.motion.dimension):
             return None
-        inflow = self(motion.drift, {**exogenous, self.name: self.support.low})
-        dimension = 4 * inflow / self(motion.scale, exogenous) ** 2
+        dimension = self(text, exogenous)
         if not dimension[0, 0].real > 0:
             raise Unresolved
         return dimension

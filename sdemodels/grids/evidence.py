@@ -11,12 +11,19 @@ from sdemodels.grids.lattice import Lattice
 from sdemodels.grids.moves import Step
 from sdemodels.grids.schedule import Schedule
 
+#: The most lines that a table may have.
+MOST_LINES = 8192
+
 
 class Table(NamedTuple):
-    """One kind of step as ``loops`` reads it: (lines, lanes, ..., nodes), and each line's shift."""
+    """One kind of step as ``loops`` reads it: (lines, lanes, ..., nodes), and each line's shift.
+
+    The shifts do not fall. Beside a hidden volatility, the ``sketch`` shows which entries matter.
+    """
 
     entries: np.ndarray
     shifts: np.ndarray
+    sketch: np.ndarray = np.empty(0)
 
 
 class Evidence:

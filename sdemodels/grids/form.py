@@ -25,12 +25,17 @@ class Unsuitable(ValueError):
 
 
 class Motion(NamedTuple):
-    """The uncertain state's own equation. Its diffusion is scale (state - boundary)^exponent."""
+    """The uncertain state's own equation. Its diffusion is scale (state - boundary)^exponent.
+
+    Where its coordinate of unit diffusion ends, it may resemble a Bessel process of some
+    ``dimension``: a square-root state does at its boundary, and a 3/2 state at infinity.
+    """
 
     drift: str
     drift_slope: str
     scale: str
     exponent: str
+    dimension: str
 
 
 class Link(NamedTuple):
@@ -152,7 +157,13 @@ def _motion(sde: SDE, state: int) -> Motion:
             f"needs a diffusion of {x} that is constant on the whole line, or a power of at least "
             "1/2 of its distance above a boundary"
         )
-    return Motion(*_texts(drift, drift.diff(x), sym.sqrt(level), exponent))
+    dimension = sym.nan
+    if exponent == sym.S.Half:
+        dimension = 4 * drift.subs(x, sym.Rational(repr(support.low))) / level
+    elif exponent == 3 * sym.S.Half and drift.is_polynomial(x) and sym.degree(drift, x) <= 2:
+        dimension = 4 - 2 * drift.diff(x, 2) / level
+    texts = _texts(drift, drift.diff(x), sym.sqrt(level), exponent)
+    return Motion(*texts, "" if dimension.has(sym.nan, sym.zoo) else _texts(dimension)[0])
 
 
 def _link(sde: SDE, hidden: int) -> Link:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sdemodels.grids import compiled
 from sdemodels.grids.equation import Equation, Unresolved
-from sdemodels.grids.evidence import Evidence, Table
+from sdemodels.grids.evidence import MOST_LINES, Evidence, Table
 from sdemodels.grids.lattice import Lattice
 from sdemodels.grids.loops import MARGIN, STRIDE
 from sdemodels.grids.measured import Measured
@@ -48,7 +48,7 @@ class Forward:
         self._groups = {first: g for g, first in enumerate(firsts.tolist())}
         changes = np.flatnonzero(schedule.kinds[1:] != schedule.kinds[:-1]) + 1
         self._breaks = np.union1d(firsts, changes) if len(changes) else firsts
-        self._space = np.zeros((self.lanes + 2) * STRIDE)
+        self._space = np.zeros((self.lanes + 2) * STRIDE + 3 * MOST_LINES)
         self._cut = np.array([evidence.cut * 1e-3**evidence.level])
 
         first, belief = 0, np.zeros((self.lanes, self.lattice.size))
@@ -82,7 +82,7 @@ class Forward:
     def _touched(self, edges: np.ndarray, most: float) -> tuple[bool, bool]:
         lattice = self.lattice
         is_at_end = lattice.first == lattice.lowest
-        if is_at_end and not lattice.is_bessel and edges[0] > END:
+        if is_at_end and edges[0] > END and lattice.dimension(self.steps[0].exogenous) is None:
             raise Unresolved
         return bool(edges[0] > most and not is_at_end), bool(edges[1] > most)
 
@@ -104,7 +104,8 @@ class Forward:
                 current[:] = self.starts[:, self._groups[first]]
             table: Table = self.table(evidence.schedule.kinds[first])
             loop(
-                table.entries.ctypes.data, table.shifts.ctypes.data, len(table.shifts), size,
+                table.entries.ctypes.data, table.sketch.ctypes.data, table.shifts.ctypes.data,
+                len(table.shifts), size,
                 rows[first - chosen.start :].ctypes.data, last - first, *space,
                 self.rows[first:].ctypes.data, self.beliefs[first:].ctypes.data, self.keeps,
             )  # fmt: skip

@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from sdemodels.grids import bessel
+from sdemodels.grids.bessel import MOST_DIMENSION
 from sdemodels.grids.equation import Equation, Unresolved, Variables, number
 from sdemodels.laws.complex_step import exp, log, log1p
 
@@ -142,7 +143,10 @@ class Lattice:
 
     def dimension(self, exogenous: Variables) -> np.ndarray | None:
         """Give the dimension of the Bessel process that steps are measured against, if any."""
-        return self.equation.dimension(exogenous) if self.is_bessel else None
+        if self.is_bessel:
+            return self.equation.dimension(exogenous)
+        dimension = self.equation.dimension(exogenous) if self.coordinate.direction < 0 else None
+        return dimension if dimension is not None and number(dimension) < MOST_DIMENSION else None
 
     def log_measure(self, dimension: np.ndarray | None) -> np.ndarray:
         """Give the log weights of the nodes, in sums of count^(dimension - 1) times a function."""
@@ -151,6 +155,12 @@ class Lattice:
         return bessel.log_weights(dimension, self.counts, self.first == 0)
 
     def integral(self, values: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-        """Integrate from the first node to each, given values at the ``half_states``."""
+        """Integrate up to each node, given values at the ``half_states``.
+
+        The integral begins where they are least, as those on an edge may be large enough to
+        swallow the rest.
+        """
         cells = (values[:, :-2:2] + 4 * values[:, 1::2] + values[:, 2::2]) * (spacing / 6)
-        return np.concatenate([0 * cells[:, :1], cells.cumsum(axis=1)], axis=1)
+        k = abs(cells[0].real).argmin()
+        below, above = -cells[:, :k][:, ::-1].cumsum(axis=1)[:, ::-1], cells[:, k:].cumsum(axis=1)
+        return np.concatenate([below, 0 * cells[:, :1], above], axis=1)

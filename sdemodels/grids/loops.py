@@ -7,7 +7,7 @@ innermost loops run over neighbouring nodes. Their ranges begin and end on multi
 
 from math import nan
 
-from numpy import ndarray
+from numpy import ndarray, where
 
 from sdemodels.kernels.elementary import exp, log
 
@@ -64,49 +64,62 @@ def _move_and_weigh(
             after[at] += before[at] * density + moved * (slope - by_error * change)
 
 
-def _screen(table: ndarray, size: int, i: int, row: ndarray, found: ndarray) -> None:
-    """Find the log density that one entry of a line gives the row."""
-    error = row[0]
-    for k in range(TERMS):
-        error -= row[1 + k] * table[(2 + k) * size + i]
-    score = error * table[size + i]
-    found[0] = table[i] - 0.5 * score * score
+def _screen(sketch: ndarray, lines: int, row: ndarray, found: ndarray) -> None:
+    """Find the log density that each line gives the row, from one node."""
+    for line in range(lines):
+        error = row[0]
+        for k in range(TERMS):
+            error -= row[1 + k] * sketch[(2 + k) * lines + line]
+        score = error * sketch[lines + line]
+        found[line] = sketch[line] - 0.5 * score * score
+
+
+def _widen(
+    found: ndarray, lines: int, node: int, least: ndarray, lows: ndarray, highs: ndarray
+) -> None:
+    """Take four more nodes into the range of each line that has ``found`` enough there."""
+    for line in range(lines):
+        matters = found[line] > least[0]
+        lows[line] = min(lows[line], where(matters, node, STRIDE))
+        highs[line] = max(highs[line], where(matters, node + 4, 0))
 
 
 def _step_with_move(
-    table: ndarray, shifts: ndarray, lines: int, size: int, first: int, last: int, cut: ndarray,
-    row: ndarray, before: ndarray, after: ndarray, logs: ndarray, found: ndarray,
+    table: ndarray, sketch: ndarray, shifts: ndarray, lines: int, size: int, first: int, last: int,
+    cut: ndarray, row: ndarray, before: ndarray, after: ndarray, logs: ndarray, space: ndarray,
 ) -> None:  # fmt: skip
     """Run each line over the nodes where it may matter, as every fourth of them shows.
 
-    Below its ``lowest`` node, a line leaves the lattice.
+    The ``sketch`` has the table's values at those nodes, with the lines side by side.
     """
-    width, mode = LANES * (2 + TERMS) * size, first
+    least, found, lows, highs = space, space[8:], space[8 + lines :], space[8 + 2 * lines :]
     for i in range(first, last):
         logs[i] = log(abs(before[i]) + 1e-300)
-    for i in range(first, last):
-        if logs[i] > logs[mode]:
+    mode = first
+    for i in range(first, last, 4):
+        if logs[i + 2] > logs[mode + 2]:
             mode = i
+    _screen(sketch[int(mode / 4) * (2 + TERMS) * lines :], lines, row, found)
     best = -1e300
     for line in range(lines):
-        _screen(table[line * width :], size, mode, row, found)
-        best = max(best, found[0])
-    least = best + logs[mode] + log(cut[0])
+        best = max(best, found[line])
     for line in range(lines):
-        low, high, lowest = last, first, 0 - int(shifts[line])
-        for i in range(first, last, 4):
-            _screen(table[line * width :], size, min(max(i + 2, lowest), i + 3), row, found)
-            if found[0] + max(logs[i], logs[i + 3]) > least:
-                low, high = min(low, i), i + 4
-        if low < high:
-            target = after[int(shifts[line]) :]
-            _move_and_weigh(table[line * width :], size, low, high, row, before, target)
+        lows[line], highs[line] = STRIDE, 0
+    enough = best + logs[mode + 2] + log(cut[0])
+    for i in range(first, last, 4):
+        least[0] = enough - max(logs[i], logs[i + 3])
+        _screen(sketch[int(i / 4) * (2 + TERMS) * lines :], lines, row, found)
+        _widen(found, lines, i, least, lows, highs)
+    for line in range(lines):
+        if lows[line] < highs[line]:
+            entries, target = table[line * LANES * (2 + TERMS) * size :], after[int(shifts[line]) :]
+            _move_and_weigh(entries, size, int(lows[line]), int(highs[line]), row, before, target)
 
 
 def filter_rows(
-    table: ndarray, shifts: ndarray, lines: int, size: int, rows: ndarray, count: int,
-    cut: ndarray, belief: ndarray, space: ndarray, edges: ndarray, out: ndarray, kept: ndarray,
-    keeps: int,
+    table: ndarray, sketch: ndarray, shifts: ndarray, lines: int, size: int, rows: ndarray,
+    count: int, cut: ndarray, belief: ndarray, space: ndarray, edges: ndarray, out: ndarray,
+    kept: ndarray, keeps: int,
 ) -> None:  # fmt: skip
     """Carry a belief over rows that share a table, and write each row's log density and score.
 
@@ -115,7 +128,7 @@ def filter_rows(
     belief if it ``keeps`` them.
     """
     before, after = belief[MARGIN:], space[MARGIN:]
-    logs, found = space[LANES * STRIDE :], space[(LANES + 1) * STRIDE :]
+    logs, rest = space[LANES * STRIDE :], space[(LANES + 1) * STRIDE :]
     for r in range(count):
         first, last = size, 0
         for i in range(size):
@@ -130,7 +143,7 @@ def filter_rows(
         if TERMS > 0:
             row = rows[r * LANES * 2 * TERMS :]
             _step_with_move(
-                table, shifts, lines, size, first, last, cut, row, before, after, logs, found
+                table, sketch, shifts, lines, size, first, last, cut, row, before, after, logs, rest
             )
         else:
             for line in range(lines):

@@ -13,7 +13,7 @@ from sdemodels.grids.evidence import Evidence
 from sdemodels.grids.form import has_point_start
 from sdemodels.grids.lattice import Lattice, coordinate_near
 from sdemodels.grids.moves import Step
-from sdemodels.grids.starts import declared, resting_state
+from sdemodels.grids.starts import declared, long_run, resting_state
 from sdemodels.laws.complex_step import sqrt
 
 #: The most that a short step's length may be, times the rate of reversion.
@@ -26,6 +26,8 @@ MOST_HALVINGS = 14
 JOINING, INTERPOLATING, ROOM = 0.88, 0.3, 6.5
 #: The room around a state's resting place, in standard deviations of its linearised long-run law.
 LONG_RUN_ROOM = 8.0
+#: A node with less of the long-run law than this is left out, until a belief comes near it.
+OUT_OF_REACH = 1e-13
 
 
 class Placement(NamedTuple):
@@ -84,7 +86,7 @@ def place(evidence: Evidence) -> Placement:
 
     coordinate, lowest = coordinate_near(equation, centre, size), -np.inf
     if coordinate.origin is None:
-        dimension = equation.dimension(typical)
+        dimension = equation.dimension(typical) if coordinate.direction > 0 else None
         lowest = 0 if dimension is not None and number(dimension) < MOST_DIMENSION else 1
 
     def counts(states: np.ndarray) -> np.ndarray:
@@ -97,6 +99,8 @@ def place(evidence: Evidence) -> Placement:
     if not np.isfinite(room + ends).all():
         raise Unresolved
     lattice = Lattice.covering(coordinate, spacing, ends.min() - room, ends.max() + room, lowest)
+    if not len(known) and len(schedule.names) == 0:
+        lattice = _around_long_run(lattice)
 
     # A row that lies far from the one before needs moves that are otherwise too rare to keep.
     leap = 0.0
@@ -108,6 +112,13 @@ def place(evidence: Evidence) -> Placement:
     reach = (7.5 if leap else 9.0) + 2 * level
     steps = [Step(*schedule.step(k), int(h), reach, leap) for k, h in enumerate(halvings)]
     return Placement(lattice, steps)
+
+
+def _around_long_run(lattice: Lattice) -> Lattice:
+    """Leave out the nodes that the state's long-run law puts out of reach."""
+    (held,) = np.nonzero(long_run(lattice, {})[0].real > OUT_OF_REACH)
+    low, high = lattice.first + held[0] - 2, lattice.first + min(held[-1] + 2, lattice.size - 1)
+    return Lattice.covering(lattice.coordinate, lattice.spacing, low, high, lattice.lowest)
 
 
 def _trimmed(evidence: Evidence) -> np.ndarray:

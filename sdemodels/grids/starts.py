@@ -20,7 +20,7 @@ def initial_masses(lattice: Lattice, firsts: Schedule) -> np.ndarray:
     law = equation.spec.initial.given.get(equation.form.state)
     if law is None:
         kinds, places = np.unique(firsts.kinds, return_inverse=True)
-        laws = [_long_run(lattice, firsts.step(kind)[1]) for kind in kinds]
+        laws = [long_run(lattice, firsts.step(kind)[1]) for kind in kinds]
         return np.stack(laws, axis=1)[:, places]
     if has_point_start(equation.spec, equation.form.state):
         counts = lattice.coordinate.of(declared(equation, firsts, law.mean)) / lattice.spacing
@@ -66,7 +66,8 @@ def resting_state(equation: Equation, exogenous: Variables) -> float | None:
     return float(a + (b - a) * above / (above - below))
 
 
-def _long_run(lattice: Lattice, exogenous: Variables) -> np.ndarray:
+def long_run(lattice: Lattice, exogenous: Variables) -> np.ndarray:
+    """Give the masses of the long-run law, were the variables to stay as they are."""
     _, potential, _ = regular_drift(lattice, exogenous)
     logs = 2 * potential + lattice.log_measure(lattice.dimension(exogenous))
     if not np.isfinite(logs).all():

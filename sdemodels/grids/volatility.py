@@ -1,27 +1,25 @@
 """A hidden volatility beside a state that is observed exactly.
 
-Given the hidden state's whole path, the observed one's move is normal, on the scale z of ``Link``.
-Its mean and variance are integrals along that path. Given only the path's ends, the variance gets
-a few nodes of a lognormal law with the right moments, and the mean follows it by regression.
+``step_law`` has all that depends on the hidden state, which is tabulated. What depends on the
+observed state and on covariates is computed for each row, here.
 """
 
 from __future__ import annotations
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from sdemodels.grids.equation import Equation, Unresolved, Variables, number, smallest
-from sdemodels.grids.evidence import Evidence, Table
+from sdemodels.grids.equation import Equation, Unresolved, number, smallest
+from sdemodels.grids.evidence import MOST_LINES, Evidence, Table
 from sdemodels.grids.form import has_point_start
 from sdemodels.grids.lattice import Lattice
-from sdemodels.grids.moves import Integrands, Step, moves_over
+from sdemodels.grids.moves import Step
 from sdemodels.grids.schedule import Schedule
 from sdemodels.grids.starts import initial_masses
-from sdemodels.laws.base import hermite
-from sdemodels.laws.complex_step import exp, log, log1p, split, sqrt
+from sdemodels.grids.step_law import law_of_step
+from sdemodels.laws.complex_step import exp, log, split, sqrt
 from sdemodels.specification.text import parse
 
 #: The Gauss-Legendre rule along the observed state's move, on the unit interval.
@@ -33,8 +31,6 @@ MOST_REVERSION, MOST_CHANGE = 1.0, 0.5
 #: The least share of the hidden state's move that the observed one's leaves open. The lattice must
 #: be finer in proportion, so a correlation beyond 0.995 is out of reach.
 LEAST_SHARE = 0.1
-
-_hermite = cache(hermite)
 
 
 class Move(NamedTuple):
@@ -80,29 +76,23 @@ class Volatility(Evidence):
         return deviation / 1.2**self.level / sqrt(1 / (1.35 * share) ** 2 + 0.5)
 
     def table(self, lattice: Lattice, step: Step) -> Table:
-        logs, (variance, *means), (own, *shared, second) = moves_over(lattice, step, self._along)
-        own = np.where(own.real > 1e-12 * variance.real**2, own, 1e-12 * variance**2)
-        width, inverse = sqrt(log1p(own / variance**2)), 1 / own
-        slopes = [cov * inverse for cov in shared]
-        unexplained = 0.0
-        if step.halvings:
-            unexplained = second - shared[0] * slopes[0]
-            unexplained = np.where(unexplained.real > 0, unexplained, 0)
-
-        points, weights = _hermite(2 + self.level)
-        growths = [exp(width * point) for point in points]
-        unit = variance / sum(w * growth for w, growth in zip(weights, growths, strict=True))
-        (_, shifts, size), lanes = logs.shape, 1 + self.equation.directions
-        entries = np.empty((shifts, len(points), lanes, 2 + self.terms, size))
-        for m, growth in enumerate(growths):
-            node = unit * growth
-            log_sharpness, surplus = -0.5 * log(node + unexplained), node - variance
-            centres = [mean + slope * surplus for mean, slope in zip(means, slopes, strict=True)]
-            parts = [logs + log_sharpness + math.log(weights[m]), exp(log_sharpness), *centres]
-            for k, part in enumerate(parts):
+        """Give a line to each component of the step's law, for each shift."""
+        components = law_of_step(lattice, step, self.level)
+        (_, count, size), lanes = components[0].log_weight.shape, 1 + self.equation.directions
+        if count * len(components) > MOST_LINES:
+            raise Unresolved
+        entries = np.empty((count, len(components), lanes, 2 + self.terms, size))
+        for m, (log_weight, variance, centres) in enumerate(components):
+            log_sharpness = -0.5 * log(variance)
+            for k, part in enumerate([log_weight + log_sharpness, exp(log_sharpness), *centres]):
                 entries[:, m, :, k] = split(part).swapaxes(0, 1)
-        each = np.arange(shifts, dtype=float).repeat(len(points)) - shifts // 2
-        return Table(entries.reshape(-1, *entries.shape[2:]), each)
+        entries = entries.reshape(-1, *entries.shape[2:])
+        shifts = np.arange(count).repeat(len(components)) - count // 2
+        # Of each four nodes, the sketch has the third, unless its move would leave the lattice.
+        fours = np.arange(0, size, 4)[:, None]
+        nodes = np.clip(np.clip(fours + 2, -shifts, size - 1 - shifts), fours, fours + 3)
+        sketch = entries[np.arange(len(shifts)), 0, :, nodes].swapaxes(1, 2)
+        return Table(entries, shifts.astype(float), np.ascontiguousarray(sketch))
 
     def rows(self, lattice: Lattice, chosen: slice) -> tuple[np.ndarray, np.ndarray]:
         part = self.schedule.take(chosen)
@@ -168,16 +158,3 @@ class Volatility(Evidence):
         total = weights.sum(axis=1)
         means = [(equation.by_row(text, at) * weights).sum(axis=1) / total for text in texts]
         return total * (last - first), means
-
-    def _along(self, lattice: Lattice, exogenous: Variables) -> Integrands:
-        """By Ito's formula, the correlated noise is a change in a potential, less an integral."""
-        equation, link, states = self.equation, self.link, lattice.half_states
-        at, direction = {**exogenous, equation.name: states}, lattice.coordinate.direction
-        texts = link.spread, link.pull, link.loading, link.loading_slope, *link.terms
-        zeros = np.zeros(states.shape[1])
-        spread, pull, loading, slope, *terms = (equation(text, at) + zeros for text in texts)
-        scale = equation(equation.form.motion.scale, exogenous)
-        drift, _ = equation.unit_drift(states, exogenous)
-        pull = pull - loading * drift - slope * scale * equation.shape(states) / 2
-        potential = lattice.integral(loading, direction * lattice.spacing / scale)
-        return Integrands([spread, pull, *terms], potential)

@@ -84,6 +84,7 @@ def climb(
     iterations, age, milestone, milestone_at = 0, 0, totals[0], 0
     renew, has_hessian, is_stiffened, score_share, hessian_share = True, False, False, 0.0, 0.0
     is_stalled = is_crawling = is_done = False
+    probe = PROBE + math.sqrt(settings.roughness)
     while True:
         if renew:
             if lacks_opg:
@@ -93,7 +94,7 @@ def climb(
             cross(work.images, basis, work.opg)
             score_share = whiten(basis, work.images)
             if has_hessian:
-                is_stiffened = _hessian(objective, path, constraints, not is_done, work)
+                is_stiffened = _hessian(objective, path, constraints, not is_done, probe, work)
                 hessian_share = whiten(basis, work.images)
             renew, age = False, 0
         if is_done:
@@ -117,7 +118,7 @@ def climb(
             renew, has_hessian, is_stalled = True, True, False
             continue
 
-        length = _line_search(objective, path, work)
+        length = _line_search(objective, path, settings.roughness, work)
         iterations, age, is_stalled = iterations + 1, age + 1, length == 0
         if is_stalled:
             continue
@@ -167,7 +168,12 @@ def _constrain(basis: np.ndarray, constraints: Constraints, margin: float, work:
 
 @internal
 def _hessian(
-    objective: Objective, path: Path, constraints: Constraints, may_stiffen: bool, work: Workspace
+    objective: Objective,
+    path: Path,
+    constraints: Constraints,
+    may_stiffen: bool,
+    length: float,
+    work: Workspace,
 ) -> bool:
     """Set ``work.images`` to minus the Hessian times the basis, from differences of the score.
 
@@ -178,9 +184,9 @@ def _hessian(
     normals, multipliers = work.normals, work.multipliers
     cross(normals, constraints.normals, work.basis)
     for j in range(len(work.basis)):
-        probe = PROBE
+        probe = length
         for c in range(len(multipliers)):  # The probe stays on the inner side of a bound.
-            probe = -PROBE if multipliers[c] * normals[c, j] < 0 else probe
+            probe = -length if multipliers[c] * normals[c, j] < 0 else probe
         combine(work.trial_point, 1.0, work.point, probe, work.basis[j])
         evaluate(objective, path, work.trial_point, work.trial_totals, work.trial_opg[:0])
         combine(work.images[j], 1 / probe, work.totals[1:], -1 / probe, work.trial_totals[1:])
@@ -196,13 +202,13 @@ def _hessian(
 
 
 @internal
-def _line_search(objective: Objective, path: Path, work: Workspace) -> float:
+def _line_search(objective: Objective, path: Path, roughness: float, work: Workspace) -> float:
     """Backtrack along ``work.move`` until the rise is real. Give the share taken, or 0 if none."""
     compact()
     height, trial_score = work.totals[0], work.trial_totals[1:]
     slope, length = dot(work.totals[1:], work.move), 1.0
     # Near the top, a rise drowns in the rounding of the sum and in the margin from a bound.
-    noise = 1e-13 * (abs(height) + transitions(path))
+    noise = roughness + 1e-13 * (abs(height) + transitions(path))
     noise += 10 * MARGIN * math.sqrt(dot(work.multipliers, work.multipliers))
     products = work.trial_opg[: 0 if objective.totals_address else len(work.point)]
     while length > 1e-14:

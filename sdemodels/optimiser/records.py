@@ -43,10 +43,12 @@ class Settings(NamedTuple):
     """When a climb ends.
 
     ``tolerance`` is Newton's squared step, in standard errors. That last step is still taken.
+    ``roughness`` is the size of the jumps in a log-likelihood that adapts its own scheme.
     """
 
     maxiter: int
     tolerance: float
+    roughness: float = 0.0
 
 
 class Workspace(NamedTuple):
@@ -197,7 +199,7 @@ class Optima(NamedTuple):
 
 
 CONSTRAINTS = types.NamedTuple((MATRIX, VECTOR), Constraints)
-SETTINGS = types.NamedTuple((INT, types.float64), Settings)
+SETTINGS = types.NamedTuple((INT, types.float64, types.float64), Settings)
 WORKSPACE = types.NamedTuple(
     [types.Array(types.float64, field.ndim, "C") for field in Workspace.empty(1, 1, 1)], Workspace
 )

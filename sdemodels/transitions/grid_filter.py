@@ -35,7 +35,7 @@ class GridFilter(TransitionApprox):
     is_exact = True
     is_on_grid = True
     may_be_multimodal = False
-    tolerance = 0.06
+    tolerance = 0.04
     cost = 256
 
     def check(self, equation: ModelSpec) -> None:

@@ -1,0 +1,79 @@
+"""The joint law of one step of a hidden volatility and of the state that it drives.
+
+Given the hidden state's whole path, the observed one's move is normal, on the scale z of ``Link``.
+Its mean and variance are integrals along that path. Given only the path's ends, the variance gets
+a few nodes of a lognormal law with the right moments, and the mean follows it by regression.
+
+So the law is a mixture of normal ones for each move between nodes. The likelihood, the smoother and
+the predictive law all read it from here, and take any number of components.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sdemodels.grids.equation import Variables
+from sdemodels.grids.lattice import Lattice
+from sdemodels.grids.moves import Integrands, Step, moves_over
+from sdemodels.laws.base import hermite
+from sdemodels.laws.complex_step import exp, log1p, sqrt
+
+_hermite = cache(hermite)
+
+
+class Component(NamedTuple):
+    """One normal law for each move of the hidden state, with the axes (directions, shifts, nodes).
+
+    Attributes
+    ----------
+    log_weight
+        The log probability of that move and this component together.
+    variance
+        That of the observed state's move.
+    centres
+        Its mean, and then the integral of each of the link's ``terms``, which rows add to that.
+    """
+
+    log_weight: np.ndarray
+    variance: np.ndarray
+    centres: list[np.ndarray]
+
+
+def law_of_step(lattice: Lattice, step: Step, level: int) -> list[Component]:
+    """Give the components, which all have the same shifts. A higher ``level`` has more of them."""
+    logs, (variance, *means), (own, *shared, second) = moves_over(lattice, step, _integrands)
+    own = np.where(own.real > 1e-12 * variance.real**2, own, 1e-12 * variance**2)
+    width, inverse = sqrt(log1p(own / variance**2)), 1 / own
+    slopes = [cov * inverse for cov in shared]
+    unexplained = 0.0
+    if step.halvings:
+        unexplained = second - shared[0] * slopes[0]
+        unexplained = np.where(unexplained.real > 0, unexplained, 0)
+
+    points, weights = _hermite(2 + level)
+    growths = [exp(width * point) for point in points]
+    unit = variance / sum(w * growth for w, growth in zip(weights, growths, strict=True))
+    components = []
+    for weight, growth in zip(weights, growths, strict=True):
+        node = unit * growth
+        surplus = node - variance
+        centres = [mean + slope * surplus for mean, slope in zip(means, slopes, strict=True)]
+        components.append(Component(logs + math.log(weight), node + unexplained, centres))
+    return components
+
+
+def _integrands(lattice: Lattice, exogenous: Variables) -> Integrands:
+    """By Ito's formula, the correlated noise is a change in a potential, less an integral."""
+    equation, states = lattice.equation, lattice.half_states
+    link, at = equation.form.link, {**exogenous, equation.name: states}
+    assert link is not None
+    texts = link.spread, link.pull, link.loading, link.loading_slope, *link.terms
+    zeros = np.zeros(states.shape[1])
+    spread, pull, loading, slope, *terms = (equation(text, at) + zeros for text in texts)
+    scale = equation(equation.form.motion.scale, exogenous)
+    drift, _ = equation.unit_drift(states, exogenous)
+    pull = pull - loading * drift - slope * scale * equation.shape(states) / 2
+    potential = lattice.integral(loading, lattice.coordinate.direction * lattice.spacing / scale)
+    return Integrands([spread, pull, *terms], potential)
