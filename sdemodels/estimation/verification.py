@@ -29,7 +29,7 @@ ASYMPTOTIC, ORDER = 3, 3
 def check_series(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
     """Record the error of a series, and mark the fits at which it diverges."""
     diverges, error = series_error(climber.likelihood, optima.points, paths, timing)
-    record_error(optima, error)
+    _record_error(optima, error)
     optima.outcomes["status"][diverges & ~optima.ended_as(Status.NO_START)] = Status.DIVERGED
 
 
@@ -78,7 +78,7 @@ def _refine(
     if finer := likelihood.finer():
         better = climber._replace(likelihood=finer)
         totals = better.totals(optima.points[:, None], paths, timing)[:, 0]
-        record_error(optima, totals - optima.totals)
+        _record_error(optima, totals - optima.totals)
         llf_error, estimate_error = outcomes["llf_error"], outcomes["estimate_error"]
         is_coarse = ~(abs(llf_error) < likelihood.approx.tolerance)
         is_shifted = ~(4 * estimate_error < likelihood.approx.tolerance)
@@ -161,7 +161,7 @@ def resume(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) 
     return again
 
 
-def record_error(optima: Optima, in_totals: np.ndarray) -> None:
+def _record_error(optima: Optima, in_totals: np.ndarray) -> None:
     """Record an error in the log-likelihood and its score. The latter moves Newton's step."""
     optima.outcomes["llf_error"] = in_totals[:, 0]
     optima.outcomes["estimate_error"] = _in_errors(optima, in_totals)

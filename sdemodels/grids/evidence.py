@@ -26,6 +26,27 @@ class Table(NamedTuple):
     sketch: np.ndarray = np.empty(0)
 
 
+class Scales(NamedTuple):
+    """What the steps are like, in the lattice's coordinate.
+
+    Attributes
+    ----------
+    deviation
+        The standard deviation of the narrowest step.
+    finest
+        A spacing that is fine enough to interpolate between nodes.
+    centre
+        A typical state.
+    reversion
+        A bound on the rate of reversion times a step, or zero if that is small.
+    """
+
+    deviation: np.ndarray
+    finest: np.ndarray
+    centre: float
+    reversion: float
+
+
 class Evidence:
     """The rows of one path, for one equation, at a ``level`` of refinement from zero up."""
 
@@ -43,13 +64,12 @@ class Evidence:
         #: For each row, the variance of its error in the lattice's coordinate.
         self.vagueness = np.empty(0)
 
-    def widest_spacing(
-        self, deviation: np.ndarray, finest: np.ndarray, centre: float
-    ) -> np.ndarray:
-        """Give a spacing that resolves the rows, beside steps of this standard ``deviation``.
+    def blend(self) -> list[tuple[float, Evidence]]:
+        """Give the passes whose weighted sum is the log density. The first is nearest to it."""
+        return [(1.0, self)]
 
-        The spacing ``finest`` is fine enough to interpolate between nodes.
-        """
+    def widest_spacing(self, scales: Scales) -> np.ndarray:
+        """Give a spacing that resolves the rows."""
         raise NotImplementedError
 
     def table(self, lattice: Lattice, step: Step) -> Table:

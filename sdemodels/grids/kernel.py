@@ -14,7 +14,7 @@ from functools import cache
 
 import numpy as np
 
-from sdemodels.grids.equation import Equation, Unresolved
+from sdemodels.grids.equation import Equation
 from sdemodels.grids.forward import Forward, evidence_of
 from sdemodels.grids.schedule import Schedule
 from sdemodels.kernels.arguments import RESOLUTION, SETTINGS, STEP
@@ -65,9 +65,9 @@ class _Evaluator:
                 equation = Equation(self.spec, params[:-SETTINGS], self.gradient)
                 schedule = Schedule.of(self.spec, path, timing)
                 evidence, chosen = evidence_of(equation, schedule, level)
-                if len(chosen):
-                    rows[:, chosen] = Forward(evidence).rows.T
-        except Unresolved:
+                for weight, part in evidence.blend() if len(chosen) else ():
+                    rows[:, chosen] += weight * Forward(part).rows.T
+        except ArithmeticError:  # Beside `Unresolved`, wild parameters can overflow.
             rows[:] = np.nan
         return rows
 

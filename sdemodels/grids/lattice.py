@@ -76,7 +76,8 @@ def coordinate_near(equation: Equation, centre: float, spacing: float) -> Coordi
     if support.is_line:
         unit = 2.0 ** math.ceil(math.log2(32 * spacing))
         return Coordinate(equation, round(centre / unit) * unit)
-    gap = centre - support.low
+    if not 0 < (gap := centre - support.low) < math.inf:
+        raise Unresolved
     if gap**power < NEAR * spacing * abs(power):
         return Coordinate(equation, None)
     unit = 2.0 ** math.ceil(math.log2(32 * spacing / gap**power))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sdemodels.grids.equation import Equation, Variables, number, smallest
-from sdemodels.grids.evidence import Evidence, Table
+from sdemodels.grids.evidence import Evidence, Scales, Table
 from sdemodels.grids.form import SEEN, has_point_start
 from sdemodels.grids.interpolation import onto_nodes
 from sdemodels.grids.lattice import Lattice
@@ -77,9 +77,8 @@ class Measured(Evidence):
             return equation.law(law, at)
         return Normal(*(equation.by_row(text or "", at) for text in measurement))
 
-    def widest_spacing(
-        self, deviation: np.ndarray, finest: np.ndarray, centre: float
-    ) -> np.ndarray:
+    def widest_spacing(self, scales: Scales) -> np.ndarray:
+        deviation, finest, *_ = scales
         equation, ratio = self.equation, 1.25 / 1.2**self.level
         spacings = ratio / sqrt(self._precisions + 1.2 / deviation**2)
         if self.may_interpolate:

@@ -9,11 +9,11 @@ import numpy as np
 
 from sdemodels.grids.bessel import MOST_DIMENSION
 from sdemodels.grids.equation import Unresolved, number, smallest
-from sdemodels.grids.evidence import Evidence
+from sdemodels.grids.evidence import Evidence, Scales
 from sdemodels.grids.form import has_point_start
 from sdemodels.grids.lattice import Lattice, coordinate_near
 from sdemodels.grids.moves import Step
-from sdemodels.grids.starts import declared, long_run, resting_state
+from sdemodels.grids.starts import declared, inward_drift, long_run, resting_state
 from sdemodels.laws.complex_step import sqrt
 
 #: The most that a short step's length may be, times the rate of reversion.
@@ -53,8 +53,7 @@ def place(evidence: Evidence) -> Placement:
         raise Unresolved
     else:
         centre = resting
-    rate = abs(equation.value(motion.drift_slope, {**typical, equation.name: resting or centre}))
-    rate = float(rate)
+    rate = abs(inward_drift(equation, np.array([resting or centre]), typical)[1].item())
     if not (np.isfinite(rate) and (is_moving := lengths > 0).any()):
         raise Unresolved
 
@@ -72,7 +71,8 @@ def place(evidence: Evidence) -> Placement:
     # Reversion keeps a long step's law as narrow as that of four short ones.
     narrowest = deviation(np.maximum(for_stiffness - 2, 0))
     finest = INTERPOLATING / 1.2**level * narrowest
-    limits = [evidence.widest_spacing(narrowest, finest, centre)]
+    reversion = STIFFNESS * 2 ** for_stiffness.max() if for_stiffness.any() else 0.0
+    limits = [evidence.widest_spacing(Scales(narrowest, finest, centre, reversion))]
     if halvings[is_moving].any():
         limits.append(JOINING * deviation(halvings))
     if has_point_start(equation.spec, state):

@@ -48,38 +48,50 @@ class GridPass:
     @np.errstate(all="ignore")
     def forecast(self) -> Law:
         """Give the law of each column given the rows before, of shape (columns, transitions)."""
-        forward, evidence = self._forward, self._forward.evidence
-        assert isinstance(evidence, Measured)
-        lattice, late, masses = forward.lattice, evidence.schedule.late, self._predicted
-        states, is_at_start = lattice.states[:, None], evidence.at_point_start
-        if is_at_start.any():
-            points = evidence.points[:, evidence.schedule.groups, None]
-            states = np.where(is_at_start[:, None], points, states)
-        laws = [evidence.column_law(j, states, late) for j in range(len(evidence.laws))]
-
-        def mixed(values: np.ndarray) -> np.ndarray:
-            return (values * masses).sum(axis=-1)[0]
-
-        ahead, moments = NodeLaw(lattice, masses), [law.moments() for law in laws]
-        means = np.array([mixed(mean) for mean, _ in moments])
+        moments = [law.moments() for law in self._column_laws]
+        means = np.array([self._mixed(mean) for mean, _ in moments])
         pairs = zip(moments, means, strict=True)
-        variances = np.array(
-            [mixed(var + (own - mean[:, None]) ** 2) for (own, var), mean in pairs]
-        )
+        variances = [self._mixed(var + (own - mean[:, None]) ** 2) for (own, var), mean in pairs]
+        is_count = np.isin(self._measured.names, [*COUNTS])
+        return ColumnLaws(self._cdf, means, np.array(variances), is_count)
 
-        @np.errstate(all="ignore")
-        def cdf(values: np.ndarray) -> np.ndarray:
-            below = np.array([mixed(laws[j].cdf(row[:, None])) for j, row in enumerate(values)])
-            if evidence.may_interpolate:
-                # A sum over nodes would be a staircase where the error is narrow beside them.
-                error = np.sqrt(moments[0][1][0, :, 0])
-                cells = (lattice.equation.shape(values) * lattice.spacing)[0]
-                if (is_sharp := (error < SHARP * cells) & ~is_at_start).any():
-                    smooth = WEIGHTS @ [ahead.cdf(values[0] + z * error) for z in POINTS]
-                    below[0] = np.where(is_sharp, smooth, below[0])
-            return np.clip(below, 0, 1)
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out all that a pass has computed, which is large and can be computed again."""
+        return {name: value for name, value in vars(self).items() if not hasattr(type(self), name)}
 
-        return ColumnLaws(cdf, means, variances, np.isin(evidence.names, [*COUNTS]))
+    @np.errstate(all="ignore")
+    def _cdf(self, values: np.ndarray) -> np.ndarray:
+        evidence, lattice, laws = self._measured, self._forward.lattice, self._column_laws
+        below = np.array([self._mixed(laws[j].cdf(row[:, None])) for j, row in enumerate(values)])
+        if evidence.may_interpolate:
+            # A sum over nodes would be a staircase where the error is narrow beside them.
+            error = np.sqrt(laws[0].moments()[1][0, :, 0])
+            cells = (lattice.equation.shape(values) * lattice.spacing)[0]
+            if (is_sharp := (error < SHARP * cells) & ~evidence.at_point_start).any():
+                ahead = NodeLaw(lattice, self._predicted)
+                smooth = WEIGHTS @ [ahead.cdf(values[0] + z * error) for z in POINTS]
+                below[0] = np.where(is_sharp, smooth, below[0])
+        return np.clip(below, 0, 1)
+
+    def _mixed(self, values: np.ndarray) -> np.ndarray:
+        return (values * self._predicted).sum(axis=-1)[0]
+
+    @property
+    def _measured(self) -> Measured:
+        evidence = self._forward.evidence
+        assert isinstance(evidence, Measured)
+        return evidence
+
+    @cached_property
+    def _column_laws(self) -> list[Law]:
+        """Each column's law, for every transition and node."""
+        evidence, states = self._measured, self._forward.lattice.states[:, None]
+        schedule = evidence.schedule
+        if (is_at_start := evidence.at_point_start).any():
+            states = np.where(
+                is_at_start[:, None], evidence.points[:, schedule.groups, None], states
+            )
+        return [evidence.column_law(j, states, schedule.late) for j in range(len(evidence.laws))]
 
     @cached_property
     def _run(self) -> tuple[Forward, np.ndarray]:
@@ -87,7 +99,7 @@ class GridPass:
             with np.errstate(all="ignore"):
                 equation = Equation(self._spec, self._point, gradient=False)
                 evidence, chosen = evidence_of(equation, self._schedule, self._level)
-                return Forward(evidence, keeps=True), chosen
+                return Forward(evidence.blend()[0][1], keeps=True), chosen
         except Unresolved:
             raise ValueError(
                 "No grid of a practical size follows the state at these parameters. Check them, or "

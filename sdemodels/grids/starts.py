@@ -54,16 +54,31 @@ def normalised(masses: np.ndarray) -> np.ndarray:
 
 
 def resting_state(equation: Equation, exogenous: Variables) -> float | None:
-    """Find roughly the highest state at which the drift turns from positive to negative."""
+    """Find roughly the highest state at which ``inward_drift`` turns from positive to negative."""
     support = equation.support
     states = np.concatenate([-PROBES[::-1], PROBES]) if support.is_line else support.low + PROBES
-    drifts = equation.value(equation.form.motion.drift, {**exogenous, equation.name: states})
-    drifts = drifts + 0 * states
+    drifts, _ = inward_drift(equation, states, exogenous)
     (turns,) = np.nonzero((drifts[:-1] > 0) & (drifts[1:] <= 0))
     if not len(turns):
         return None
     (a, b), (above, below) = states[turns[-1] :][:2], drifts[turns[-1] :][:2]
     return float(a + (b - a) * above / (above - below))
+
+
+def inward_drift(
+    equation: Equation, states: np.ndarray, exogenous: Variables
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the drift that holds the state in, and its slope, without derivatives.
+
+    It is that of the lattice's coordinate, but a square-root state's own, which stays finite.
+    """
+    motion = equation.form.motion
+    if motion.exponent in ("0", "1/2"):
+        at = {**exogenous, equation.name: states}
+        drift, slope = (equation.value(text, at) for text in (motion.drift, motion.drift_slope))
+        return drift + 0 * states, slope + 0 * states
+    drift, slope = equation.unit_drift(states[None], exogenous)
+    return drift[0].real, slope[0].real
 
 
 def long_run(lattice: Lattice, exogenous: Variables) -> np.ndarray:

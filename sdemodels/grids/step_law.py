@@ -9,7 +9,7 @@ the predictive law all read it from here, and take any number of components.
 """
 
 import math
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ import numpy as np
 from sdemodels.grids.equation import Variables
 from sdemodels.grids.lattice import Lattice
 from sdemodels.grids.moves import Integrands, Step, moves_over
+from sdemodels.laws.arithmetic import Quantity
 from sdemodels.laws.base import hermite
 from sdemodels.laws.complex_step import exp, log1p, sqrt
 
@@ -41,9 +42,13 @@ class Component(NamedTuple):
     centres: list[np.ndarray]
 
 
-def law_of_step(lattice: Lattice, step: Step, level: int) -> list[Component]:
-    """Give the components, which all have the same shifts. A higher ``level`` has more of them."""
-    logs, (variance, *means), (own, *shared, second) = moves_over(lattice, step, _integrands)
+def law_of_step(lattice: Lattice, step: Step, level: int, loosening: Quantity) -> list[Component]:
+    """Give the components, which all have the same shifts. A higher ``level`` has more of them.
+
+    The share ``loosening`` of the correlated noise's variance is made independent.
+    """
+    integrands = partial(_integrands, loosening=loosening)
+    logs, (variance, *means), (own, *shared, second) = moves_over(lattice, step, integrands)
     own = np.where(own.real > 1e-12 * variance.real**2, own, 1e-12 * variance**2)
     width, inverse = sqrt(log1p(own / variance**2)), 1 / own
     slopes = [cov * inverse for cov in shared]
@@ -52,7 +57,7 @@ def law_of_step(lattice: Lattice, step: Step, level: int) -> list[Component]:
         unexplained = second - shared[0] * slopes[0]
         unexplained = np.where(unexplained.real > 0, unexplained, 0)
 
-    points, weights = _hermite(2 + level)
+    points, weights = _hermite(2 + level + (step.halvings > level))
     growths = [exp(width * point) for point in points]
     unit = variance / sum(w * growth for w, growth in zip(weights, growths, strict=True))
     components = []
@@ -64,7 +69,7 @@ def law_of_step(lattice: Lattice, step: Step, level: int) -> list[Component]:
     return components
 
 
-def _integrands(lattice: Lattice, exogenous: Variables) -> Integrands:
+def _integrands(lattice: Lattice, exogenous: Variables, loosening: Quantity) -> Integrands:
     """By Ito's formula, the correlated noise is a change in a potential, less an integral."""
     equation, states = lattice.equation, lattice.half_states
     link, at = equation.form.link, {**exogenous, equation.name: states}
@@ -72,6 +77,8 @@ def _integrands(lattice: Lattice, exogenous: Variables) -> Integrands:
     texts = link.spread, link.pull, link.loading, link.loading_slope, *link.terms
     zeros = np.zeros(states.shape[1])
     spread, pull, loading, slope, *terms = (equation(text, at) + zeros for text in texts)
+    kept = sqrt(1 - loosening)
+    spread, loading, slope = spread + loosening * loading**2, kept * loading, kept * slope
     scale = equation(equation.form.motion.scale, exogenous)
     drift, _ = equation.unit_drift(states, exogenous)
     pull = pull - loading * drift - slope * scale * equation.shape(states) / 2

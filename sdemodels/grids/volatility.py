@@ -7,18 +7,20 @@ observed state and on covariates is computed for each row, here.
 from __future__ import annotations
 
 import math
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
 from sdemodels.grids.equation import Equation, Unresolved, number, smallest
-from sdemodels.grids.evidence import MOST_LINES, Evidence, Table
+from sdemodels.grids.evidence import MOST_LINES, Evidence, Scales, Table
 from sdemodels.grids.form import has_point_start
 from sdemodels.grids.lattice import Lattice
 from sdemodels.grids.moves import Step
 from sdemodels.grids.schedule import Schedule
-from sdemodels.grids.starts import initial_masses
+from sdemodels.grids.starts import initial_masses, resting_state
 from sdemodels.grids.step_law import law_of_step
+from sdemodels.laws.arithmetic import Quantity
 from sdemodels.laws.complex_step import exp, log, split, sqrt
 from sdemodels.specification.text import parse
 
@@ -28,9 +30,10 @@ SHARES, WEIGHTS = SHARES / 2, WEIGHTS / 2
 #: The drift is averaged along a move, which holds while it reverts no more than this within one,
 #: and while the logarithm of a diffusion that the drift feels changes by no more than this.
 MOST_REVERSION, MOST_CHANGE = 1.0, 0.5
-#: The least share of the hidden state's move that the observed one's leaves open. The lattice must
-#: be finer in proportion, so a correlation beyond 0.995 is out of reach.
-LEAST_SHARE = 0.1
+#: The least 1 - rho^2 that the first level follows. The lattice must be finer as that falls.
+LEAST_OPEN = 0.07
+#: The weights that extrapolate a parabola from three even steps away.
+EXTRAPOLATING = (3.0, -3.0, 1.0)
 
 
 class Move(NamedTuple):
@@ -59,25 +62,37 @@ class Volatility(Evidence):
         self.link, seen = equation.form.link, 1 - equation.form.state
         self.terms, self.name = 1 + len(self.link.terms), equation.spec.states[seen]
         self.support = equation.spec.dynamics.supports[seen]
+        #: The share of the correlated noise's variance that is made independent.
+        self.loosening: Quantity = 0.0
 
-    def widest_spacing(
-        self, deviation: np.ndarray, finest: np.ndarray, centre: float
-    ) -> np.ndarray:
-        """A correlation narrows the hidden state's move, once the observed one's is known."""
-        equation, schedule = self.equation, self.schedule
-        at = dict(zip(schedule.names, schedule.distinct.T[1:], strict=True))
-        at[equation.name] = np.array(centre)
-        spread, loading = equation(self.link.spread, at), equation(self.link.loading, at)
-        share = smallest(sqrt(spread / (spread + loading**2)))
-        if not number(share) > LEAST_SHARE:
-            raise Unresolved
+    def blend(self) -> list[tuple[float, Evidence]]:
+        """Extrapolate to a correlation that is nearly perfect, from three that are less so."""
+        share = self._open_share(resting_state(self.equation, self.schedule.step(0)[1]))
+        shortfall = LEAST_OPEN / 1.3**self.level - share
+        if not number(shortfall) > 0:
+            return [(1.0, self)]
+        parts: list[tuple[float, Evidence]] = []
+        for steps, weight in enumerate(EXTRAPOLATING, start=1):
+            looser = copy(self)
+            looser.loosening = steps * shortfall / (1 - share)
+            parts.append((weight, looser))
+        return parts
+
+    def widest_spacing(self, scales: Scales) -> np.ndarray:
+        """A correlation narrows the hidden state's move, once the observed one's is known.
+
+        So does reversion, as a given change in the hidden state then takes more noise.
+        """
+        deviation, finest, centre, reversion = scales
+        equation = self.equation
+        share = sqrt(self._open_share(centre)) / (1 + math.tanh(reversion / 2))
         if has_point_start(equation.spec, equation.form.state):
             return share * finest
         return deviation / 1.2**self.level / sqrt(1 / (1.35 * share) ** 2 + 0.5)
 
     def table(self, lattice: Lattice, step: Step) -> Table:
         """Give a line to each component of the step's law, for each shift."""
-        components = law_of_step(lattice, step, self.level)
+        components = law_of_step(lattice, step, self.level, self.loosening)
         (_, count, size), lanes = components[0].log_weight.shape, 1 + self.equation.directions
         if count * len(components) > MOST_LINES:
             raise Unresolved
@@ -142,6 +157,14 @@ class Volatility(Evidence):
             stretch=(stretch - reversion / 2) * scale,
             is_short=is_short,
         )
+
+    def _open_share(self, state: float | None) -> np.ndarray:
+        """Give 1 - rho^2 at a hidden state, or at any if it has no resting place."""
+        equation, schedule = self.equation, self.schedule
+        at = dict(zip(schedule.names, schedule.distinct.T[1:], strict=True))
+        at[equation.name] = np.array(equation.support.interior if state is None else state)
+        spread, shared = equation(self.link.spread, at), equation(self.link.loading, at) ** 2
+        return smallest((spread + self.loosening * shared) / (spread + shared))
 
     def _averages(
         self, part: Schedule, ends: np.ndarray, texts: list[str]

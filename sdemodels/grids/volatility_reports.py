@@ -25,26 +25,25 @@ class VolatilityPass(GridPass):
 
     @np.errstate(all="ignore")
     def forecast(self) -> Law:
-        schedule, evidence = self._schedule, self._evidence
-        begins, mean, variance = schedule.begins[0], *self._move_moments
+        begins, mean, variance = self._schedule.begins[0], *self._move_moments
         points, weights = hermite(7)
         states = self._moved(begins, mean + np.sqrt(variance) * points[:, None])
         centre = weights @ states
         guide = Normal(centre[None], (weights @ (states - centre) ** 2)[None])
-        low, high = evidence.support
+        return InvertedCdf(self._cdf, guide)
 
-        @np.errstate(all="ignore")
-        def cdf(values: np.ndarray) -> np.ndarray:
-            ends = (values + np.zeros((1, len(begins))))[0]
-            move, below = evidence.move(schedule, ends), np.zeros(len(begins))
-            features = np.array([(f + 0 * ends)[0] for f in (move.size, *move.factors)])
-            for rows, masses, weights, entries, _ in self._mixtures():
-                errors = features[0, rows] - np.vecdot(entries[:, 2:], features[1:, rows], axis=-2)
-                parts = np.vecdot(weights, special.ndtr(errors * entries[:, 1]), axis=0)
-                below += np.bincount(rows, masses * parts, len(below))
-            return np.where(ends <= low, 0.0, np.where(ends >= high, 1.0, below))[None]
-
-        return InvertedCdf(cdf, guide)
+    @np.errstate(all="ignore")
+    def _cdf(self, values: np.ndarray) -> np.ndarray:
+        schedule, (low, high) = self._schedule, self._evidence.support
+        below = np.zeros(len(schedule.kinds))
+        ends = (values + below[None])[0]
+        move = self._evidence.move(schedule, ends)
+        features = np.array([(f + 0 * ends)[0] for f in (move.size, *move.factors)])
+        for rows, masses, weights, entries, _ in self._mixtures():
+            errors = features[0, rows] - np.vecdot(entries[:, 2:], features[1:, rows], axis=-2)
+            parts = np.vecdot(weights, special.ndtr(errors * entries[:, 1]), axis=0)
+            below += np.bincount(rows, masses * parts, len(below))
+        return np.where(ends <= low, 0.0, np.where(ends >= high, 1.0, below))[None]
 
     @property
     def _evidence(self) -> Volatility:

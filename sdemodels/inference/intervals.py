@@ -82,7 +82,8 @@ class Profile:
             if math.isnan(self.at(outer).root):  # An overflow rejects nothing.
                 break
             if self.at(outer).root > critical:
-                closeness = 1e-7 * abs(outer - inner)
+                is_rough = self.fit.likelihood.approx.is_on_grid
+                closeness = (2e-3 if is_rough else 1e-7) * abs(outer - inner)
                 return optimize.brentq(excess, inner, outer, xtol=closeness), True
             inner, reach = outer, reach * (1.5 if reach < 30 else 4)
         return inner, False

@@ -47,6 +47,8 @@ PROBE = 1e-5
 RENEW_EVERY = 12
 #: A climb that gains less than this in so many iterations is on a ridge that leads nowhere.
 CRAWL, PATIENCE = 1e-3, 40
+#: On a rough likelihood, which is slow too: that patience, and the least share of a step to try.
+ROUGH_PATIENCE, ROUGH_SHARE = 8, 1e-4
 #: Early on and farther than this, the scores' outer product is a better guide than the past steps.
 FAR, OUTER_STEPS = 4.0, 6
 #: A direction is nearly redundant if the others leave it less than this share of its information.
@@ -85,6 +87,8 @@ def climb(
     renew, has_hessian, is_stiffened, score_share, hessian_share = True, False, False, 0.0, 0.0
     is_stalled = is_crawling = is_done = False
     probe = PROBE + math.sqrt(settings.roughness)
+    patience = ROUGH_PATIENCE if settings.roughness > 0 else PATIENCE
+    acceptable = 10 * settings.tolerance if settings.roughness > 0 else ACCEPTABLE
     while True:
         if renew:
             if lacks_opg:
@@ -103,13 +107,13 @@ def climb(
         _constrain(basis, constraints, MARGIN, work)
         distance = dot(step, step)
 
-        if iterations >= milestone_at + PATIENCE:
+        if iterations >= milestone_at + patience:
             is_crawling = totals[0] < milestone + CRAWL
             milestone, milestone_at = totals[0], iterations
         is_close, is_spent = distance < settings.tolerance, iterations >= settings.maxiter
         is_finished = is_close or is_spent or is_stalled or is_crawling
         if is_finished and has_hessian:
-            if not (hessian_share >= 0 and (is_close or distance < ACCEPTABLE)):
+            if not (hessian_share >= 0 and (is_close or distance < acceptable)):
                 return ITERATION_LIMIT if is_spent else STALLED, iterations, False
             combine(point, 1.0, point, 1.0 if is_close else 0.0, move)
             is_done, renew = True, is_stiffened  # Standard errors need the plain Hessian.
@@ -211,13 +215,15 @@ def _line_search(objective: Objective, path: Path, roughness: float, work: Works
     noise = roughness + 1e-13 * (abs(height) + transitions(path))
     noise += 10 * MARGIN * math.sqrt(dot(work.multipliers, work.multipliers))
     products = work.trial_opg[: 0 if objective.totals_address else len(work.point)]
-    while length > 1e-14:
+    while length > (ROUGH_SHARE if roughness > 0 else 1e-14):
         combine(work.trial_point, 1.0, work.point, length, work.move)
         evaluate(objective, path, work.trial_point, work.trial_totals, products)
         rise = work.trial_totals[0] - height
         is_finite = math.isfinite(rise + dot(trial_score, trial_score))
         if is_finite and rise >= 1e-4 * length * slope - noise:
             return 0.0 if length < 1e-3 and rise <= noise else length
-        vertex = slope * length / (2 * (slope * length - rise)) if is_finite else 0.0
+        # A scheme that adapts itself may fail on a bound, and still hold well short of it.
+        blind = 0.5 if roughness > 0 else 0.0
+        vertex = slope * length / (2 * (slope * length - rise)) if is_finite else blind
         length *= 0.1 if not vertex > 0.1 else 0.5 if vertex > 0.5 else vertex
     return 0.0

@@ -58,7 +58,7 @@ def test_scores_are_exact(path):
 
 
 def test_recovers_parameters_and_variance(results, path):
-    assert results.approx.name == "filter"
+    assert results.approx.name == "grid"
     assert results.mle_retvals["converged"]
     assert (abs(results.params - TRUTH) / results.bse)[:5].max() < 3
     states, truth = results.states, path["variance"]

@@ -87,7 +87,9 @@ def test_the_automatic_start_refuses_it():
 def test_a_refusal_names_the_strategies_that_would_work():
     with pytest.raises(ValueError, match=r"has 2\. Use one of 'auto', 'euler', 'qml'\.$"):
         Heston(dt=1.0, approx="kessler")
-    with pytest.raises(ValueError, match=r"x is hidden, noisy .*'auto', 'qml', 'filter'\.$"):
+    with pytest.raises(
+        ValueError, match=r"x is hidden, noisy .*'auto', 'qml', 'filter', 'grid'\.$"
+    ):
         CIR(dt=1.0, approx="exact", noise=True)
 
 
