@@ -8,6 +8,7 @@ from sdemodels.catalogue import (
     CEV,
     CIR,
     CKLS,
+    CKLS1992,
     GBM,
     AitSahaliaRate,
     BivariateFeller,
@@ -34,9 +35,12 @@ from sdemodels.catalogue import (
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
 from sdemodels.inference.batches import BatchResults
 from sdemodels.inference.bootstrap import Bootstrap
+from sdemodels.inference.breaks import BreakTest
 from sdemodels.inference.comparison import BootstrapComparison
+from sdemodels.inference.likelihood_ratio import LikelihoodRatioTest
 from sdemodels.inference.monte_carlo import MonteCarlo
 from sdemodels.inference.ranking import Comparison
+from sdemodels.inference.restrictions import RestrictionTests
 from sdemodels.inference.specification import SpecificationTest
 from sdemodels.prediction.labelled import Prediction
 from sdemodels.storage import restore_results
@@ -61,6 +65,7 @@ __all__ = [
     "CEV",
     "CIR",
     "CKLS",
+    "CKLS1992",
     "GBM",
     "QML",
     "AitSahalia",
@@ -70,6 +75,7 @@ __all__ = [
     "BlackKarasinski",
     "Bootstrap",
     "BootstrapComparison",
+    "BreakTest",
     "BrennanSchwartz",
     "BrownianMotion",
     "CIRCurve",
@@ -88,6 +94,7 @@ __all__ = [
     "Hyperbolic",
     "Jacobi",
     "Kessler",
+    "LikelihoodRatioTest",
     "LogVariance",
     "Logistic",
     "MonteCarlo",
@@ -96,6 +103,7 @@ __all__ = [
     "Prediction",
     "QuadratureFilter",
     "RadialOU",
+    "RestrictionTests",
     "SDEModel",
     "SDEResults",
     "SchwartzSmith",

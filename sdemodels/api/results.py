@@ -12,6 +12,9 @@ from statsmodels.base import wrapper
 from statsmodels.base.model import GenericLikelihoodModelResults, LikelihoodResultsWrapper
 
 from sdemodels.api import saving
+from sdemodels.api.curves import StatesAndPrices
+from sdemodels.api.hypotheses import Hypotheses
+from sdemodels.api.implications import Implications
 from sdemodels.estimation.fitting import (
     at_maximum,
     carried_over,
@@ -20,7 +23,7 @@ from sdemodels.estimation.fitting import (
 )
 from sdemodels.estimation.record import Fit
 from sdemodels.exceptions import unsupported
-from sdemodels.inference import accuracy, residual_tests, wald
+from sdemodels.inference import accuracy, wald
 from sdemodels.inference.bias import median_unbiased
 from sdemodels.inference.bootstrap import Bootstrap, bootstrap
 from sdemodels.inference.comparison import BootstrapComparison, bootstrap_compare
@@ -28,16 +31,17 @@ from sdemodels.inference.intervals import ratio_intervals
 from sdemodels.inference.specification import SpecificationTest, specification_test
 from sdemodels.likelihood import new_data
 from sdemodels.likelihood.dataset import Dataset, Exog, as_data
+from sdemodels.likelihood.matching import unit_of_rates
 from sdemodels.likelihood.new_rows import Given
 from sdemodels.options import read_alpha, read_column, read_count, read_method
-from sdemodels.prediction import ranges
+from sdemodels.prediction import ranges, residual_tests
 from sdemodels.prediction.forecasts import ForecastOptions, one_step
 from sdemodels.prediction.labelled import Prediction, Table
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.prediction.ranges import RowKey
+from sdemodels.prediction.residual_checks import ResidualChecks, check_residuals
 from sdemodels.prediction.scenarios import scenarios
-from sdemodels.prediction.states import States
-from sdemodels.reporting import diagnostics, figures, plots
+from sdemodels.reporting import coefficients, diagnostics, figures
 from sdemodels.reporting.report import Report
 from sdemodels.reporting.summary import WaldTests, summarise
 from sdemodels.simulation.paths import PathOptions
@@ -62,7 +66,7 @@ class FittedModel(Protocol):
     def loglikeobs(self, params: np.ndarray) -> np.ndarray: ...
 
 
-class SDEResults(GenericLikelihoodModelResults):
+class SDEResults(StatesAndPrices, Implications, Hypotheses, GenericLikelihoodModelResults):
     """The results of ``SDEModel.fit``. With pandas data, they are labelled.
 
     Attributes
@@ -178,11 +182,6 @@ class SDEResults(GenericLikelihoodModelResults):
         """
         return as_data(self._one_step.pit(self._fit.data.ends))
 
-    @cached_property
-    def states(self) -> States:
-        """The filtered and smoothed states, with their covariances."""
-        return States(self._fit)
-
     def summary(
         self,
         yname: str | None = None,
@@ -190,7 +189,7 @@ class SDEResults(GenericLikelihoodModelResults):
         title: str | None = None,
         alpha: float = 0.05,
     ) -> Report:
-        """Report the estimates, with the equation, the approximation, the clock and any warnings.
+        """Report the equation, the clock, the estimates, tests of the residuals and any warnings.
 
         Parameters
         ----------
@@ -209,7 +208,7 @@ class SDEResults(GenericLikelihoodModelResults):
             A report to print, which also has ``as_latex()``, ``as_html()`` and ``as_csv()``.
         """
         tests = WaldTests(self.tvalues, self.pvalues, self.conf_int(alpha), alpha, self.use_t)
-        return summarise(self._fit, tests, title, yname, xname)
+        return summarise(self._fit, tests, self._checks, title, yname, xname)
 
     def conf_int(
         self,
@@ -431,6 +430,9 @@ class SDEResults(GenericLikelihoodModelResults):
         substeps: int | None = None,
         shocks: ArrayLike | None = None,
         states: bool = False,
+        measure: str = "real",
+        discount: bool = False,
+        units: str | None = None,
         rng: Seed = None,
         n_jobs: int | None = None,
         progress: bool = True,
@@ -450,7 +452,7 @@ class SDEResults(GenericLikelihoodModelResults):
             The covariates of any rows beyond the sample's.
         x0 : array_like or dict, optional
             Levels to begin from, in place of the first or the last observation.
-        scheme, substeps, shocks, states : optional
+        scheme, substeps, shocks, states, measure, discount, units : optional
             As in the model's ``simulate``.
         rng : int or Generator, optional
             A seed, which gives the same result for any ``n_jobs``.
@@ -464,7 +466,8 @@ class SDEResults(GenericLikelihoodModelResults):
         Series, DataFrame or ndarray
             Levels, with a row for each time, and a column for each state and path.
         """
-        options = PathOptions(repetitions, scheme, substeps, shocks, states)
+        unit = unit_of_rates(self._fit.spec, units, self._fit.data.sample) if discount else None
+        options = PathOptions(repetitions, scheme, substeps, shocks, states, measure, unit)
         run = RunOptions(rng, n_jobs, progress)
         return scenarios(self._fit, nsimulations, anchor, exog, x0, options, run)
 
@@ -571,6 +574,7 @@ class SDEResults(GenericLikelihoodModelResults):
         reps: int = 500,
         rng: Seed = None,
         *,
+        conditional: bool = True,
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> BootstrapComparison:
@@ -587,6 +591,9 @@ class SDEResults(GenericLikelihoodModelResults):
             The number of paths under each null.
         rng : int or Generator, optional
             A seed, which gives the same result for any ``n_jobs``.
+        conditional : bool, default True
+            Whether the statistic's law is taken given the null's estimates. False gives Wang's
+            (2021) test, which rejects too rarely.
         n_jobs : int, optional
             The threads to use, by default all.
         progress : bool, default True
@@ -600,7 +607,7 @@ class SDEResults(GenericLikelihoodModelResults):
         if not isinstance(other, SDEResults | SDEResultsWrapper):
             raise TypeError(f"other must be the results of fit(), not {type(other).__name__}.")
         fits = at_maximum(self._fit), at_maximum(other._fit)
-        return bootstrap_compare(*fits, reps, RunOptions(rng, n_jobs, progress))
+        return bootstrap_compare(*fits, reps, RunOptions(rng, n_jobs, progress), conditional)
 
     def bias_corrected(
         self, rng: Seed = None, *, reps: int = 500, n_jobs: int | None = None, progress: bool = True
@@ -783,12 +790,8 @@ class SDEResults(GenericLikelihoodModelResults):
         """
         data = self._fit.data
         j, lags = read_column(variable, data.names), read_count("lags", lags)
-        time, pit = (
-            plots.time_axis(data.sample)[data.timing.ends],
-            self._one_step.pit(data.ends),
-        )
-        title = f"{self._fit.name}: {data.names[j]}"
-        return diagnostics.diagnostics(time, self._std_resid[j], pit[j], lags, title, fig)
+        pit = self._one_step.pit(data.ends)[j]
+        return diagnostics.diagnostics(self._fit, j, self._std_resid[j], pit, lags, fig)
 
     def plot_forecast(
         self,
@@ -864,6 +867,29 @@ class SDEResults(GenericLikelihoodModelResults):
         """
         return figures.plot_states(self._fit, self.states, which, alpha, fig)
 
+    def plot_coefficients(
+        self, alpha: float = 0.05, *, rng: Seed = 0, fig: Figure | None = None
+    ) -> Figure:
+        """Draw the fitted drift, diffusion and stationary density, over kernel estimates.
+
+        It is for one exactly observed state, whose equation has no time or covariates.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            At each level, a band covers with probability 1 - alpha.
+        rng : int or Generator, default 0
+            A seed for the paths behind the density's band.
+        fig : matplotlib.figure.Figure, optional
+            A figure to draw on, in place of a new one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        return coefficients.plot_coefficients(self._fit, read_alpha(alpha), rng, fig)
+
     def plot_transition(
         self,
         approx: Approx | Sequence[Approx] | None = None,
@@ -924,17 +950,21 @@ class SDEResults(GenericLikelihoodModelResults):
 
     def remove_data(self) -> None:
         """Drop the observations. Estimates, tests and the summary still work."""
-        self._fit = self._fit._replace(source=self._fit.facts)
+        self._checks, self._fit = self._checks, self._fit._replace(source=self._fit.facts)
         self.model, self._cache = self.model._as_fitted(self._fit), {"llf": self.llf}
         for name in ("_one_step", "states"):
             self.__dict__.pop(name, None)
 
-    get_nlfun = unsupported("get_nlfun", "Apply the function to bootstrap().params.")
     t_test_pairwise = unsupported("t_test_pairwise", "Use t_test.")
 
     @cached_property
     def _one_step(self) -> Predictive:
         return one_step(self._fit)
+
+    @cached_property
+    def _checks(self) -> ResidualChecks | None:
+        """The summary's tests of the residuals. Once made, they outlive the data."""
+        return check_residuals(self._fit) if isinstance(self._fit.source, Dataset) else None
 
     @property
     def _std_resid(self) -> np.ndarray:

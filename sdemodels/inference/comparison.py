@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from sdemodels.estimation.record import Fit
-from sdemodels.filters.first_row import unknown_count
+from sdemodels.inference.conditioning import given_estimates
 from sdemodels.inference.refits import Experiment, exceedances, monte_carlo_pvalue, report_lost
+from sdemodels.likelihood.panel_pass import unknown_directions
 from sdemodels.options import read_alpha
 from sdemodels.reporting import plots
 from sdemodels.reporting.report import Report
+from sdemodels.reporting.wording import listed
 from sdemodels.simulation.replicates import RunOptions
 from sdemodels.transitions.base import describe
 
@@ -45,19 +48,31 @@ class Direction(NamedTuple):
     def pvalue(self) -> float:
         return monte_carlo_pvalue(self.observed, self.simulated)
 
-    def notes(self) -> list[str]:
-        notes = []
-        if self.outside:
-            notes.append(
-                f"{self.outside} of {len(self.simulated)} {self.null} paths left the support of "
-                f"{self.rival}. Their likelihood under it is zero, so they count as -inf."
-            )
-        if self.failed:
-            notes.append(
-                f"{self.failed} of {len(self.simulated)} refits under {self.null} against "
-                f"{self.rival} failed to converge. The p-value rests on the others."
-            )
-        return notes
+
+def replicate_notes(tests: Sequence[Direction]) -> list[str]:
+    """Say in one note which paths left a rival's support, and in one which refits failed."""
+    notes = []
+    if outside := _tallies(
+        tests, attrgetter("outside"), "{count} {null} paths left the support of {rivals}"
+    ):
+        notes.append(f"{outside}. Their likelihood there is zero, so they count as -inf.")
+    if failed := _tallies(
+        tests, attrgetter("failed"), "{count} refits under {null} against {rivals}"
+    ):
+        notes.append(f"{failed} failed to converge. The p-values rest on the others.")
+    return notes
+
+
+def _tallies(tests: Sequence[Direction], count: Callable[[Direction], int], template: str) -> str:
+    """Word the count under each null model, or its range where the rivals' counts differ."""
+    clauses = []
+    for null in dict.fromkeys(test.null for test in tests if count(test)):
+        own = [test for test in tests if test.null == null and count(test)]
+        low, high = min(map(count, own)), max(map(count, own))
+        share = f"{low if low == high else f'{low} to {high}'} of {len(own[0].simulated)}"
+        rivals = listed([test.rival for test in own]) if len(own) < 4 else f"{len(own)} rivals"
+        clauses.append(template.format(count=share, null=null, rivals=rivals))
+    return "; ".join(clauses)
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,18 +123,17 @@ class BootstrapComparison:
         """
         tests, alpha = (self.forward, self.reverse), read_alpha(alpha)
         table = [["Null model", "statistic", "as large", "outside", "failed", "p-value"]]
-        notes = []
         for test in tests:
             counts = map(str, (test.exceedances, test.outside, test.failed))
             table.append([test.null, f"{test.observed:.4f}", *counts, f"{test.pvalue:.4f}"])
-            notes += test.notes()
         rejected = [test.null for test in tests if test.pvalue <= alpha]
         kept = [test.null for test in tests if not test.pvalue <= alpha]
         verdict = "neither model is rejected" if kept else "both models are rejected"
         if len(rejected) == 1:
             verdict = f"{rejected[0]} is rejected, and {kept[0]} is not"
         facts = [*self._facts, ("Conclusion:", f"At the {100 * alpha:g}% level, {verdict}.")]
-        return Report("Bootstrap Model Comparison", facts, [table], [*notes, *self._notes])
+        notes = [*replicate_notes(tests), *self._notes]
+        return Report("Bootstrap Model Comparison", facts, [table], notes)
 
     def plot(self, fig: Figure | None = None) -> Figure:
         """Draw the statistic's distribution under each null, with the observed value.
@@ -144,7 +158,9 @@ class BootstrapComparison:
         return str(self.summary())
 
 
-def bootstrap_compare(ours: Fit, other: Fit, reps: int, options: RunOptions) -> BootstrapComparison:
+def bootstrap_compare(
+    ours: Fit, other: Fit, reps: int, options: RunOptions, is_conditional: bool
+) -> BootstrapComparison:
     """Take each fit in turn as the null, and refit both to ``reps`` paths from it."""
     require_same_sample(ours, other)
     named = list(zip(distinct_names([ours, other]), (ours, other), strict=True))
@@ -152,16 +168,21 @@ def bootstrap_compare(ours: Fit, other: Fit, reps: int, options: RunOptions) -> 
     for (null_name, null), (rival_name, rival) in (named, named[::-1]):
         own, rivals = Experiment.under(null, [null, rival]).run(reps, options)
         simulated = rivals.llf - np.where(own.outside, np.nan, own.llf)
+        if is_conditional:
+            simulated = given_estimates(null, own.params, simulated)
         tests.append(Direction(null_name, rival_name, rival.llf - null.llf, simulated))
         report_lost(tests[-1].failed, reps, f"refits under {null_name}")
 
     facts: list[tuple[str, ...]] = []
-    notes = []
     for name, fit in named:
         label = "" if facts else "Models:"
         facts.append((label, f"{name}, {describe(fit.approx)}: llf {fit.llf:.3f}"))
-        if not fit.estimate.converged:
-            notes.append(f"The fit of {name} did not converge, so the statistic is not reliable.")
+    failed = listed([name for name, fit in named if not fit.estimate.converged])
+    notes = (
+        [f"The fit of {failed} did not converge, so the statistic is not reliable."]
+        if failed
+        else []
+    )
     facts.append(("Statistic:", "the rival's log-likelihood less the null model's"))
     facts.append(("Replicates:", f"{reps} under each null"))
     return BootstrapComparison(tests[0], tests[1], tuple(facts), tuple(notes))
@@ -188,7 +209,7 @@ def require_same_sample(ours: Fit, other: Fit) -> None:
             f"{other.name} {other.data.nobs}. A first row counts only if `initial` gives every "
             "state a value or a law. Give both models such a start, or neither."
         )
-    elif (mine := unknown_count(ours.spec)) != (theirs := unknown_count(other.spec)):
+    elif (mine := unknown_directions(ours.spec)) != (theirs := unknown_directions(other.spec)):
         raise ValueError(
             f"These likelihoods are not comparable: {ours.name} starts with {mine} unknown "
             f"direction(s) and {other.name} with {theirs}, and each uses up one entry of the data. "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,14 +14,16 @@ from scipy import special
 
 from sdemodels.estimation.fitting import at_maximum
 from sdemodels.estimation.record import Fit
-from sdemodels.inference.comparison import Direction, require_same_sample
+from sdemodels.inference.comparison import Direction, replicate_notes, require_same_sample
 from sdemodels.inference.specification import specification_test
 from sdemodels.options import read_alpha, read_count
 from sdemodels.prediction.forecasts import one_step
-from sdemodels.reporting import diagnostics, figures, plots
+from sdemodels.reporting import comparisons, figures
 from sdemodels.reporting.page import page
+from sdemodels.reporting.plots import NullDistribution
 from sdemodels.reporting.report import Report, number
 from sdemodels.reporting.statements import count_label
+from sdemodels.reporting.wording import abridged, listed, shared_notes
 from sdemodels.simulation.replicates import RunOptions
 from sdemodels.transitions.base import describe
 
@@ -83,15 +85,7 @@ class Comparison:
         # Each model meets several rivals, so the level is shared among them.
         is_beaten = (self.pvalues <= self._alpha / (len(fits) - 1)).any(axis=1)
         table["rejected"] = (table["specification"] <= self._alpha) | is_beaten
-
-        estimates = []
-        for fit in fits:
-            row: dict[str, float] = {}
-            for name, value, error in zip(fit.spec.names, fit.params, fit.bse, strict=True):
-                # A space keeps a parameter called "weight" apart from the column of that name.
-                row |= {f"{name} " if name in table else name: value, f"se({name})": error}
-            estimates.append(row)
-        return table.join(pd.DataFrame(estimates, table.index))
+        return table.join(estimate_columns(fits, table))
 
     def _conclude(self) -> str:
         table, level = self.table, f"At the {100 * self._alpha:g}% level"
@@ -120,28 +114,32 @@ class Comparison:
         """
         fits, table, names = self._fits, self.table, list(self._fits)
         estimates = [["Estimates", *names]]
-        for parameter in dict.fromkeys(n for fit in fits.values() for n in fit.spec.names):
-            values, errors = zip(*(_cells(fit, parameter) for fit in fits.values()), strict=True)
+        parameters = dict.fromkeys(n for fit in fits.values() for n in fit.spec.names)
+        for parameter in parameters:
+            values, errors = zip(
+                *(estimate_cells(fit, parameter) for fit in fits.values()), strict=True
+            )
             estimates += [[parameter, *values], ["", *errors]]
         criteria = [["Fit", *names], ["Approximation", *(fit.approx.name for fit in fits.values())]]
         labels = {"llf": "Log-likelihood", "aic": "AIC", "bic": "BIC", "weight": "Akaike weight"}
         criteria += [[label, *(f"{v:.3f}" for v in table[key])] for key, label in labels.items()]
         tests = [
             ["p-value of the null", *names],
-            ["Specification", *map(_p, table["specification"])],
+            ["Specification", *map(pvalue_cell, table["specification"])],
         ]
-        tests += [[f"against {rival}", *map(_p, self.pvalues[rival])] for rival in names]
+        tests += [[f"against {rival}", *map(pvalue_cell, self.pvalues[rival])] for rival in names]
         tests.append(["Rejected", *("yes" if flag else "no" for flag in table["rejected"])])
 
         first = next(iter(fits.values()))
         sample, nobs = first.facts, first.estimate.nobs
         facts = [
-            ("Dep. Variable:", ", ".join(sample.names), count_label(first.spec), str(nobs)),
+            ("Dep. Variable:", abridged(sample.names), count_label(first.spec), str(nobs)),
             ("Sample:", sample.period, "Replicates:", str(self._reps)),
             ("Clock:", sample.clock),
             ("Conclusion:", self.conclusion),
         ]
-        return Report("Model Comparison", facts, [estimates, criteria, tests], self._notes())
+        tables = [estimates, criteria, tests]
+        return Report("Model Comparison", facts, tables, self._notes(), parameters)
 
     def _notes(self) -> list[str]:
         level = self._alpha / (len(self._fits) - 1)
@@ -157,16 +155,17 @@ class Comparison:
                 "The likelihoods come from different approximations, so AIC and BIC compare those "
                 "as well as the models. The bootstrap p-values allow for that."
             )
-        notes += [
-            f"{name} is shown at its maximum-likelihood estimates." for name in self._refitted
-        ]
-        notes += [note for pair in self._pairs for note in pair.notes()]
-        for name, fit in self._fits.items():
-            notes += [f"{name}: {note}" for note in fit.estimate.notes]
-        return notes
+        if self._refitted:
+            notes.append(
+                f"The maximum-likelihood estimates are shown for {listed(self._refitted)}."
+            )
+        own = {name: fit.estimate.notes for name, fit in self._fits.items()}
+        return [*notes, *replicate_notes(self._pairs), *shared_notes(own)]
 
     def plot(self, fig: Figure | None = None) -> Figure:
         """Draw for each model its PIT, and each test's null distribution and observed value.
+
+        With more than three models, a table of the p-values takes the place of the tests.
 
         Parameters
         ----------
@@ -178,20 +177,21 @@ class Comparison:
         matplotlib.figure.Figure
             The figure.
         """
-        count = len(self._fits)
-        fig, axes = plots.panels(fig, count, count + 1, (3.1, 2.5))
-        for row, (name, fit) in zip(axes.reshape(count, -1), self._fits.items(), strict=True):
-            pit_axes, test_axes, *rival_axes = row
-            diagnostics.draw_pit(pit_axes, one_step(fit).pit(fit.data.ends), f"{name}: PIT")
-            test, title = self._tests[name], f"{name}: specification"
-            null = plots.NullDistribution(title, test.simulated, test.statistic, test.pvalue)
-            plots.draw_null(test_axes, null, "Statistic")
-            own = [pair for pair in self._pairs if pair.null == name]
-            for ax, pair in zip(rival_axes, own, strict=True):
-                title = f"{name} against {pair.rival}"
-                null = plots.NullDistribution(title, pair.simulated, pair.observed, pair.pvalue)
-                plots.draw_null(ax, null, "Rival's gain in llf")
-        return fig
+        pits = {name: one_step(fit).pit(fit.data.ends) for name, fit in self._fits.items()}
+        if len(pits) <= comparisons.MOST_IN_FULL:
+            return comparisons.every_test(pits, list(map(self._nulls, pits)), fig)
+        pvalues = pd.concat([self.table["specification"], self.pvalues], axis=1)
+        levels = [self._alpha, *[self._alpha / (len(pits) - 1)] * len(pits)]
+        return comparisons.overview(pits, pvalues, pvalues.to_numpy() <= levels, fig)
+
+    def _nulls(self, name: str) -> list[NullDistribution]:
+        """Give a model's specification test, and then its test against each rival."""
+        test, title = self._tests[name], f"{name}\nspecification"
+        nulls = [NullDistribution(title, test.simulated, test.statistic, test.pvalue)]
+        for pair in (pair for pair in self._pairs if pair.null == name):
+            title = f"{name}\nagainst {pair.rival}"
+            nulls.append(NullDistribution(title, pair.simulated, pair.observed, pair.pvalue))
+        return nulls
 
     def to_html(self, path: str | Path | None = None) -> str:
         """Write one self-contained page, with the figures.
@@ -210,7 +210,7 @@ class Comparison:
         for name, fit in self._fits.items():
             caption = f"The data over paths simulated from {name}"
             pictures[caption] = partial(figures.plot_simulation, fit)
-        return _saved(page(self.summary(), pictures), path)
+        return saved(page(self.summary(), pictures), path)
 
     def to_latex(self, path: str | Path | None = None) -> str:
         """Write the summary's tables, for a document that loads booktabs.
@@ -225,7 +225,7 @@ class Comparison:
         str
             The tables and their notes.
         """
-        return _saved(self.summary().as_latex(), path)
+        return saved(self.summary().as_latex(), path)
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -234,7 +234,19 @@ class Comparison:
         return self.summary().as_html()
 
 
-def _cells(fit: Fit, parameter: str) -> tuple[str, str]:
+def estimate_columns(fits: Iterable[Fit], table: pd.DataFrame) -> pd.DataFrame:
+    """Give the estimates and their errors, as more columns of a table with a row for each fit."""
+    estimates = []
+    for fit in fits:
+        row: dict[str, float] = {}
+        for name, value, error in zip(fit.spec.names, fit.params, fit.bse, strict=True):
+            # A space keeps a parameter called "weight" apart from the column of that name.
+            row |= {f"{name} " if name in table else name: value, f"se({name})": error}
+        estimates.append(row)
+    return pd.DataFrame(estimates, table.index)
+
+
+def estimate_cells(fit: Fit, parameter: str) -> tuple[str, str]:
     """Write an estimate and its bracketed error, or nothing if the model lacks the parameter."""
     if parameter not in fit.spec.names:
         return "", ""
@@ -244,11 +256,11 @@ def _cells(fit: Fit, parameter: str) -> tuple[str, str]:
     return number(fit.params[j]), f"({error})"
 
 
-def _p(value: float) -> str:
+def pvalue_cell(value: float) -> str:
     return "-" if np.isnan(value) else f"{value:.3f}"
 
 
-def _saved(text: str, path: str | Path | None) -> str:
+def saved(text: str, path: str | Path | None) -> str:
     if path is not None:
         Path(path).write_text(text, encoding="utf-8")
     return text

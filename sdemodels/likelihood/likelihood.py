@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from sdemodels.grids.volatility_reports import VolatilityPass
 from sdemodels.kernels.driver import Kernel
 from sdemodels.kernels.threads import interruptibly
 from sdemodels.likelihood.first_rows import with_first_rows
+from sdemodels.likelihood.panel_pass import PanelPass
 from sdemodels.moments.equations import ode_steps
 from sdemodels.panels.kernel import needs_matrices, panel_for
 from sdemodels.sample import Timing
@@ -34,6 +35,9 @@ DEFAULT_ODE_STEPS = 8
 #: Beyond this product of rows, cost and resolution, one evaluation may take a tenth of a second.
 LONG_EVALUATION = 500_000
 UNSETTLED = "which are far in a tail or nearly without noise. approx='qml' approximates them."
+
+#: One run of any filter over a path.
+Pass: TypeAlias = FilterPass | PanelPass
 
 
 def _logpdf(sde: SDE, approx: TransitionApprox) -> list[Expr]:
@@ -199,13 +203,13 @@ class Likelihood(NamedTuple):
                 break
         return moments
 
-    def filter_pass(
-        self, params: np.ndarray, path: np.ndarray, timing: Timing
-    ) -> FilterPass | GridPass:
+    def filter_pass(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> Pass:
         """Run the strategy's filter. One that has none gets the equation's true moments."""
         if self.approx.is_on_grid:
             kind = VolatilityPass if len(self.spec.states) > 1 else GridPass
             return kind(self.spec, self._point(params), self.resolution, path, timing)
+        if self.uses_matrices:
+            return PanelPass(self.spec, params, path, timing)
         method, resolution = self.approx.filter, self.resolution
         if method is None:
             method, resolution = GaussianFilter(), DEFAULT_ODE_STEPS

@@ -3,20 +3,23 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from sdemodels.estimation.record import Fit
 from sdemodels.laws.support import POSITIVE
+from sdemodels.prediction.derived import FELLER_RATIO, HALF_LIFE, quantities
+from sdemodels.prediction.residual_checks import ResidualChecks
+from sdemodels.reporting.curves import has_maturities, maturity_table, tabled_noises
+from sdemodels.reporting.misfit import misfit_notes, residual_table
 from sdemodels.reporting.report import Report, number
-from sdemodels.reporting.statements import count_label, statements
-from sdemodels.specification import ModelSpec
-from sdemodels.specification.numeric import complex_step
+from sdemodels.reporting.statements import count_label, equations, statements
+from sdemodels.reporting.wording import abridged
 from sdemodels.specification.text import parse
 from sdemodels.transitions.base import describe
 
+DERIVED_LABELS = {HALF_LIFE: "Half-life", FELLER_RATIO: "Feller ratio"}
 #: A sine or a cosine in equation text, with up to two levels of brackets inside it.
 _SINE = re.compile(r"\b(sin|cos)\(([^()]|\(([^()]|\([^()]*\))*\))*\)")
 
@@ -32,54 +35,62 @@ class WaldTests(NamedTuple):
 
 
 def summarise(
-    fit: Fit, tests: WaldTests, title: str | None, yname: str | None, xname: Sequence[str] | None
+    fit: Fit,
+    tests: WaldTests,
+    checks: ResidualChecks | None,
+    title: str | None,
+    yname: str | None,
+    xname: Sequence[str] | None,
 ) -> Report:
-    """Report the estimates, with the equation, the approximation, the clock and any notes."""
+    """Report the equation, the clock, the estimates, the tests of the residuals and any notes."""
     names = list(xname or fit.spec.names)
     if len(names) != len(fit.params):
         raise ValueError(f"xname has {len(names)} names for {len(fit.params)} parameters.")
-    tables = [_estimates(fit, tests, names)]
-    derived = [
-        [name, number(value), number(error) if error else ""]
-        for name, value, error in derived_quantities(fit.spec, fit.params, fit.estimate.cov)
-        if not error > 1e4 * abs(value)
-    ]
-    if derived:
+    tables, notes = [_estimates(fit, tests, names)], list(fit.estimate.notes)
+    if has_maturities(fit.spec) and len((by_column := maturity_table(fit))[0]) > 2:
+        tables.append(by_column)
+    if derived := list(_derived_rows(fit)):
         tables.append([["Derived", "value", "std err"], *derived])
-    notes = [*fit.estimate.notes, *_filter_notes(fit), *_bias_notes(fit)]
-    return Report(title or f"{fit.name} Results", _facts(fit, yname), tables, notes)
+    if checks:
+        tables.append(residual_table(checks, fit.facts.names))
+        notes += misfit_notes(checks, fit)
+    notes += [*_filter_note(fit), *_bias_note(fit)]
+    return Report(title or f"{fit.name} Results", _facts(fit, yname), tables, notes, fit.spec.names)
 
 
-def derived_quantities(
-    spec: ModelSpec, params: np.ndarray, cov: np.ndarray
-) -> Iterator[tuple[str, float, float]]:
-    """Give each half-life and Feller ratio: its name, value, and error by the delta method."""
-    structure = spec.structure
-    for i, state in enumerate(spec.states):
-        texts = {}
-        if (rate := structure.reversion_rates.get(i)) and structure.evaluate(rate, params) > 0:
-            texts["Half-life"] = f"log(2) / ({rate})"
-        if i in structure.feller_ratios:
-            texts["Feller ratio"] = structure.feller_ratios[i]
-        for name, text in texts.items():
-            function = partial(structure.evaluate, text)
-            gradient = complex_step(function, params[:, None], np.eye(len(params)))
-            gradient = np.broadcast_to(gradient, len(params))
-            error = math.sqrt(max(gradient @ cov @ gradient, 0))
-            label = f"{name} ({state})" if len(spec.states) > 1 else name
-            yield label, float(function(params)), error
+def _derived_rows(fit: Fit) -> Iterator[list[str]]:
+    """Give times in their unit. Only a held value or a bound leaves a quantity without an error."""
+    missing = "(fixed)" if fit.estimate.fixed and not fit.estimate.on_bound else ""
+    for name, value, error in derived_quantities(fit):
+        if error > 1e4 * abs(value):
+            continue
+        if name.startswith(DERIVED_LABELS[HALF_LIFE]):
+            unit = fit.facts.unit_for(value)
+            name, value, error = f"{name} in {unit.name}", value * unit.factor, error * unit.factor
+        yield [name, number(value), number(error) if error > 0 else missing]
+
+
+def derived_quantities(fit: Fit) -> Iterator[tuple[str, float, float]]:
+    """Give each finite half-life and Feller ratio: its label, its value and its error."""
+    spec = fit.spec
+    for quantity in quantities(spec, fit.params, tuple(DERIVED_LABELS)):
+        label, value = DERIVED_LABELS[quantity.kind], quantity.value(fit.params)
+        if len(spec.states) > 1:
+            label += f" ({spec.states[quantity.state or 0]})"
+        if math.isfinite(value):
+            yield label, value, quantity.std_err(fit)
 
 
 def _facts(fit: Fit, yname: str | None) -> list[tuple[str, ...]]:
     spec, estimate, sample = fit.spec, fit.estimate, fit.facts
     facts: list[tuple[str, ...]] = [
-        ("Dep. Variable:", yname or ", ".join(sample.names), count_label(spec), str(estimate.nobs)),
+        ("Dep. Variable:", yname or abridged(sample.names), count_label(spec), str(estimate.nobs)),
         ("Model:", fit.name, "Log-Likelihood:", f"{fit.llf:.3f}"),
         ("Approximation:", describe(fit.approx), "AIC:", f"{fit.aic:.3f}"),
         ("Covariance Type:", str(estimate.cov_type), "BIC:", f"{fit.bic:.3f}"),
         ("Converged:", "yes" if estimate.converged else "NO", "HQIC:", f"{fit.hqic:.3f}"),
     ]
-    facts += [("" if i else "Equation:", text) for i, text in enumerate(spec.dynamics.shown)]
+    facts += [("" if i else "Equation:", line) for i, line in enumerate(equations(spec))]
     facts += statements(spec, sample.names, sample.first_row)
     return [*facts, ("Sample:", sample.period), ("Clock:", sample.clock)]
 
@@ -88,7 +99,10 @@ def _estimates(fit: Fit, tests: WaldTests, names: Sequence[str]) -> list[list[st
     ends = f"[{tests.alpha / 2:g}", f"{1 - tests.alpha / 2:g}]"
     letter = "t" if tests.use_t else "z"
     table, bse = [["", "coef", "std err", letter, f"P>|{letter}|", *ends]], fit.bse
+    elsewhere = tabled_noises(fit.spec)
     for j, name in enumerate(names):
+        if j in elsewhere:
+            continue
         cells = [number(bse[j]), f"{tests.tvalues[j]:.3f}", f"{tests.pvalues[j]:.3f}"]
         cells += map(number, tests.intervals[j])
         if fit.spec.names[j] in fit.estimate.fixed:
@@ -114,16 +128,28 @@ def _has_noise(fit: Fit, state: int) -> bool:
     return any(spec.structure.evaluate(text, params, place) != 0 for text in row)
 
 
-def _filter_notes(fit: Fit) -> Iterator[str]:
+def _filter_note(fit: Fit) -> Iterator[str]:
     if fit.spec.uncertain and not fit.likelihood.approx.is_exact:
         states = " and ".join(fit.spec.states[i] for i in fit.spec.uncertain)
         yield (
-            f"The likelihood is approximate: the filter keeps only the mean and variance of "
+            "The likelihood is approximate: the filter keeps only the mean and variance of "
             f"{states}. approximation_error() measures what that does to the estimates."
         )
 
 
-def _bias_notes(fit: Fit) -> Iterator[str]:
+def _bias_note(fit: Fit) -> Iterator[str]:
+    """Say in one note which rates of reversion the sample is too short to measure fairly."""
+    if biases := dict(_biases(fit)):
+        span = fit.facts.unit_for(fit.facts.span).show(fit.facts.span)
+        claims = [f"{rate} is overestimated by about {bias:.2g}" for rate, bias in biases.items()]
+        yield (
+            f"Mean reversion this slow is hard to measure in {span}: {', '.join(claims)}, and "
+            "these intervals cover too rarely. See bias_corrected() and "
+            "conf_int(method='bootstrap')."
+        )
+
+
+def _biases(fit: Fit) -> Iterator[tuple[str, float]]:
     """Mean reversion is overestimated by about 4 / span, or half that if the mean is known.
 
     That is known only of a state with noise of its own, around a mean that is still or seasonal.
@@ -138,11 +164,9 @@ def _bias_notes(fit: Fit) -> Iterator[str]:
         moving = parse(_SINE.sub("1", drift)).names & {"t", *spec.states}
         if moving - {spec.states[state]} or not _has_noise(fit, state):
             continue
+        if spec.observation.has_prices and in_rate & parse(spec.pricing.drift[state]).names:
+            continue  # The shape of the curve measures such a rate.
         estimates_mean = parse(drift).names & (free - in_rate)
         bias = (4 if estimates_mean else 2) / span
         if in_rate & free and rate > 0 and bias > 0.1 * rate:
-            yield (
-                f"The sample is short for its mean reversion: over a span of {span:.3g}, {text} is "
-                f"overestimated by about {bias:.2g}, and these intervals cover too rarely. See "
-                "bias_corrected() and conf_int(method='bootstrap')."
-            )
+            yield text, bias

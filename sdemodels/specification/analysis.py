@@ -55,7 +55,7 @@ def analyse(sde: SDE) -> dict[str, Any]:
         "jump_places": _jump_places(sde),
         "time_shapes": sorted(
             {
-                _text(shape)
+                as_text(shape)
                 for entry in (*sde.drifts, *sde.loadings)
                 for shape in _shapes(sde, entry)
             }
