@@ -190,7 +190,7 @@ REFITS = ("bootstrap", "profile", "bias_corrected", "specification", "rolling", 
 EVERYTHING = (*EXACT, *REFITS, "comparison", "monte_carlo", "each", "tests", "calibrated")
 MONTHLY, NOISE = {"dt": MONTH}, {"noise": True}
 #: The default of release 0.1, where one hidden state now has the grid.
-FILTERED = {"approx": "filter"}
+FILTERED = {"approx": sde.QuadratureFilter(7)}
 
 CATALOGUE = {
     "Vasicek": of(Vasicek, rates, RATE, EVERYTHING),

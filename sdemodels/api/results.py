@@ -633,17 +633,24 @@ class SDEResults(StatesAndPrices, Implications, Hypotheses, GenericLikelihoodMod
         run = RunOptions(rng, n_jobs, progress)
         return self._holding(median_unbiased(at_maximum(self._fit), reps, run))
 
-    def approximation_error(self) -> np.ndarray:
+    def approximation_error(self, rng: Seed = 0) -> np.ndarray:
         """Measure how far the approximation moves the estimates.
 
-        The true maximum-likelihood estimate comes from the exact law, or else the spectral method.
+        The true maximum-likelihood estimate comes from the exact law, the spectral method or the
+        grid. Where states are hidden and none of those applies, it comes from a particle filter.
+        That takes up to a few minutes, and aims at a random error of 0.05.
+
+        Parameters
+        ----------
+        rng : int or numpy.random.Generator, optional
+            The particle filter's random numbers.
 
         Returns
         -------
         Series or ndarray
             Each estimate's distance from the true one, in standard errors.
         """
-        return accuracy.approximation_error(self._fit)
+        return accuracy.approximation_error(self._fit, rng)
 
     def test_specification(
         self, rng: Seed = None, *, reps: int = 500, n_jobs: int | None = None, progress: bool = True

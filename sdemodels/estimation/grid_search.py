@@ -5,6 +5,8 @@ volatility, the quadrature filter does that exploring instead. The grid is
 then refined at the estimate until a finer one changes nothing.
 """
 
+import math
+
 import numpy as np
 
 from sdemodels.estimation.doubts import is_doubtful
@@ -99,7 +101,7 @@ class _Search:
             if not np.isfinite(totals).all():
                 break
             change, tolerance = totals - best.totals[0], finer.approx.tolerance
-            llf_error, estimate_error = change[0], np.linalg.norm(self._newton(best, change))
+            llf_error, estimate_error = change[0], math.hypot(*self._newton(best, change))
             # Where the likelihood is nearly flat, its curvature is no measure of a shift.
             is_shifted = 2 * estimate_error > tolerance and not self._is_flat(best)
             if abs(llf_error) < tolerance and not is_shifted:

@@ -163,7 +163,7 @@ def _motion(sde: SDE, state: int) -> Motion:
     elif exponent == 3 * sym.S.Half and drift.is_polynomial(x) and sym.degree(drift, x) <= 2:
         dimension = 4 - 2 * drift.diff(x, 2) / level
     texts = _texts(drift, drift.diff(x), sym.sqrt(level), exponent)
-    return Motion(*texts, "" if dimension.has(sym.nan, sym.zoo) else _texts(dimension)[0])
+    return Motion._make(texts + ([""] if dimension.has(sym.nan, sym.zoo) else _texts(dimension)))
 
 
 def _link(sde: SDE, hidden: int) -> Link:
@@ -187,7 +187,8 @@ def _link(sde: SDE, hidden: int) -> Link:
     ):
         raise Unsuitable(f"needs the correlated noise of {x} to vanish on the boundary of {h}")
 
-    own, pull, by_term = sym.S.Zero, sym.S.Zero, {}
+    own = pull = sym.S.Zero
+    by_term: dict[Expr, Expr] = {}
     drift = sym.expand_mul(sde.drifts[seen] / unit - unit.diff(x) * variance / 2)
     for part in sym.Add.make_args(drift):
         factor, term = sym.powsimp(part).as_independent(h, as_Add=False)
@@ -200,12 +201,9 @@ def _link(sde: SDE, hidden: int) -> Link:
         else:
             pull += part
     factors = list(by_term.values())
-    return Link(
-        *_texts(unit, own, _plain(own.diff(x) * unit), pull, loading, loading.diff(h), spread),
-        terms=_texts(*by_term),
-        factors=_texts(*factors),
-        factor_slopes=_texts(*(factor.diff(x) * unit for factor in factors)),
-    )
+    texts = _texts(unit, own, _plain(own.diff(x) * unit), pull, loading, loading.diff(h), spread)
+    slopes = _texts(*(factor.diff(x) * unit for factor in factors))
+    return Link._make([*texts, _texts(*by_term), _texts(*factors), slopes])
 
 
 def _sight(sde: SDE, mean: str) -> Sight:

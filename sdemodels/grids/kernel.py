@@ -122,4 +122,4 @@ def _view(address: int, *shape: int) -> np.ndarray:
     if not all(shape):
         return np.empty(shape)
     memory = (ctypes.c_char * (8 * int(np.prod(shape)))).from_address(address)
-    return np.frombuffer(memory).reshape(shape)
+    return np.frombuffer(memoryview(memory)).reshape(shape)

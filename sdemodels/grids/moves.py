@@ -172,7 +172,8 @@ def _short(
     if wanted is None:
         return Moves(logs)
 
-    integrands, means, deviations = wanted(lattice, exogenous), [], []
+    integrands, deviations = wanted(lattice, exogenous), []
+    means: list[np.ndarray] = []
     for f in integrands.functions:
         straight, added, own = along_bridge(f)
         added = added - own * tilt

@@ -158,7 +158,7 @@ class GridPass:
                 (held,) = begins[t].nonzero()
                 nodes, row = slice(held[0], held[-1] + 1), rows[t - first, 0]
                 weights = self._weights(table.entries[:, 0, ..., nodes], row, targets[:, nodes])
-                earlier = np.vecdot(weights, later[targets[:, nodes]], axis=0)
+                earlier = np.einsum("li,li->i", weights, later[targets[:, nodes]])
                 later = np.zeros_like(later)
                 later[nodes] = earlier / (earlier @ begins[t, nodes])
                 begins[t] *= later

@@ -52,7 +52,7 @@ def law_of_step(lattice: Lattice, step: Step, level: int, loosening: Quantity) -
     own = np.where(own.real > 1e-12 * variance.real**2, own, 1e-12 * variance**2)
     width, inverse = sqrt(log1p(own / variance**2)), 1 / own
     slopes = [cov * inverse for cov in shared]
-    unexplained = 0.0
+    unexplained: Quantity = 0.0
     if step.halvings:
         unexplained = second - shared[0] * slopes[0]
         unexplained = np.where(unexplained.real > 0, unexplained, 0)

@@ -96,12 +96,12 @@ class Volatility(Evidence):
         (_, count, size), lanes = components[0].log_weight.shape, 1 + self.equation.directions
         if count * len(components) > MOST_LINES:
             raise Unresolved
-        entries = np.empty((count, len(components), lanes, 2 + self.terms, size))
+        grouped = np.empty((count, len(components), lanes, 2 + self.terms, size))
         for m, (log_weight, variance, centres) in enumerate(components):
             log_sharpness = -0.5 * log(variance)
             for k, part in enumerate([log_weight + log_sharpness, exp(log_sharpness), *centres]):
-                entries[:, m, :, k] = split(part).swapaxes(0, 1)
-        entries = entries.reshape(-1, *entries.shape[2:])
+                grouped[:, m, :, k] = split(part).swapaxes(0, 1)
+        entries = grouped.reshape(-1, *grouped.shape[2:])
         shifts = np.arange(count).repeat(len(components)) - count // 2
         # Of each four nodes, the sketch has the third, unless its move would leave the lattice.
         fours = np.arange(0, size, 4)[:, None]

@@ -40,8 +40,8 @@ class VolatilityPass(GridPass):
         move = self._evidence.move(schedule, ends)
         features = np.array([(f + 0 * ends)[0] for f in (move.size, *move.factors)])
         for rows, masses, weights, entries, _ in self._mixtures():
-            errors = features[0, rows] - np.vecdot(entries[:, 2:], features[1:, rows], axis=-2)
-            parts = np.vecdot(weights, special.ndtr(errors * entries[:, 1]), axis=0)
+            errors = features[0, rows] - np.einsum("lki,ki->li", entries[:, 2:], features[1:, rows])
+            parts = np.einsum("li,li->i", weights, special.ndtr(errors * entries[:, 1]))
             below += np.bincount(rows, masses * parts, len(below))
         return np.where(ends <= low, 0.0, np.where(ends >= high, 1.0, below))[None]
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from sdemodels.estimation.fitting import at_maximum, refit
 from sdemodels.estimation.record import Fit
+from sdemodels.inference.filter_error import filter_error
 from sdemodels.likelihood.densities import transition_logpdf
 from sdemodels.likelihood.routes import Candidates, diffusion_vanishes
 from sdemodels.reporting import plots
 from sdemodels.sample import Timing, read_step
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.paths import PathOptions, simulate
-from sdemodels.simulation.replicates import RunOptions
+from sdemodels.simulation.replicates import RunOptions, Seed
 from sdemodels.transitions.base import TransitionApprox, describe
 from sdemodels.transitions.registry import Approx
 
@@ -49,10 +50,20 @@ def true_density(fit: Fit) -> TransitionApprox:
     )
 
 
-def approximation_error(fit: Fit) -> np.ndarray:
+def approximation_error(fit: Fit, rng: Seed) -> np.ndarray:
     """Measure each estimate's distance from the true likelihood's, in its standard errors."""
+    if fit.spec.uncertain and not _has_true_filter(fit):
+        return filter_error(fit, np.random.default_rng(rng))
     truth = refit(fit, Candidates((true_density(fit),)))
     return abs(at_maximum(fit).params - truth.params) / np.where(truth.bse > 0, truth.bse, np.inf)
+
+
+def _has_true_filter(fit: Fit) -> bool:
+    """Say whether Kalman's filter or the grid gives the true likelihood at the estimates."""
+    if fit.estimate.is_automatic or fit.likelihood.approx.is_exact:
+        return fit.likelihood.approx.is_exact
+    routes = Candidates.of("auto", fit.spec)
+    return routes.resolve(fit.spec, fit.params, fit.data.path, fit.data.timing).approx.is_exact
 
 
 def plot_transition(

@@ -37,7 +37,7 @@ LONG_EVALUATION = 500_000
 UNSETTLED = "which are far in a tail or nearly without noise. approx='qml' approximates them."
 
 #: One run of any filter over a path.
-Pass: TypeAlias = FilterPass | PanelPass
+Pass: TypeAlias = FilterPass | PanelPass | GridPass
 
 
 def _logpdf(sde: SDE, approx: TransitionApprox) -> list[Expr]:

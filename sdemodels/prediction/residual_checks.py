@@ -99,8 +99,10 @@ def _normal_scores(fit: Fit) -> tuple[np.ndarray, bool]:
     if spec.is_one_exact_state and not approx.is_normal and timing.n > most:
         moves = np.delete(np.arange(timing.n), timing.leads)
         timing, path = timing.select(path, moves[-most:])
-    law = Predictive.one_step(fit.likelihood, fit.params, path, timing).law
-    ends = path[:, timing.lag :]
+    predictive = Predictive.one_step(fit.likelihood, fit.params, path, timing)
+    law, ends = predictive.law, path[:, timing.lag :]
+    if approx.is_on_grid:
+        return normal_scores(predictive.pit(fit.data.ends)), False
     # A Gaussian filter has two moments. Any other shape that it gives a column is only a guess.
     has_two_moments = not spec.is_one_exact_state and (spec.is_gaussian or not has_own_shape(fit))
     if isinstance(law, Normal) or has_two_moments:

@@ -32,7 +32,8 @@ def test_auto_is_a_plan_of_routes_in_order():
     ]
     assert list(map(outline, plan(CIR.spec).routes)) == [("exact", (ignore_boundary_values,), ())]
     hidden = Heston(dt=1.0, observed=["price"]).spec
-    assert list(map(outline, plan(hidden).routes)) == [("filter", (), (search_paces,))]
+    grid, fallback = map(outline, plan(hidden).routes)
+    assert (grid[0], fallback) == ("grid", ("filter", (), (search_paces,)))
 
 
 def test_a_plan_is_built_once_and_travels_as_its_arguments():

@@ -1,8 +1,9 @@
-"""Heston's model from prices alone, against a particle filter and on the S&P 500."""
+"""The quadrature filter of Heston's model from prices, against particles and on the S&P 500."""
 
 import pickle
 import runpy
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from tests import oracles_several_states as oracles
 DT = 1 / 252
 TRUTH = np.array([3, 0.1, 0.25, -0.8, 4, 0])
 INDEX_LIKE = np.array([6, 0.035, 0.6, -0.8, 4, 0])
+filtered_heston = partial(Heston, approx="filter")
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +31,7 @@ def path():
 
 @pytest.fixture(scope="module")
 def results(path):
-    return Heston(path["close"], dt=DT).fit()
+    return filtered_heston(path["close"], dt=DT).fit()
 
 
 def test_the_particle_filter_gives_gbm_when_the_variance_is_still(path):
@@ -43,7 +45,7 @@ def test_the_particle_filter_gives_gbm_when_the_variance_is_still(path):
 def test_filter_agrees_with_particles(params):
     prices = oracles.heston_path(params, 500, seed=1)[:, 0]
     densities, variances = oracles.heston_particles(params, prices, particles=10_000)
-    model = Heston(prices, dt=DT)
+    model = filtered_heston(prices, dt=DT)
     results = model.fit(fixed=dict(zip(model.param_names, params, strict=True)))
     assert results.llf == pytest.approx(densities.sum(), abs=1)
     assert np.std(results.llf_obs - densities) < 0.04
@@ -51,14 +53,14 @@ def test_filter_agrees_with_particles(params):
 
 
 def test_scores_are_exact(path):
-    model = Heston(path["close"][:200], dt=DT)
+    model = filtered_heston(path["close"][:200], dt=DT)
     for params in (TRUTH, INDEX_LIKE):
         scores = oracles.numerical_scores(model, params)
         assert_allclose(model.score_obs(params), scores, rtol=1e-5, atol=1e-5)
 
 
 def test_recovers_parameters_and_variance(results, path):
-    assert results.approx.name == "grid"
+    assert results.approx.name == "filter"
     assert results.mle_retvals["converged"]
     assert (abs(results.params - TRUTH) / results.bse)[:5].max() < 3
     states, truth = results.states, path["variance"]
@@ -75,12 +77,12 @@ def test_recovers_parameters_and_variance(results, path):
 @pytest.mark.parametrize("seed", [0, 4, 17, 57])
 def test_fit_is_not_trapped_at_a_correlation_of_one(seed):
     """The drift has lam (1 - rho^2), so a ridge leads to rho = -1 and an infinite lam."""
-    model = Heston(oracles.heston_path(TRUTH, 2000, seed)[:, 0], dt=DT)
+    model = filtered_heston(oracles.heston_path(TRUTH, 2000, seed)[:, 0], dt=DT)
     assert model.fit().llf > model.fit(start_params=TRUTH).llf - 0.01
 
 
 def test_a_maximum_at_a_correlation_of_one_is_reported_as_a_bound():
-    model = Heston(oracles.heston_path(TRUTH, 2000, seed=41)[:, 0], dt=DT)
+    model = filtered_heston(oracles.heston_path(TRUTH, 2000, seed=41)[:, 0], dt=DT)
     with pytest.warns(EstimationWarning) as caught:
         results = model.fit()
     assert results.mle_retvals["converged"]
@@ -96,14 +98,14 @@ def test_residuals_are_standard(results, path):
 
 @pytest.mark.parametrize(("money", "time"), [(1e-6, 1), (1, 252), (1e6, 1e-3)])
 def test_units_do_not_matter(results, path, money, time):
-    scaled = Heston(path["close"].to_numpy() * money, dt=DT * time).fit()
+    scaled = filtered_heston(path["close"].to_numpy() * money, dt=DT * time).fit()
     assert scaled.llf + scaled.nobs * np.log(money) == pytest.approx(results.llf, abs=1e-3)
     params = scaled.params * [time, time, time, 1, 1, 1]
     assert_allclose(((params - results.params) / results.bse)[:5], 0, atol=0.02)
 
 
 def test_sp500():
-    results = Heston(sp500.load()["Adj Close"]).fit()
+    results = filtered_heston(sp500.load()["Adj Close"]).fit()
     # The particle filter of studies/several_states.py prefers this rho to any from -0.77 to -0.67.
     errors = results.params[:4] - [6.3, 0.035, 0.6, -0.85]
     assert (abs(errors) < [0.6, 0.003, 0.05, 0.03]).all()
@@ -131,7 +133,7 @@ def test_monte_carlo_hides_the_variance():
         assert not table["failed"].any()
         return table.loc["sigma", "rmse"]
 
-    assert spread() < 0.01 < spread(observed=["price"]) < 0.12
+    assert spread() < 0.01 < spread(observed=["price"], approx="filter") < 0.12
 
 
 def test_paths_continue_from_the_filtered_variance(results, path):

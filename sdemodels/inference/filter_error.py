@@ -1,0 +1,112 @@
+"""How far an approximate filter moves the estimates, measured against a particle filter.
+
+The true log-likelihood less the filter's is a gentle slope. Along each axis of the covariance, that
+slope is the way to the true maximum in standard errors. Runs are added until it is precise.
+"""
+
+import math
+
+import numpy as np
+
+from sdemodels.estimation.covariance import CovarianceType
+from sdemodels.estimation.fitting import refit
+from sdemodels.estimation.record import Fit
+from sdemodels.exceptions import EstimationWarning, warn
+from sdemodels.simulation.origins import Origin
+from sdemodels.simulation.particles import MOST_SUBSTEPS, ParticleFilter, obstacle
+
+#: The slope is measured over so many standard errors on either side, or over a half or a quarter.
+REACH = 2.0
+PARTICLES, FEWEST_RUNS, MOST_RUNS = 1000, 4, 40
+#: The most short steps, summed over the runs, points and particles. They take a few minutes.
+MOST_WORK = 2e9
+#: In standard errors: the random error that is sought, and one at which the answer is useless.
+PRECISE, USELESS = 0.05, 0.5
+
+
+def filter_error(fit: Fit, rng: np.random.Generator) -> np.ndarray:
+    """Give each estimate's distance from the true maximum, in standard errors."""
+    if reason := obstacle(fit.spec):
+        raise _refusal(fit, reason)
+    fit, errors = refit(fit, cov_type=CovarianceType("nonrobust")), fit.bse
+    if not fit.estimate.converged:
+        raise _refusal(fit, "the fit has no clear maximum to measure from")
+    axes = _axes(fit)
+    reaches = np.array([_reach(fit, axis) for axis in axes])[:, None]
+    points = np.vstack([fit.params + reaches * axes, fit.params - reaches * axes])
+    particles, origins = ParticleFilter(fit.spec, points, *_sample(fit)), _origins(fit, points)
+    substeps = particles.substeps(_starts(fit, origins, rng)[0])
+    affordable = int(min(MOST_WORK / (substeps.sum() * len(points) * PARTICLES), MOST_RUNS))
+    if np.median(substeps) > MOST_SUBSTEPS:
+        raise _refusal(fit, "a state reverts too fast for the particles' short steps")
+    if affordable < FEWEST_RUNS:
+        raise _refusal(fit, "the sample is too long for the particle filter. Try a part of it")
+
+    own, shifts = np.array([_given_first_rows(fit, point) for point in points]), []
+    units, noise = np.where(errors > 0, errors, np.inf), math.inf
+    while len(shifts) < FEWEST_RUNS or (len(shifts) < affordable and noise > PRECISE):
+        up, down = np.split(particles.run(_starts(fit, origins, rng), substeps, rng) - own, 2)
+        shifts.append((up - down) @ (axes / (2 * reaches)) / units)
+        noise = np.std(shifts, axis=0).max() / math.sqrt(max(len(shifts) - 1, 1))
+    if not noise < USELESS:
+        raise _refusal(fit, "the particles lose track of the states on this sample")
+    if noise > 2 * PRECISE:
+        message = f"These distances have a random error of up to {noise:.2g} standard errors."
+        warn(message, EstimationWarning)
+    return abs(np.mean(shifts, axis=0))
+
+
+def _axes(fit: Fit) -> np.ndarray:
+    """Give rows that are each one standard error long, and whose squares sum to the covariance."""
+    sizes = np.where(fit.bse > 0, fit.bse, np.inf)
+    variances, directions = np.linalg.eigh(np.nan_to_num(fit.estimate.cov) / np.outer(sizes, sizes))
+    is_kept = variances > 1e-9
+    return (directions[:, is_kept] * np.sqrt(variances[is_kept])).T * np.nan_to_num(fit.bse)
+
+
+def _reach(fit: Fit, axis: np.ndarray) -> float:
+    """Find how far the likelihood stays near its parabola on both sides, within the bounds."""
+    low, high = np.array(fit.spec.parameters.public_bounds).T
+    top = _given_first_rows(fit, fit.params)
+    for reach in REACH / 2.0 ** np.arange(4):
+        ends = fit.params + reach * axis, fit.params - reach * axis
+        if all(((low < end) & (end < high) | (axis == 0)).all() for end in ends):
+            falls = np.array([top - _given_first_rows(fit, end) for end in ends])
+            if (falls < 2 * reach**2 + 1).all():
+                return reach
+    raise _refusal(fit, "the data hardly determine some of the parameters. Fix them")
+
+
+def _given_first_rows(fit: Fit, params: np.ndarray) -> float:
+    return np.delete(fit.likelihood.rows(params, *_sample(fit)), fit.data.timing.leads).sum()
+
+
+def _origins(fit: Fit, points: np.ndarray) -> list[Origin]:
+    """Begin where the filter does at each point, once it has seen the first rows."""
+    origins, rows = [], [0, *fit.data.sample.joins]
+    for point in points:
+        mean, cov = fit.likelihood.filter_pass(point, *_sample(fit)).filtered()
+        if not np.isfinite(cov[rows]).all():
+            raise _refusal(fit, "particles cannot start from a state that is unknown")
+        origins.append(Origin(fit.spec.dynamics.to_levels(mean[rows, :, None]), cov[rows]))
+    return origins
+
+
+def _starts(fit: Fit, origins: list[Origin], rng: np.random.Generator) -> np.ndarray:
+    """Draw the first particles, from the same random numbers at every point."""
+    seed, groups, starts = rng.integers(2**63), range(len(origins[0].levels)), []
+    for origin in origins:
+        same = np.random.default_rng(seed)
+        starts.append([origin.draw(fit.spec, group, range(PARTICLES), same) for group in groups])
+    return np.moveaxis(starts, 0, 2)
+
+
+def _sample(fit: Fit) -> tuple:
+    return fit.data.path, fit.data.timing
+
+
+def _refusal(fit: Fit, reason: str) -> ValueError:
+    return ValueError(
+        f"The error of {fit.name}'s filter cannot be measured, as {reason}. bootstrap() measures "
+        "the estimator's bias instead."
+    )
