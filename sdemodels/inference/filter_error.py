@@ -42,7 +42,8 @@ def filter_error(fit: Fit, rng: np.random.Generator) -> np.ndarray:
     if affordable < FEWEST_RUNS:
         raise _refusal(fit, "the sample is too long for the particle filter. Try a part of it")
 
-    own, shifts = np.array([_given_first_rows(fit, point) for point in points]), []
+    own = np.array([_given_first_rows(fit, point) for point in points])
+    shifts: list[np.ndarray] = []
     units, noise = np.where(errors > 0, errors, np.inf), math.inf
     while len(shifts) < FEWEST_RUNS or (len(shifts) < affordable and noise > PRECISE):
         up, down = np.split(particles.run(_starts(fit, origins, rng), substeps, rng) - own, 2)
@@ -98,7 +99,7 @@ def _starts(fit: Fit, origins: list[Origin], rng: np.random.Generator) -> np.nda
     for origin in origins:
         same = np.random.default_rng(seed)
         starts.append([origin.draw(fit.spec, group, range(PARTICLES), same) for group in groups])
-    return np.moveaxis(starts, 0, 2)
+    return np.moveaxis(np.array(starts), 0, 2)
 
 
 def _sample(fit: Fit) -> tuple:

@@ -114,7 +114,8 @@ class ParticleFilter:
         loadings = np.array(rows).swapaxes(0, 1)
         for loading in loadings:
             loading += self._drift(middle + 1j * STEP * loading, outside).imag * (length / 2 / STEP)
-        noise, gain = rng.normal(0, math.sqrt(length), (len(loadings), 1, count)), 0.0
+        noise = rng.normal(0, math.sqrt(length), (len(loadings), 1, count))
+        gain: np.ndarray | float = 0.0
         if target.columns:
             noise, gain = self._bridge(states, drift, loadings, noise, length, left, target, rng)
         moved = states + drift * length + np.einsum("ki...,k...->i...", loadings, noise)
