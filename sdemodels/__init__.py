@@ -8,6 +8,7 @@ from sdemodels.catalogue import (
     CEV,
     CIR,
     CKLS,
+    CKLS1992,
     GBM,
     AitSahaliaRate,
     BivariateFeller,
@@ -38,9 +39,12 @@ from sdemodels.catalogue import (
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
 from sdemodels.inference.batches import BatchResults
 from sdemodels.inference.bootstrap import Bootstrap
+from sdemodels.inference.breaks import BreakTest
 from sdemodels.inference.comparison import BootstrapComparison
+from sdemodels.inference.likelihood_ratio import LikelihoodRatioTest
 from sdemodels.inference.monte_carlo import MonteCarlo
 from sdemodels.inference.ranking import Comparison
+from sdemodels.inference.restrictions import RestrictionTests
 from sdemodels.inference.specification import SpecificationTest
 from sdemodels.prediction.labelled import Prediction
 from sdemodels.specification.jumps import Jumps
@@ -53,6 +57,7 @@ from sdemodels.transitions.exact_gaussian import ExactGaussian, ExactLognormal
 from sdemodels.transitions.forward_equation import ForwardEquation
 from sdemodels.transitions.fourier import FourierInversion
 from sdemodels.transitions.gamma import Gamma
+from sdemodels.transitions.grid_filter import GridFilter
 from sdemodels.transitions.kessler import Kessler
 from sdemodels.transitions.poisson_mixture import PoissonMixture
 from sdemodels.transitions.qml import QML
@@ -68,6 +73,7 @@ __all__ = [
     "CEV",
     "CIR",
     "CKLS",
+    "CKLS1992",
     "GBM",
     "QML",
     "AitSahalia",
@@ -77,6 +83,7 @@ __all__ = [
     "BlackKarasinski",
     "Bootstrap",
     "BootstrapComparison",
+    "BreakTest",
     "BrennanSchwartz",
     "BrownianMotion",
     "CIRCurve",
@@ -93,12 +100,14 @@ __all__ = [
     "ForwardEquation",
     "FourierInversion",
     "Gamma",
+    "GridFilter",
     "Heston",
     "Hyperbolic",
     "Jacobi",
     "Jumps",
     "Kessler",
     "Kou",
+    "LikelihoodRatioTest",
     "LogVariance",
     "Logistic",
     "Merton",
@@ -109,6 +118,7 @@ __all__ = [
     "Prediction",
     "QuadratureFilter",
     "RadialOU",
+    "RestrictionTests",
     "SDEModel",
     "SDEResults",
     "SchwartzSmith",

@@ -12,6 +12,8 @@ from statsmodels.base import wrapper
 from statsmodels.base.model import GenericLikelihoodModelResults, LikelihoodResultsWrapper
 
 from sdemodels.api import saving
+from sdemodels.api.curves import StatesAndPrices
+from sdemodels.api.hypotheses import Hypotheses
 from sdemodels.api.implications import Implications
 from sdemodels.api.jumps import JumpResults
 from sdemodels.estimation.fitting import (
@@ -30,6 +32,7 @@ from sdemodels.inference.intervals import ratio_intervals
 from sdemodels.inference.specification import SpecificationTest, specification_test
 from sdemodels.likelihood import new_data
 from sdemodels.likelihood.dataset import Dataset, Exog, as_data
+from sdemodels.likelihood.matching import unit_of_rates
 from sdemodels.likelihood.new_rows import Given
 from sdemodels.options import read_alpha, read_column, read_count, read_method
 from sdemodels.prediction import ranges, residual_tests
@@ -39,8 +42,7 @@ from sdemodels.prediction.predictive import Predictive
 from sdemodels.prediction.ranges import RowKey
 from sdemodels.prediction.residual_checks import ResidualChecks, check_residuals
 from sdemodels.prediction.scenarios import scenarios
-from sdemodels.prediction.states import States
-from sdemodels.reporting import diagnostics, figures
+from sdemodels.reporting import coefficients, diagnostics, figures
 from sdemodels.reporting.report import Report
 from sdemodels.reporting.summary import WaldTests, summarise
 from sdemodels.simulation.paths import PathOptions
@@ -65,7 +67,9 @@ class FittedModel(Protocol):
     def loglikeobs(self, params: np.ndarray) -> np.ndarray: ...
 
 
-class SDEResults(Implications, JumpResults, GenericLikelihoodModelResults):
+class SDEResults(
+    StatesAndPrices, Implications, Hypotheses, JumpResults, GenericLikelihoodModelResults
+):
     """The results of ``SDEModel.fit``. With pandas data, they are labelled.
 
     Attributes
@@ -176,14 +180,10 @@ class SDEResults(Implications, JumpResults, GenericLikelihoodModelResults):
     def pit(self) -> np.ndarray:
         """Each observation's distribution function, given those before it, at its own value.
 
-        If the model is true, these are independent and uniform.
+        If the model is true, these are independent and uniform. A count's is drawn at random
+        between the values at the count below and at its own, with a fixed seed.
         """
-        return as_data(self._one_step.cdf(self._fit.data.ends))
-
-    @cached_property
-    def states(self) -> States:
-        """The filtered and smoothed states, with their covariances."""
-        return States(self._fit)
+        return as_data(self._one_step.pit(self._fit.data.ends))
 
     def summary(
         self,
@@ -433,6 +433,9 @@ class SDEResults(Implications, JumpResults, GenericLikelihoodModelResults):
         substeps: int | None = None,
         shocks: ArrayLike | None = None,
         states: bool = False,
+        measure: str = "real",
+        discount: bool = False,
+        units: str | None = None,
         rng: Seed = None,
         n_jobs: int | None = None,
         progress: bool = True,
@@ -452,7 +455,7 @@ class SDEResults(Implications, JumpResults, GenericLikelihoodModelResults):
             The covariates of any rows beyond the sample's.
         x0 : array_like or dict, optional
             Levels to begin from, in place of the first or the last observation.
-        scheme, substeps, shocks, states : optional
+        scheme, substeps, shocks, states, measure, discount, units : optional
             As in the model's ``simulate``.
         rng : int or Generator, optional
             A seed, which gives the same result for any ``n_jobs``.
@@ -466,7 +469,8 @@ class SDEResults(Implications, JumpResults, GenericLikelihoodModelResults):
         Series, DataFrame or ndarray
             Levels, with a row for each time, and a column for each state and path.
         """
-        options = PathOptions(repetitions, scheme, substeps, shocks, states)
+        unit = unit_of_rates(self._fit.spec, units, self._fit.data.sample) if discount else None
+        options = PathOptions(repetitions, scheme, substeps, shocks, states, measure, unit)
         run = RunOptions(rng, n_jobs, progress)
         return scenarios(self._fit, nsimulations, anchor, exog, x0, options, run)
 
@@ -573,6 +577,7 @@ class SDEResults(Implications, JumpResults, GenericLikelihoodModelResults):
         reps: int = 500,
         rng: Seed = None,
         *,
+        conditional: bool = True,
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> BootstrapComparison:
@@ -589,6 +594,9 @@ class SDEResults(Implications, JumpResults, GenericLikelihoodModelResults):
             The number of paths under each null.
         rng : int or Generator, optional
             A seed, which gives the same result for any ``n_jobs``.
+        conditional : bool, default True
+            Whether the statistic's law is taken given the null's estimates. False gives Wang's
+            (2021) test, which rejects too rarely.
         n_jobs : int, optional
             The threads to use, by default all.
         progress : bool, default True
@@ -602,7 +610,7 @@ class SDEResults(Implications, JumpResults, GenericLikelihoodModelResults):
         if not isinstance(other, SDEResults | SDEResultsWrapper):
             raise TypeError(f"other must be the results of fit(), not {type(other).__name__}.")
         fits = at_maximum(self._fit), at_maximum(other._fit)
-        return bootstrap_compare(*fits, reps, RunOptions(rng, n_jobs, progress))
+        return bootstrap_compare(*fits, reps, RunOptions(rng, n_jobs, progress), conditional)
 
     def bias_corrected(
         self, rng: Seed = None, *, reps: int = 500, n_jobs: int | None = None, progress: bool = True
@@ -628,17 +636,24 @@ class SDEResults(Implications, JumpResults, GenericLikelihoodModelResults):
         run = RunOptions(rng, n_jobs, progress)
         return self._holding(median_unbiased(at_maximum(self._fit), reps, run))
 
-    def approximation_error(self) -> np.ndarray:
+    def approximation_error(self, rng: Seed = 0) -> np.ndarray:
         """Measure how far the approximation moves the estimates.
 
-        The true maximum-likelihood estimate comes from the exact law, or else the spectral method.
+        The true maximum-likelihood estimate comes from the exact law, the spectral method or the
+        grid. Where states are hidden and none of those applies, it comes from a particle filter.
+        That takes up to a few minutes, and aims at a random error of 0.05.
+
+        Parameters
+        ----------
+        rng : int or numpy.random.Generator, optional
+            The particle filter's random numbers.
 
         Returns
         -------
         Series or ndarray
             Each estimate's distance from the true one, in standard errors.
         """
-        return accuracy.approximation_error(self._fit)
+        return accuracy.approximation_error(self._fit, rng)
 
     def test_specification(
         self, rng: Seed = None, *, reps: int = 500, n_jobs: int | None = None, progress: bool = True
@@ -785,7 +800,7 @@ class SDEResults(Implications, JumpResults, GenericLikelihoodModelResults):
         """
         data = self._fit.data
         j, lags = read_column(variable, data.names), read_count("lags", lags)
-        pit = self._one_step.cdf(data.ends)[j]
+        pit = self._one_step.pit(data.ends)[j]
         return diagnostics.diagnostics(self._fit, j, self._std_resid[j], pit, lags, fig)
 
     def plot_forecast(
@@ -861,6 +876,29 @@ class SDEResults(Implications, JumpResults, GenericLikelihoodModelResults):
             The figure.
         """
         return figures.plot_states(self._fit, self.states, which, alpha, fig)
+
+    def plot_coefficients(
+        self, alpha: float = 0.05, *, rng: Seed = 0, fig: Figure | None = None
+    ) -> Figure:
+        """Draw the fitted drift, diffusion and stationary density, over kernel estimates.
+
+        It is for one exactly observed state, whose equation has no time or covariates.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            At each level, a band covers with probability 1 - alpha.
+        rng : int or Generator, default 0
+            A seed for the paths behind the density's band.
+        fig : matplotlib.figure.Figure, optional
+            A figure to draw on, in place of a new one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        return coefficients.plot_coefficients(self._fit, read_alpha(alpha), rng, fig)
 
     def plot_transition(
         self,

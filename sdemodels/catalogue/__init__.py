@@ -21,6 +21,7 @@ from sdemodels.catalogue.prices import CEV, GBM, BrownianMotion
 from sdemodels.catalogue.rates import (
     CIR,
     CKLS,
+    CKLS1992,
     AitSahaliaRate,
     BlackKarasinski,
     BrennanSchwartz,
@@ -34,6 +35,7 @@ __all__ = [
     "CEV",
     "CIR",
     "CKLS",
+    "CKLS1992",
     "GBM",
     "AitSahaliaRate",
     "BivariateFeller",

@@ -18,8 +18,8 @@ from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.jumps import fixed_without_jumps, jump_starts
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.estimation.verification import in_errors, record_error
-from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.laws.support import LINE
+from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.outliers import by_effort
 from sdemodels.likelihood.routes import Candidates
 from sdemodels.optimiser.records import Optima, Settings, Status
@@ -91,7 +91,9 @@ class _Search:
         if not timing.counts_first:  # Rows that run side by side should need like work.
             order = by_effort(paths[0], timing, LINE)
             self.timing, self.paths = timing.select(paths, order)
-        tolerance = ON_A_LATTICE if isinstance(climber.likelihood.approx, ForwardEquation) else AMPLE
+        tolerance = (
+            ON_A_LATTICE if isinstance(climber.likelihood.approx, ForwardEquation) else AMPLE
+        )
         params = plan.spec.structure.coordinates.natural(np.nan_to_num(self.points[0]))
         self.climber = Climber(
             climber.likelihood.seeing_pulses(params, timing),

@@ -88,7 +88,7 @@ class Route(NamedTuple):
 
         if approx.tolerance > COARSE_SCHEME:
             settings = settings._replace(tolerance=AMPLE)
-        if spec.structure.has_cusps:  # The other checks need its verdict.
+        if likelihood.has_cusps:  # The other checks need its verdict.
             checks.insert(0, span_cusps)
             if approx.needs_close_start:
                 settings = settings._replace(tolerance=HANDOVER)
@@ -121,16 +121,18 @@ class FitPlan:
     routes: tuple[Route, ...]
 
     def __reduce__(self) -> tuple:
-        return plan_for, (self.spec, self.candidates, self.fixed, *self.settings)
+        maxiter, tolerance, _ = self.settings
+        return plan_for, (self.spec, self.candidates, self.fixed, maxiter, tolerance)
 
     @property
     def cost(self) -> int:
         """Roughly how many times longer a fit takes than with a plain formula."""
-        return 8 if self.candidates.is_automatic else self.routes[0].likelihood.cost
+        is_choosing = self.candidates.is_automatic and not self.spec.uncertain
+        return 8 if is_choosing else self.routes[0].likelihood.cost
 
     def changed(self, *, fixed: Fixed | None = None, **settings: float) -> FitPlan:
         """Give the plan with other fixed parameters, or other ``Settings``."""
-        maxiter, tolerance = (self.settings._asdict() | settings).values()
+        maxiter, tolerance, _ = (self.settings._asdict() | settings).values()
         fixed = self.fixed if fixed is None else fixed
         return plan_for(self.spec, self.candidates, fixed, maxiter, tolerance)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sdemodels.estimation.better_starts import keep_likeliest
+from sdemodels.estimation.grid_search import search_grid
 from sdemodels.estimation.jump_search import search_jumps
 from sdemodels.estimation.panel_search import search_panels
 from sdemodels.estimation.plan import FitPlan, Route
@@ -10,7 +11,7 @@ from sdemodels.estimation.polish import polish
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.likelihood.outliers import by_effort, gross_steps
-from sdemodels.likelihood.routes import diffusion_vanishes, is_negligible
+from sdemodels.likelihood.routes import diffusion_vanishes, is_negligible, is_practical
 from sdemodels.optimiser.records import Optima, Status
 from sdemodels.panels.kernel import is_panel
 from sdemodels.sample import Timing
@@ -47,6 +48,8 @@ def maximise(
         (rows,) = np.nonzero(is_waiting if is_last else is_waiting & ~is_barred)
         if not len(rows) or _misses_boundaries(route, timing):
             continue
+        if not (is_last or is_practical(route.likelihood, timing)):
+            continue
         if len(rows) == len(paths):
             optima = found = _follow(route, starts, some := paths, timing, start)
         else:
@@ -62,6 +65,8 @@ def _follow(
     route: Route, starts: Starts, paths: np.ndarray, timing: Timing, start: np.ndarray | None
 ) -> Optima:
     """Improve the starts, climb from them, and check the answers."""
+    if route.likelihood.approx.is_on_grid:
+        return search_grid(route.climber, starts, paths, timing, start)
     for generator in route.start_generators:
         starts = generator(route.climber, starts, paths, timing)
     # A slow density takes the rows in its own order, unless that loses the marks on first ones.

@@ -12,7 +12,7 @@ import numpy as np
 
 from sdemodels.jumps.step import NONE
 from sdemodels.kernels import sym
-from sdemodels.laws.named import CONTINUOUS
+from sdemodels.laws.named import CONTINUOUS, COUNTS
 from sdemodels.specification.law_text import EXACT
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 #: The spacing in a substep's standard deviations, and the most in the logarithm of a distance from
 #: a boundary. The trapezoid rule over two half substeps then errs by 1e-7.
 SPACING, LOG_SPACING = 0.55, 0.5
-COUNTS = ("Poisson", "NegativeBinomial")
 
 
 class Part(NamedTuple):
@@ -179,4 +178,4 @@ def atom(sde: SDE, part: Part) -> list[Expr]:
 
 def count_probability(sde: SDE, part: Part) -> list[Expr]:
     """Build the log probability that a count is the first shock."""
-    return [CONTINUOUS[part.law](*_read(sde, part)[1]).logpdf(sde.shocks[0])]
+    return [COUNTS[part.law](*_read(sde, part)[1]).logpdf(sde.shocks[0])]

@@ -110,7 +110,10 @@ class _Rows:
         self, forward: Forward, *place: np.ndarray, gradient: bool, is_cumulative: bool
     ) -> None:
         (arguments, path, inputs), spec = place, forward.spec
-        self.equation, self.is_cumulative = Equation(spec, forward.strategy, arguments, gradient), is_cumulative
+        self.equation, self.is_cumulative = (
+            Equation(spec, forward.strategy, arguments, gradient),
+            is_cumulative,
+        )
         self.most_nodes = forward.most_nodes
         n = inputs.shape[1]
         self.starts, ends = path[0, :n], path[0, -n:]

@@ -14,9 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sdemodels.jumps import formulas
-from sdemodels.jumps.formulas import COUNTS, Part
+from sdemodels.jumps.formulas import Part
 from sdemodels.jumps.interpolation import lagrange
 from sdemodels.laws.base import hermite
+from sdemodels.laws.named import COUNTS
 from sdemodels.specification import ModelSpec, transition_kernel
 from sdemodels.specification.law_text import EXACT
 

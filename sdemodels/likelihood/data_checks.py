@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from sdemodels.laws.named import COUNTS
 from sdemodels.laws.support import POSITIVE
+from sdemodels.panels.kernel import is_panel
 from sdemodels.sample import Sample
 from sdemodels.specification import ModelSpec
 
@@ -30,6 +32,8 @@ def find_fault(owner: str, spec: ModelSpec, sample: Sample) -> str | None:
                 f"{owner} needs prices, but this series stays near 1 and looks like gross returns. "
                 "Pass its cumulative product."
             )
+        if fault := _impossible_value(owner, spec, sample, j):
+            return fault
         beyond = values <= low if high == math.inf else (values <= low) | (values >= high)
         if not len(bad := beyond.nonzero()[0]):
             continue
@@ -44,6 +48,23 @@ def find_fault(owner: str, spec: ModelSpec, sample: Sample) -> str | None:
             "stretch inside that range, or use a model that allows such values, such as Vasicek."
         )
     return None
+
+
+def _impossible_value(owner: str, spec: ModelSpec, sample: Sample, j: int) -> str | None:
+    """Name the first value that a column's law cannot give."""
+    column, values = spec.observation.columns[j], sample.values[j]
+    if column.law is None or column.law.name not in (*COUNTS, "Exponential"):
+        return None
+    is_count = column.law.name in COUNTS
+    if not len(bad := np.flatnonzero((values < 0) | (is_count & (values % 1 > 0)))):
+        return None
+    needs = "whole numbers from zero up" if is_count else "values that are not negative"
+    others = f", and {len(bad) - 1} more are wrong too" if len(bad) > 1 else ""
+    return (
+        f"{owner}'s {column.name} is {column.law}, which needs {needs}, but the value at "
+        f"{sample.place(bad[0])} is {values[bad[0]]:.10g}{others}. Write a missing value as NaN, "
+        "or choose a law that allows such values."
+    )
 
 
 def _are_gross_returns(values: np.ndarray) -> bool:
@@ -62,10 +83,14 @@ def check_length(rows: int, columns: int, free: int, breaks: int = 0) -> None:
         )
 
 
-def check_enough(sample: Sample, free: int) -> None:
+def check_enough(spec: ModelSpec, sample: Sample, free: int) -> None:
     """Refuse a sample that is too short, is constant, or repeats one column in another."""
     columns, rows = sample.values.shape
     check_length(rows, columns, free, len(sample.breaks))
+    if is_panel(spec) and (np.diff(sample.values) ** 2 > 0).any():
+        # The other columns show the states, so one may be constant, or interpolated between two.
+        _require_distinct(sample)
+        return
     for j in range(columns if free else 0):
         has_moved = abs(sample.values.item(j, -1) - sample.values.item(j, 0)) > 0
         if not has_moved and np.nanmin(values := sample.values[j]) == np.nanmax(values):
@@ -83,3 +108,13 @@ def check_enough(sample: Sample, free: int) -> None:
                 "The columns move in exact step with each other, so their covariance is singular "
                 "and the likelihood has no maximum. Leave out the column that repeats the others."
             )
+
+
+def _require_distinct(sample: Sample) -> None:
+    """Refuse a panel in which one column repeats another."""
+    firsts: dict[bytes, int] = {}
+    for j, values in enumerate(sample.values):
+        first = firsts.setdefault(np.nan_to_num(values, nan=np.inf).tobytes(), j)
+        if first != j and np.nanmin(values) < np.nanmax(values):
+            one, other = (sample.names[k] or f"column {k}" for k in (first, j))
+            raise ValueError(f"{other} repeats {one} in every row. Leave one of them out.")

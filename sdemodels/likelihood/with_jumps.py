@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 
 @lru_cache(maxsize=256)
-def forward_kernel(spec: ModelSpec, approx: ForwardEquation, inputs: int, gradient: bool) -> CalledKernel:
+def forward_kernel(
+    spec: ModelSpec, approx: ForwardEquation, inputs: int, gradient: bool
+) -> CalledKernel:
     """Give the kernel of the forward equation's log density, for so many lines of inputs."""
     solver, size = approx.solver(spec), len(spec.parameters)
 

@@ -19,6 +19,8 @@ GREEK = {name: f"\\{name}" for name in f"{_SMALL} {_CAPITAL}".split()} | {"lam":
 _OPERATORS = {"exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "min", "max"}
 _RELATIONS = {"=": " = ", "~": r" \sim ", ",": r",\ ", "+": " + ", "-": " - "}
 _TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|\w+|\*\*|\S")
+#: What drives an equation: time, a Brownian motion, or a count of jumps with its rate.
+_DRIVER = re.compile(r"t|[A-Z][0-9]*")
 _SUBSCRIPTED = re.compile(r"([A-Za-z]+)(?:_(\w+)|([0-9]+))")
 
 
@@ -29,6 +31,8 @@ def symbol(name: str) -> str:
     if name.isascii() and (name.isdigit() or (name.isalpha() and len(name) == 1)):
         return name
     if (parts := _SUBSCRIPTED.fullmatch(name)) and (parts[1] in GREEK or len(parts[1]) == 1):
+        if parts[2] == "star":
+            return rf"{symbol(parts[1])}^{{\ast}}"
         return f"{symbol(parts[1])}_{{{symbol(parts[2] or parts[3])}}}"
     # Accents are valid only in text.
     return rf"\{'mathit' if name.isascii() else 'textit'}{{{escaped(name)}}}"
@@ -42,7 +46,9 @@ def with_greek(text: str, names: Collection[str]) -> str:
     for part in re.split(r"(\w+)", text):
         is_greek = part in names and re.split(r"[_0-9]", part)[0] in GREEK
         parts.append(rf"\({symbol(part)}\)" if is_greek else escaped(part))
-    return "".join(parts)
+    return re.sub(
+        r"(?<![^\s(])-(?=[0-9]|\\\()", r"\\(-\\)", "".join(parts)
+    )  # A minus is no hyphen.
 
 
 def mathematics(line: str, names: Collection[str] = ()) -> Typeset:
@@ -123,14 +129,14 @@ class _Reader:
             return rf"{digits} \cdot 10^{{{int(power)}}}" if power else digits
         if not token.isidentifier():
             raise SyntaxError(token)
-        if token not in self.names and self.take("("):
-            return _call(ALIASES.get(token, token), self.closed())
-        if token not in self.names and token.startswith("d"):
-            if token == "d":
-                return rf"\mathrm{{d}}\,{self.atom()}"
-            if token[1:] in self.names or re.fullmatch(r"t|[A-Z][0-9]*", token[1:]):
-                return rf"\mathrm{{d}}{symbol(token[1:])}"
-        return symbol(token)
+        if token in self.names:
+            return symbol(token)
+        if token == "d":
+            return rf"\mathrm{{d}}\,{self.atom()}"
+        if token[0] == "d" and (token[1:] in self.names or _DRIVER.fullmatch(token[1:])):
+            rate = f"({self.closed()})" if self.take("(") else ""
+            return rf"\mathrm{{d}}{symbol(token[1:])}{rate}"
+        return _call(ALIASES.get(token, token), self.closed()) if self.take("(") else symbol(token)
 
     def closed(self) -> str:
         """Read up to the bracket that closes."""
@@ -145,7 +151,11 @@ def _call(function: str, inside: str) -> str:
         return rf"\sqrt{{{inside}}}"
     if function == "abs":
         return rf"\mathopen|{inside}\mathclose|"
-    name = f"\\{function}" if function in _OPERATORS else rf"\textrm{{{escaped(function)}}}"
+    name = (
+        f"\\{function}"
+        if function in _OPERATORS
+        else symbol(function).replace("mathit", "mathrm", 1)
+    )
     return f"{name}({inside})"
 
 

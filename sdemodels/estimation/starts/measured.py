@@ -63,7 +63,7 @@ def with_plain_sizes(
     """Give the parameters that Euler's likelihood does not have their rough sizes."""
     if others := outside_dynamics(profile.spec):
         for points, path in zip(starts.points, paths, strict=True):
-            points[:, others] = _scattered(profile, path, timing, 1)[0, others]
+            points[:, others] = scattered(profile, path, timing, 1)[0, others]
     return starts
 
 
@@ -72,8 +72,7 @@ def searched_starts(
 ) -> Starts:
     """Find each path's few best maxima of the Gaussian filter, from any ``guesses`` too."""
     spec = profile.spec
-    resolution = 0 if spec.structure.is_affine else max(ode_steps(spec)[0], 2)
-    likelihood = Likelihood(_with_normal_errors(spec), QML(), resolution)
+    likelihood = _gaussian_filter(spec)
     points = np.full((len(paths), KEPT, len(spec.parameters)), np.nan)
     heights = np.full(points.shape[:2], np.nan)
     for row, path in enumerate(paths):
@@ -87,6 +86,18 @@ def searched_starts(
         points[row, 0] = tried[0]  # If no climb could begin, this one shows the user why.
         points[row, : len(kept)], heights[row, : len(kept)] = found.points[kept], llf[kept]
     return _as_starts(points)._replace(heights=heights)
+
+
+def unclimbed(profile: EulerProfile, path: np.ndarray, timing: Timing) -> np.ndarray:
+    """Give the likeliest scattered points, before any climb has led their loadings astray."""
+    if not outside_dynamics(profile.spec):
+        return np.empty((0, len(profile.spec.parameters)))
+    return _likeliest(_gaussian_filter(profile.spec), profile, path, timing)
+
+
+def _gaussian_filter(spec: ModelSpec) -> Likelihood:
+    resolution = 0 if spec.structure.is_affine else max(ode_steps(spec)[0], 2)
+    return Likelihood(_with_normal_errors(spec), QML(), resolution)
 
 
 def _with_normal_errors(spec: ModelSpec) -> ModelSpec:
@@ -127,7 +138,7 @@ def _likeliest(
 ) -> np.ndarray:
     """Give the likeliest scattered point in each band of each state's pace."""
     spec = profile.spec
-    points = _scattered(profile, path, timing, SCATTERED)
+    points = scattered(profile, path, timing, SCATTERED)
     totals = interruptibly(partial(likelihood.totals, points[None], path[None], timing))
     heights = np.nan_to_num(totals[0, :, 0], nan=-np.inf)
     bands = (BANDS * _shares(spec, SCATTERED)[:, : len(spec.states)]).astype(int)
@@ -142,7 +153,7 @@ def _shares(spec: ModelSpec, count: int) -> np.ndarray:
     return shares
 
 
-def _scattered(profile: EulerProfile, path: np.ndarray, timing: Timing, count: int) -> np.ndarray:
+def scattered(profile: EulerProfile, path: np.ndarray, timing: Timing, count: int) -> np.ndarray:
     """Give working points ever farther from the parameters' rough sizes."""
     spec, region = profile.spec, profile.region
     cuts = np.cumsum([len(spec.states), len(spec.parameters)])

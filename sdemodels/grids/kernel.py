@@ -1,0 +1,72 @@
+"""The grid's likelihood under the calling convention of kernels.
+
+Its tables need memory and NumPy, so compiled code that takes it by address calls back into Python.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from sdemodels.grids.equation import Equation
+from sdemodels.grids.forward import Forward, evidence_of
+from sdemodels.grids.schedule import Schedule
+from sdemodels.kernels.arguments import RESOLUTION, SETTINGS, STEP
+from sdemodels.kernels.called import CalledKernel, Shape
+from sdemodels.sample import Timing
+from sdemodels.specification import ModelSpec
+
+#: Each resolution halves the short steps once more, and makes the lattice finer.
+RESOLUTIONS = (4, 8, 16, 32, 64)
+
+
+@dataclass(frozen=True)
+class _Evaluator:
+    """Computes every row at once. They are NaN where no lattice resolves the likelihood."""
+
+    spec: ModelSpec
+    regular: bool
+    grouped: bool
+    gradient: bool
+
+    @property
+    def width(self) -> int:
+        return 1 + self.gradient * len(self.spec.parameters)
+
+    @property
+    def inputs(self) -> int:
+        """The number of lines in ``Timing.inputs``."""
+        variables = len(self.spec.dynamics.exogenous) + 2 * len(self.spec.row_variables)
+        return (not self.regular) + self.grouped + variables
+
+    def __call__(
+        self, params: np.ndarray, path: np.ndarray, inputs: np.ndarray, lag: int
+    ) -> np.ndarray:
+        n, lines = path.shape[1] - lag, list(inputs)
+        steps = float(params[STEP]) if self.regular else lines.pop(0)
+        exogenous = [lines.pop(0) for _ in self.spec.dynamics.exogenous]
+        firsts = tuple(np.flatnonzero(lines.pop(0)).tolist()) if self.grouped else ()
+        timing = Timing(
+            steps, exogenous, n, lag, firsts, inputs, inputs[len(inputs) - len(lines) :]
+        )
+        rows, level = np.zeros((self.width, n)), RESOLUTIONS.index(int(params[RESOLUTION]))
+        try:
+            with np.errstate(all="ignore"):
+                equation = Equation(self.spec, params[:-SETTINGS], self.gradient)
+                schedule = Schedule.of(self.spec, path, timing)
+                evidence, chosen = evidence_of(equation, schedule, level)
+                for weight, part in evidence.blend() if len(chosen) else ():
+                    rows[:, chosen] += weight * Forward(part).rows.T
+        except ArithmeticError:  # Beside `Unresolved`, wild parameters can overflow.
+            rows[:] = np.nan
+        return rows
+
+
+@cache
+def grid_kernel(spec: ModelSpec, regular: bool, grouped: bool, gradient: bool) -> CalledKernel:
+    """Give the kernel of a model's log density on the grid."""
+    evaluator, columns = _Evaluator(spec, regular, grouped, gradient), len(spec.observation.columns)
+    shape = Shape(len(spec.parameters) + SETTINGS, columns, evaluator.inputs, evaluator.width)
+    return CalledKernel.of(evaluator, shape)
