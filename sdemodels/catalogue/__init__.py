@@ -16,7 +16,7 @@ from sdemodels.catalogue.general import (
     Pearson,
     RadialOU,
 )
-from sdemodels.catalogue.jumps import CIRJumps, Kou, Merton, VasicekJumps
+from sdemodels.catalogue.jumps import SVCJ, Bates, CIRJumps, Kou, Merton, VasicekJumps
 from sdemodels.catalogue.prices import CEV, GBM, BrownianMotion
 from sdemodels.catalogue.rates import (
     CIR,
@@ -37,7 +37,9 @@ __all__ = [
     "CKLS",
     "CKLS1992",
     "GBM",
+    "SVCJ",
     "AitSahaliaRate",
+    "Bates",
     "BivariateFeller",
     "BlackKarasinski",
     "BrennanSchwartz",

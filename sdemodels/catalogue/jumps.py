@@ -3,9 +3,11 @@
 from math import inf
 
 from sdemodels.api.model import SDEModel
+from sdemodels.catalogue.two_states import Heston
 from sdemodels.specification.jumps import Jumps
 
 _NORMAL_JUMPS = {"intensity": (0, inf), "jump_mean": (-inf, inf), "jump_sd": (0, inf)}
+_HESTON = {name: bounds for name, bounds in Heston.parameters.items() if name != "r"}
 
 
 class Merton(SDEModel):
@@ -112,3 +114,44 @@ class CIRJumps(SDEModel):
         "jump_mean": (0, inf),
     }
     support = (0, inf)
+
+
+class Bates(Heston):
+    """Bates (1996): Heston's model, with Merton's jumps in the log price and their compensator.
+
+    Its ``params`` are kappa, theta, sigma, rho, lam, intensity, jump_mean, jump_sd and r.
+
+    Parameters
+    ----------
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
+        The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
+    """
+
+    drift = (f"{Heston.drift[0]} - intensity * expm1(jump_mean + jump_sd^2 / 2)", Heston.drift[1])
+    jumps = Jumps(rate="intensity", size={"price": "Normal(jump_mean, jump_sd)"})
+    parameters = {**_HESTON, **_NORMAL_JUMPS, "r": (-inf, inf)}
+
+
+class SVCJ(Bates):
+    """Bates's model, with an exponential jump of the variance at each jump of the price.
+
+    Its mean is variance_jump, and the two sizes are independent.
+
+    Its ``params`` are kappa, theta, sigma, rho, lam, intensity, jump_mean, jump_sd, variance_jump
+    and r.
+
+    Parameters
+    ----------
+    endog, dt, times, approx, groups, observed, noise, exog, covariates_at, initial : optional
+        The data and how they were observed, as in ``SDEModel``.
+    maturities, units, coupons : optional
+        For a panel of yields or futures prices, as in ``SDEModel``.
+    """
+
+    jumps = Jumps(
+        rate="intensity",
+        size={"price": "Normal(jump_mean, jump_sd)", "variance": "Exponential(variance_jump)"},
+    )
+    parameters = {**_HESTON, **_NORMAL_JUMPS, "variance_jump": (0, inf), "r": (-inf, inf)}

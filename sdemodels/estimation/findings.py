@@ -38,7 +38,7 @@ def findings(
         if failure := floor_failure(plan, optima, paths, timing):
             yield failure, ConvergenceWarning
             return
-        if doubt := lack_of_evidence(plan, optima, paths, timing):
+        if doubt := lack_of_evidence(plan, optima):
             yield doubt, EstimationWarning
             if outcome.status == CONVERGED:  # Any bound or flat direction is part of that.
                 yield from ((n, EstimationWarning) for n in _reversion(plan, params, timing, True))

@@ -10,11 +10,11 @@ import numpy as np
 from sdemodels.estimation.covariance import CovarianceType, covariance
 from sdemodels.estimation.external import external_start
 from sdemodels.estimation.findings import fallback_note, findings
+from sdemodels.estimation.jump_search import search_for
 from sdemodels.estimation.plan import FitPlan, by_position, plan_for
 from sdemodels.estimation.record import Estimate, Fit
 from sdemodels.estimation.search import maximise
 from sdemodels.estimation.starts.automatic import euler_starts, plain_params
-from sdemodels.estimation.starts.jumps import jump_starts
 from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.likelihood.data_checks import check_enough
 from sdemodels.likelihood.dataset import Dataset
@@ -90,7 +90,7 @@ def read_start(
 def first_guess(plan: FitPlan, data: Dataset) -> np.ndarray:
     """Give the best automatic start, in natural parameters."""
     if plan.spec.dynamics.jumps:
-        points = jump_starts(plan.spec, plan.region, data.path, data.timing)
+        points = search_for(plan, data.path[None], data.timing, maximise).points
     else:
         points = euler_starts(plan.profile, data.path[None], data.timing).points[0]
     return plan.spec.structure.coordinates.natural(points[0])

@@ -49,6 +49,13 @@ def search_grid(
     return optima
 
 
+def refined_on_grid(
+    climber: Climber, starts: Starts, path: np.ndarray, timing: Timing, best: Optima
+) -> Optima:
+    """Carry a maximum that another search has found to a grid that is fine enough."""
+    return _Search(climber, starts, path, timing).refined(best)
+
+
 def _has_guide(spec: ModelSpec) -> bool:
     """Say whether the quadrature filter is both quick and near the truth."""
     return bool(form_of(spec).link) and spec.structure.is_affine and suits(GUIDE, spec)

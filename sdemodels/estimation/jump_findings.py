@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from sdemodels.estimation.jump_floor import Floor
-from sdemodels.estimation.jump_search import evident_gain, is_on_floor, plan_without_jumps
+from sdemodels.estimation.jump_floor import Floor, is_on_floor
+from sdemodels.estimation.jump_search import are_held_off, evident_gain, free_jump_parameters
 from sdemodels.estimation.plan import FitPlan
-from sdemodels.estimation.search import maximise
 from sdemodels.optimiser.records import Optima
 from sdemodels.sample import Timing
 
@@ -29,19 +28,14 @@ def floor_failure(plan: FitPlan, one: Optima, paths: np.ndarray, timing: Timing)
     )
 
 
-def lack_of_evidence(plan: FitPlan, one: Optima, paths: np.ndarray, timing: Timing) -> str | None:
+def lack_of_evidence(plan: FitPlan, one: Optima) -> str | None:
     """Say so if the model without jumps fits about as well."""
-    plain = plan_without_jumps(plan)
-    if plain is None or not plan.settings.maxiter:
+    gain = one.outcome(0).jump_gain
+    if are_held_off(plan) or not gain < evident_gain(plan):
         return None
-    gain = max(one.llf[0] - maximise(plain, paths, timing).llf[0], 0.0)
-    if not gain < evident_gain(plan):
-        return None
-    form = plan.spec.structure.jumps
-    assert form is not None
-    names = ", ".join(plan.spec.names[j] for j in form.own if j in plan.region.estimated)
+    names = ", ".join(plan.spec.names[j] for j in free_jump_parameters(plan))
     return (
-        f"The fit finds no evidence of jumps: they raise the log-likelihood by only {gain:.2f}, "
-        f"which chance often does. The estimates and errors of {names} mean little. Use the model "
-        "without jumps, or test it against this one with bootstrap_compare."
+        "The fit finds no evidence of jumps: they raise the log-likelihood by only "
+        f"{max(gain, 0):.2f}, as chance often does. The estimates and errors of {names} mean "
+        "little. Use the model without jumps, or test it with bootstrap_compare."
     )

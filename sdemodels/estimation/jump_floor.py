@@ -17,7 +17,7 @@ from sdemodels.estimation.starts.jumps import (
     step_deviations,
     step_variables,
 )
-from sdemodels.optimiser.records import Constraints
+from sdemodels.optimiser.records import Constraints, Optima
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.coordinates import Kind
@@ -89,6 +89,11 @@ class Floor(NamedTuple):
         is_logged = any(spec.structure.coordinates[j].kind is Kind.LOG for j in used)
         slack = height if is_logged else -math.expm1(-height)
         return Constraints(np.nan_to_num(normal)[None], np.nan_to_num([normal @ point - slack]))
+
+
+def is_on_floor(one: Optima) -> bool:
+    """Say whether the floor holds a fit, which is a batch of one."""
+    return bool(one.multipliers[0, -1] > 0)
 
 
 def _tick(changes: np.ndarray, largest: float) -> float:

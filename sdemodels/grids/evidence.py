@@ -24,6 +24,8 @@ class Table(NamedTuple):
     entries: np.ndarray
     shifts: np.ndarray
     sketch: np.ndarray = np.empty(0)
+    #: The lines that have a jump.
+    jumped: np.ndarray = np.empty(0, dtype=int)
 
 
 class Scales(NamedTuple):

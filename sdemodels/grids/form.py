@@ -72,11 +72,14 @@ class Form(NamedTuple):
     motion: Motion
     link: Link | None
     sights: tuple[Sight, ...]
+    #: The texts of any jumps, and their rate if it depends on the uncertain state.
+    jump_texts: tuple[str, ...] = ()
+    jump_rate: str = ""
 
     @property
     def in_tables(self) -> frozenset[str]:
         """The variables on which the moves between nodes depend."""
-        texts, link = [*self.motion], self.link
+        texts, link = [*self.motion, *self.jump_texts], self.link
         if link:
             texts += [link.pull, link.loading, link.spread, *link.terms]
         return frozenset().union(*(parse(text).names for text in texts))
@@ -105,7 +108,32 @@ def form_of(spec: ModelSpec) -> Form:
     if "refusal" in facts:
         raise Unsuitable(facts["refusal"])
     sights = tuple(Sight(*sight) for sight in facts["sights"])
-    return Form(state, Motion(*facts["motion"]), facts["link"] and Link(*facts["link"]), sights)
+    form = Form(state, Motion(*facts["motion"]), facts["link"] and Link(*facts["link"]), sights)
+    return _with_jumps(spec, form) if spec.dynamics.jumps else form
+
+
+def _with_jumps(spec: ModelSpec, form: Form) -> Form:
+    (source, *others), link = spec.dynamics.jumps, form.link
+    if link is None or others:
+        raise Unsuitable("takes one source of jumps, and only beside a hidden volatility")
+    hidden, seen = spec.states[form.state], spec.states[1 - form.state]
+    own, observed = source.sizes[form.state], source.sizes[1 - form.state]
+    if (observed and observed.name not in (EXACT, "Normal")) or (
+        own and own.name not in (EXACT, "Normal", "Exponential")
+    ):
+        raise Unsuitable(
+            f"takes normal or fixed jumps of {seen}, and exponential ones of {hidden} too"
+        )
+    in_rate = parse(source.rate).names
+    if seen in in_rate or (own and hidden in in_rate):
+        raise Unsuitable(
+            f"needs a rate of jumps that is free of {seen}, and of {hidden} if it jumps"
+        )
+    if any(size and size.names & {hidden, seen} for size in source.sizes):
+        raise Unsuitable("needs sizes of jumps that are free of the states")
+    if any(seen in parse(text).names for text in (link.unit, link.own, *link.factors)):
+        raise Unsuitable(f"takes jumps only if no coefficient depends on {seen}")
+    return form._replace(jump_texts=source.formulas, jump_rate=source.rate * (hidden in in_rate))
 
 
 def _uncertain_state(spec: ModelSpec) -> int:

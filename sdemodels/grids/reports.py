@@ -138,13 +138,27 @@ class GridPass:
     def _filtered(self) -> NodeLaw:
         return self._by_row("filtered", self._before, self._forward.beliefs)
 
+    def jump_probability(self) -> np.ndarray:
+        """Give the probability of a jump in each transition, or NaN for one into an empty row."""
+        probability = np.full(self._timing.n, np.nan)
+        probability[self._run[1]] = self._backward[1]
+        return probability
+
+    @property
+    def _smoothed(self) -> NodeLaw:
+        return self._backward[0]
+
     @cached_property
     @np.errstate(all="ignore")
-    def _smoothed(self) -> NodeLaw:
-        """Carry back each node's likelihood of the later rows, where the filter gave it mass."""
+    def _backward(self) -> tuple[NodeLaw, np.ndarray]:
+        """Carry back each node's likelihood of the later rows, where the filter gave it mass.
+
+        Give the smoothed law, and the share of each transition's likelihood that has a jump.
+        """
         forward, schedule = self._forward, self._forward.evidence.schedule
         begins, ends, count = self._before.copy(), forward.beliefs.copy(), len(schedule.kinds)
         lasts, kind = {*(schedule.firsts - 1).tolist(), count - 1}, None
+        jumped = np.zeros(count)
         for first in range((count - 1) // CHUNK * CHUNK, -1, -CHUNK):
             rows, _ = forward.evidence.rows(forward.lattice, slice(first, first + CHUNK))
             for t in range(first + len(rows) - 1, first - 1, -1):
@@ -158,11 +172,15 @@ class GridPass:
                 (held,) = begins[t].nonzero()
                 nodes, row = slice(held[0], held[-1] + 1), rows[t - first, 0]
                 weights = self._weights(table.entries[:, 0, ..., nodes], row, targets[:, nodes])
-                earlier = np.einsum("li,li->i", weights, later[targets[:, nodes]])
+                weights = weights * later[targets[:, nodes]]
+                earlier = weights.sum(axis=0)
+                if len(table.jumped):
+                    parts = weights @ begins[t, nodes]
+                    jumped[t] = parts[table.jumped].sum() / parts.sum()
                 later = np.zeros_like(later)
                 later[nodes] = earlier / (earlier @ begins[t, nodes])
                 begins[t] *= later
-        return self._by_row("smoothed", begins, ends / ends.sum(axis=1, keepdims=True))
+        return self._by_row("smoothed", begins, ends / ends.sum(axis=1, keepdims=True)), jumped
 
     def _weights(self, entries: np.ndarray, row: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Give the joint density of each move and a row."""

@@ -1,5 +1,7 @@
 """The state's law at a group's first row, as masses on the nodes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sdemodels.grids.equation import Equation, Unresolved, Variables
@@ -14,13 +16,15 @@ from sdemodels.laws.complex_step import exp, log
 PROBES = np.logspace(-12, 12, 145)
 
 
-def initial_masses(lattice: Lattice, firsts: Schedule) -> np.ndarray:
-    """Give the declared law, or else the long-run law, by direction, group and node."""
+def initial_masses(
+    lattice: Lattice, firsts: Schedule, settled: Callable | None = None
+) -> np.ndarray:
+    """Give the declared law, or else the long-run law or the ``settled`` one, by direction, group and node."""
     equation = lattice.equation
     law = equation.spec.initial.given.get(equation.form.state)
     if law is None:
         kinds, places = np.unique(firsts.kinds, return_inverse=True)
-        laws = [long_run(lattice, firsts.step(kind)[1]) for kind in kinds]
+        laws = [(settled or long_run)(lattice, firsts.step(kind)[1]) for kind in kinds]
         return np.stack(laws, axis=1)[:, places]
     if has_point_start(equation.spec, equation.form.state):
         counts = lattice.coordinate.of(declared(equation, firsts, law.mean)) / lattice.spacing

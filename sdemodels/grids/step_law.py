@@ -35,11 +35,22 @@ class Component(NamedTuple):
         That of the observed state's move.
     centres
         Its mean, and then the integral of each of the link's ``terms``, which rows add to that.
+    lowest
+        The first shift, unless the shifts reach equally far both ways.
+    jumps
+        The number of jumps in the step.
     """
 
     log_weight: np.ndarray
     variance: np.ndarray
     centres: list[np.ndarray]
+    lowest: int | None = None
+    jumps: int = 0
+
+    @property
+    def shifts(self) -> np.ndarray:
+        count = self.log_weight.shape[1]
+        return np.arange(count) + (-(count // 2) if self.lowest is None else self.lowest)
 
 
 def law_of_step(lattice: Lattice, step: Step, level: int, loosening: Quantity) -> list[Component]:
@@ -75,6 +86,8 @@ def _integrands(lattice: Lattice, exogenous: Variables, loosening: Quantity) -> 
     link, at = equation.form.link, {**exogenous, equation.name: states}
     assert link is not None
     texts = link.spread, link.pull, link.loading, link.loading_slope, *link.terms
+    if equation.form.jump_rate:
+        texts += (equation.form.jump_rate,)
     zeros = np.zeros(states.shape[1])
     spread, pull, loading, slope, *terms = (equation(text, at) + zeros for text in texts)
     kept = sqrt(1 - loosening)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from copy import copy
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from sdemodels.grids.equation import Equation, Unresolved, number, smallest
 from sdemodels.grids.evidence import MOST_LINES, Evidence, Scales, Table
 from sdemodels.grids.form import has_point_start
+from sdemodels.grids.jumps import long_run_with_jumps, with_jumps
 from sdemodels.grids.lattice import Lattice
 from sdemodels.grids.moves import Step
 from sdemodels.grids.schedule import Schedule
@@ -92,22 +94,34 @@ class Volatility(Evidence):
 
     def table(self, lattice: Lattice, step: Step) -> Table:
         """Give a line to each component of the step's law, for each shift."""
-        components = law_of_step(lattice, step, self.level, self.loosening)
-        (_, count, size), lanes = components[0].log_weight.shape, 1 + self.equation.directions
-        if count * len(components) > MOST_LINES:
+        law = partial(law_of_step, lattice, level=self.level, loosening=self.loosening)
+        if self.equation.spec.dynamics.jumps:
+            moves = self.schedule.ends[0] - self.schedule.begins[0]
+            components = with_jumps(lattice, step, self.level, law, moves)
+        else:
+            components = law(step)
+        shifts, size = np.concatenate([part.shifts for part in components]), lattice.size
+        if len(shifts) > MOST_LINES:
             raise Unresolved
-        grouped = np.empty((count, len(components), lanes, 2 + self.terms, size))
-        for m, (log_weight, variance, centres) in enumerate(components):
+        order = np.argsort(shifts, kind="stable")
+        places = np.split(np.argsort(order), np.cumsum([len(part.shifts) for part in components]))
+        entries = np.empty((len(shifts), 1 + self.equation.directions, 2 + self.terms, size))
+        jumped = [lines for lines, part in zip(places, components, strict=False) if part.jumps]
+        for lines, (log_weight, variance, centres, *_) in zip(places, components, strict=False):
             log_sharpness = -0.5 * log(variance)
             for k, part in enumerate([log_weight + log_sharpness, exp(log_sharpness), *centres]):
-                grouped[:, m, :, k] = split(part).swapaxes(0, 1)
-        entries = grouped.reshape(-1, *grouped.shape[2:])
-        shifts = np.arange(count).repeat(len(components)) - count // 2
+                entries[lines, :, k] = split(part).swapaxes(0, 1)
+        shifts = shifts[order]
         # Of each four nodes, the sketch has the third, unless its move would leave the lattice.
         fours = np.arange(0, size, 4)[:, None]
         nodes = np.clip(np.clip(fours + 2, -shifts, size - 1 - shifts), fours, fours + 3)
         sketch = entries[np.arange(len(shifts)), 0, :, nodes].swapaxes(1, 2)
-        return Table(entries, shifts.astype(float), np.ascontiguousarray(sketch))
+        return Table(
+            entries,
+            shifts.astype(float),
+            np.ascontiguousarray(sketch),
+            np.concatenate([*jumped, order[:0]]),
+        )
 
     def rows(self, lattice: Lattice, chosen: slice) -> tuple[np.ndarray, np.ndarray]:
         part = self.schedule.take(chosen)
@@ -122,7 +136,9 @@ class Volatility(Evidence):
 
     def starts(self, lattice: Lattice) -> tuple[np.ndarray, bool]:
         equation = self.equation
-        masses = initial_masses(lattice, self.schedule.take(self.schedule.firsts))
+        jumps = any(source.sizes[equation.form.state] for source in equation.spec.dynamics.jumps)
+        firsts = self.schedule.take(self.schedule.firsts)
+        masses = initial_masses(lattice, firsts, long_run_with_jumps if jumps else None)
         return masses, not has_point_start(equation.spec, equation.form.state)
 
     def move(self, part: Schedule, ends: np.ndarray) -> Move:

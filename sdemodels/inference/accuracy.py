@@ -18,7 +18,7 @@ from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.paths import PathOptions, simulate
 from sdemodels.simulation.replicates import RunOptions, Seed
 from sdemodels.transitions.base import TransitionApprox, describe
-from sdemodels.transitions.registry import Approx
+from sdemodels.transitions.registry import NAMED, Approx, suits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -93,7 +93,9 @@ def plot_transition(
     def curve(choice: Approx) -> np.ndarray:
         return transition_logpdf(spec, Candidates.of(choice, spec), params, grid, start, time, step)
 
-    if approx is None:
+    if approx is None and spec.dynamics.jumps:
+        approx = [name for name in ("euler", "qml") if suits(NAMED[name], spec)]
+    elif approx is None:
         approx = USUAL if fit.approx.name in ("exact", *USUAL) else [*USUAL, fit.approx]
     choices = [approx] if isinstance(approx, str | TransitionApprox) else approx
     others = {c if isinstance(c, str) else describe(c): curve(c) for c in choices}

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from sdemodels.jumps.step import NONE
 from sdemodels.kernels import sym
 from sdemodels.laws.named import CONTINUOUS, COUNTS
 from sdemodels.specification.law_text import EXACT
@@ -149,7 +148,7 @@ def rate(sde: SDE, part: Part) -> list[Expr]:
     mean, sd = size.mean, sym.sqrt(size.variance)
     if part.law == "Exponential":
         mean, sd = part.sign * arguments[0], arguments[0]
-    return [mean, sd, expected + NONE**0.25]
+    return [mean, sd, expected]
 
 
 def landing(sde: SDE, part: Part) -> list[Expr]:

@@ -51,7 +51,7 @@ class Inversion:
         height = sym.step("height", sym.frozen(sym.Max(still, exponent + sym.log(magnitude))))
         total = sym.step("total", sym.exp(still - height) + sym.exp(exponent - height) * integral)
         # Between the peaks of fixed jumps, the terms may cancel down to their rounding.
-        return sym.where(total > 1e-7, height + sym.log(total), sym.nan)
+        return self.step.without_floor(sym.where(total > 1e-7, height + sym.log(total), sym.nan))
 
     def cdf(self) -> Expr:
         step, sde = self.step, self.step.sde

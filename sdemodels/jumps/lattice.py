@@ -23,6 +23,8 @@ from sdemodels.specification.law_text import EXACT
 
 #: Smaller probabilities are dropped, since their products would be slow subnormal numbers.
 TINY = 1e-150
+#: Where a score is wanted, jumps are never rarer than this, so that a rate of zero has its slope.
+RAREST = 1e-100
 #: Gregory's weights at the edge of an exponential law, which make the trapezoid rule of order 7.
 GREGORY = np.array([19087, 84199, 37738, 75242, 55031, 61343]) / 60480
 #: A law whose sd is fewer nodes than this is too narrow for the rule, and is given by atoms.
@@ -132,6 +134,7 @@ class Lattice:
             place = self.states, self.states
             mean, sd, *rates = equation.run(formulas.rate, place, [*inputs[..., None]], part)
             counts = np.nan_to_num(np.array(rates) * inputs[0, :, None], posinf=0, neginf=0)
+            counts[0] += RAREST * equation.gradient
             if part.law in NARROW:
                 matrix = self._landings(part, inputs)
                 is_narrow = sd < NARROW[part.law] * self._widths_at(self.states + mean)

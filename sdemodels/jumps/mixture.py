@@ -48,7 +48,8 @@ class Mixture:
 
         (total,) = sym.iterate(sym.Min(self.terms, MOST_TERMS), add, total=0)
         total = sym.step("total", total + sym.exp(step.log_without_jumps() - self.height))
-        return sym.where(self.terms <= MOST_TERMS, self.height + sym.log(total), sym.nan)
+        logpdf = sym.where(self.terms <= MOST_TERMS, self.height + sym.log(total), sym.nan)
+        return step.without_floor(logpdf)
 
     def cdf(self) -> Expr:
         def add(k: Expr, total: Expr) -> list[Expr]:

@@ -79,6 +79,12 @@ class JumpStep:
         spread = sym.log(2 * sym.pi) + sym.log(self.variance)
         return sym.step("still", -self.count - (spread + self.surprise**2 / self.variance) / 2)
 
+    def without_floor(self, logpdf: Expr) -> Expr:
+        """Give a rate of zero its true density, which ``NONE`` would hold up in the far tails."""
+        logpdf = sym.step("logpdf", logpdf)
+        gap = sym.frozen(self.log_without_jumps() - logpdf)
+        return logpdf + sym.where(self.count > 10 * NONE * len(self.sde.jumps), 0, gap)
+
     def at(self, expression: Expr, moment: Moment) -> Expr:
         """Build an expression at a moment within the step."""
         return expression.xreplace({self.sde.t: moment.time})

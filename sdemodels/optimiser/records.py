@@ -127,6 +127,8 @@ class Outcome(NamedTuple):
     llf_error, estimate_error
         The approximation's error as a check estimated it: in the log-likelihood, and in standard
         errors of the estimates.
+    jump_gain
+        How far any jumps raise the log-likelihood, or NaN if they cannot be turned off.
     """
 
     status: int
@@ -139,6 +141,7 @@ class Outcome(NamedTuple):
     stiffness: float
     llf_error: float
     estimate_error: float
+    jump_gain: float
 
 
 #: An ``Outcome`` as an entry of an array.

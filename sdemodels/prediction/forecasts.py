@@ -139,10 +139,13 @@ def _exact_moments(
     is_lognormal = structure.family is Family.LOGNORMAL and not (spec.uncertain or has_covariates)
     is_timed = structure.is_gaussian and spec.dynamics.depends_on_time
     is_affine = structure.is_affine and not (has_covariates and size > 1)
+    is_affine |= bool(structure.jumps and structure.jumps.has_affine_moments)
     if not (is_affine or is_lognormal or is_timed) or has_mirror(spec, params):
         return None
     likelihood = Likelihood(
-        spec.fully_observed, QML() if structure.is_affine else ExactLognormal(), 0
+        spec.fully_observed,
+        QML() if structure.is_affine or structure.jumps else ExactLognormal(),
+        0,
     )
 
     def after(mean: np.ndarray, cov: np.ndarray, when: Timing) -> tuple[np.ndarray, np.ndarray]:

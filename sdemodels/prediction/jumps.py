@@ -3,6 +3,7 @@
 import numpy as np
 
 from sdemodels.estimation.record import Fit
+from sdemodels.grids.reports import GridPass
 from sdemodels.laws.base import Law
 from sdemodels.laws.inverted import InvertedCdf
 from sdemodels.laws.matched import Matched
@@ -24,6 +25,10 @@ def jump_probability(fit: Fit) -> np.ndarray:
             f"approx='{likelihood.approx.name}' knows only the mean and the variance that jumps "
             "add, and not when they happen. Fit with approx='auto'."
         )
+    if isinstance(
+        grid := spec.hidden and likelihood.filter_pass(fit.params, path, timing), GridPass
+    ):
+        return grid.jump_probability()
     probability = likelihood.with_jumps("jump_probability", fit.params, path, timing)
     probability[timing.leads] = np.nan
     return probability

@@ -82,7 +82,7 @@ class Origin(NamedTuple):
         if len(initial.given) == len(spec.states) or (initial.is_complete and spec.states[1:]):
             rest = np.zeros((firsts.n, len(spec.states)))  # No state is left at rest.
         else:
-            at_rest = cache(partial(_at_rest, spec, params))
+            at_rest = cache(partial(states_at_rest, spec, params))
             exogenous = np.reshape(firsts.exogenous, (-1, firsts.n)).T.tolist()
             rest = np.array([at_rest(*values) for values in exogenous])
         levels = spec.dynamics.to_levels(rest[..., None])
@@ -123,7 +123,7 @@ def _first_moves(spec: ModelSpec, timing: Timing) -> Timing:
     return Timing.of(1.0, [np.zeros(1)] * len(spec.dynamics.exogenous), 1)
 
 
-def _at_rest(spec: ModelSpec, params: np.ndarray, *exogenous: float) -> list[float]:
+def states_at_rest(spec: ModelSpec, params: np.ndarray, *exogenous: float) -> list[float]:
     """Find where each drift vanishes and attracts, or else a plain point of the support."""
     dynamics = spec.dynamics
     point = {state.name: state.support.interior for state in dynamics.states}

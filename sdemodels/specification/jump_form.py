@@ -23,6 +23,8 @@ class JumpForm(NamedTuple):
         Whether, besides, nothing fades and nothing depends on ``t``.
     has_moving_rate
         Whether a rate changes within a step, with the states or with ``t``.
+    has_affine_moments
+        Whether there is one state, whose conditional mean and variance have a closed form.
     family
         The family of the exact law between jumps, if one is known.
     own, switches
@@ -33,6 +35,7 @@ class JumpForm(NamedTuple):
     is_linear: bool
     is_levy: bool
     has_moving_rate: bool
+    has_affine_moments: bool
     family: str | None
     own: list[int]
     switches: list[int]
@@ -66,6 +69,9 @@ def jump_form(sde: SDE, family: str | None) -> JumpForm:
         is_linear=is_linear,
         is_levy=is_linear and slope == 0 and not sde.dynamics.depends_on_time,
         has_moving_rate=rates.has(*states, sde.t),
+        has_affine_moments=len(states) == 1
+        and not sde.dynamics.depends_on_time
+        and all(is_affine(f, states) for f in (sde.matched.drift, sde.matched.variance)),
         family=family,
         own=[j for j, s in enumerate(symbols) if s in candidates and not left.has(s)],
         switches=[j for j, s in enumerate(symbols) if s in zeros],

@@ -10,7 +10,7 @@ from sdemodels.grids.kernel import RESOLUTIONS
 from sdemodels.grids.schedule import Schedule
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
-from sdemodels.specification.features import MEASURED_DIFFUSIONS, OTHER_ERRORS
+from sdemodels.specification.features import JUMPS, MEASURED_DIFFUSIONS, OTHER_ERRORS
 from sdemodels.transitions.base import TransitionApprox
 
 
@@ -31,7 +31,7 @@ class GridFilter(TransitionApprox):
     """
 
     name = "grid"
-    handles = MEASURED_DIFFUSIONS | {OTHER_ERRORS}
+    handles = MEASURED_DIFFUSIONS | {OTHER_ERRORS, JUMPS}
     is_exact = True
     is_on_grid = True
     may_be_multimodal = False

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from sdemodels.filters.end_nodes import has_end_nodes
 from sdemodels.filters.mixture import nonlinear_states
+from sdemodels.grids.form import Unsuitable, form_of
 from sdemodels.panels.kernel import is_panel
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.exact_laws import Family
@@ -123,10 +124,15 @@ def _as_built_in(approx: TransitionApprox) -> TransitionApprox | None:
 
 def _with_jumps(spec: ModelSpec) -> TransitionApprox:
     """Give the quickest strategy that has the true likelihood of a model with jumps."""
-    for approx in (PoissonMixture(), FourierInversion(), ForwardEquation()):
+    for approx in (PoissonMixture(), FourierInversion(), ForwardEquation(), GridFilter()):
         if suits(approx, spec):
             return approx
-    reason = "it must have one state that is observed exactly"
+    reason = "every row must give the one state exactly, or a state beside a hidden volatility"
+    if len(spec.states) == 2 and spec.hidden:
+        try:
+            form_of(spec)
+        except Unsuitable as fault:
+            reason = f"the grid {fault}"
     if spec.is_one_exact_state:
         reason = "the drift and the diffusion must have no kink, and no boundary may reflect"
     others = [repr(name) for name, other in NAMED.items() if suits(other, spec)]

@@ -1,0 +1,177 @@
+"""The search for the maximum of a likelihood with jumps, where one state is observed exactly.
+
+The estimate is the highest maximum above the floor on the diffusion. Euler's likelihood, which is
+quick, finds the maxima, and the true one climbs on from those that may be the highest.
+"""
+
+from __future__ import annotations
+
+from itertools import compress
+
+import numpy as np
+
+from sdemodels.estimation.jump_floor import Floor, is_on_floor
+from sdemodels.estimation.plan import AMPLE, FitPlan
+from sdemodels.estimation.restarts import NO_RESTARTS, Climber
+from sdemodels.estimation.starts.jumps import jump_starts
+from sdemodels.estimation.starts.profile import Starts
+from sdemodels.estimation.verification import in_errors, record_error
+from sdemodels.laws.support import LINE
+from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.likelihood.outliers import by_effort
+from sdemodels.optimiser.records import Optima, Settings, Status
+from sdemodels.sample import Timing
+from sdemodels.transitions.euler import Euler
+from sdemodels.transitions.forward_equation import ForwardEquation
+from sdemodels.transitions.registry import suits
+
+#: When a climb ends that only explores, and Newton's squared step that ends one on a lattice.
+EXPLORING, ON_A_LATTICE = Settings(maxiter=80, tolerance=1e-3), 1e-4
+#: Maxima of Euler's likelihood may change places if their heights are this near.
+RIVALS = 2.0
+#: One is false if its true log-likelihood is this far below another's.
+FALSE = 25.0
+#: Climbs have found the same maximum if their heights are this near. The other starts are tried
+#: unless the first few all have.
+SAME, FIRST_STARTS = 0.02, 2
+
+
+class ObservedSearch:
+    """The climbs for one path, which ``paths`` holds as a batch of one."""
+
+    def __init__(self, plan: FitPlan, paths: np.ndarray, timing: Timing) -> None:
+        self.plan, self.paths, self.timing = plan, paths, timing
+        self.floor, climber = Floor.of(plan.spec, paths[0], timing), plan.routes[0].climber
+        self.points = jump_starts(plan.spec, plan.region, paths[0], timing)
+        if not timing.counts_first:  # Rows that run side by side should need like work.
+            order = by_effort(paths[0], timing, LINE)
+            self.timing, self.paths = timing.select(paths, order)
+        tolerance = (
+            ON_A_LATTICE if isinstance(climber.likelihood.approx, ForwardEquation) else AMPLE
+        )
+        params = plan.spec.structure.coordinates.natural(np.nan_to_num(self.points[0]))
+        self.climber = Climber(
+            climber.likelihood.seeing_pulses(params, timing),
+            climber.profile,
+            climber.settings._replace(tolerance=tolerance),
+        )
+
+    def run(self, start: np.ndarray | None) -> Optima:
+        """Give the best of the climbs from the automatic starts and from the user's."""
+        plan, found = self.plan, []
+        if start is not None:
+            point = plan.region.hold(plan.spec.structure.coordinates.working(start))
+            found.append(self._finish(point))
+        if not found or plan.settings.maxiter:
+            found += self._from_automatic_starts()
+        best = max(found, key=_rank)
+        if is_on_floor(best):
+            best.outcomes["status"] = Status.STALLED
+        return best
+
+    def climb_holding(self, point: np.ndarray, is_held: np.ndarray, resolution: int) -> Optima:
+        likelihood = self.climber.likelihood._replace(resolution=resolution)
+        return self._climb(self.climber._replace(likelihood=likelihood), point, is_held)
+
+    def _from_automatic_starts(self) -> list[Optima]:
+        spec, climber = self.plan.spec, self.climber
+        if not climber.likelihood.sees_jumps:
+            return [self._finish(self.points[0])]
+        if not (climber.likelihood.resolution and suits(Euler(), spec)):
+            return [self._finish(self._explore(climber.likelihood)[0].points[0])]
+
+        maxima = self._explore(Likelihood.coarsest(spec, Euler()))
+        if maxima[1:]:  # Euler's likelihood may have peaks that the true one lacks.
+            points = np.array([[one.points[0] for one in maxima]])
+            likelihood = self._within_reach(climber, self.points[0]).likelihood
+            heights = likelihood.totals(points, self.paths, self.timing, gradient=False)[0, :, 0]
+            is_real = heights >= np.nan_to_num(heights, nan=-np.inf).max() - FALSE
+            maxima = list(compress(maxima, is_real)) or maxima
+        best, *others = maxima
+        rivals = [one for one in others if _is_maximum(one) and one.llf > best.llf - RIVALS]
+        found = [self._finish(one.points[0]) for one in (best, *rivals)]
+        if not any(map(_is_maximum, found)):
+            found.append(self._finish(self.points[0]))
+        return found
+
+    def _explore(self, likelihood: Likelihood) -> list[Optima]:
+        """Climb roughly from the starts, and give the distinct ends, the best first."""
+        maxiter = min(EXPLORING.maxiter, self.climber.settings.maxiter)
+        explorer = Climber(likelihood, self.climber.profile, EXPLORING._replace(maxiter=maxiter))
+        ends: list[Optima] = []
+        for tried, point in enumerate(self.points):
+            is_agreed = len(ends) == 1 or isinstance(likelihood.approx, ForwardEquation)
+            if tried >= FIRST_STARTS and is_agreed and any(map(_is_maximum, ends)):
+                break
+            one = self._climb(explorer, point)
+            if not any(abs(one.llf - other.llf) < SAME for other in ends):
+                ends.append(one)
+        return sorted(ends, key=_rank, reverse=True)
+
+    def _finish(self, point: np.ndarray) -> Optima:
+        """Climb, and then climb on at a finer resolution if that proves to matter."""
+        one = self._climb(self.climber, point)
+        if one.ended_as(Status.NO_START)[0] or is_on_floor(one):
+            return one
+        finer = self._fine_enough(one)
+        if finer is self.climber:
+            return one
+        again = self._climb(finer, one.points[0])
+        for field in ("llf_error", "estimate_error"):
+            again.outcomes[field] = one.outcomes[field]
+        return one if again.ended_as(Status.NO_START)[0] else again
+
+    def _fine_enough(self, one: Optima) -> Climber:
+        """Refine at a point until the error is within the tolerance, and record that error.
+
+        Each finer resolution has at most a third of the error that it takes away.
+        """
+        climber, totals = self.climber, one.totals
+        tolerance = climber.likelihood.approx.tolerance
+        while likelihood := climber.likelihood.finer():
+            finer = climber._replace(likelihood=likelihood)
+            change = finer.totals(one.points[:, None], self.paths, self.timing)[:, 0] - totals
+            if not np.isfinite(change).all():
+                break
+            # Without a maximum, there are no standard errors to measure a shift by.
+            shift = in_errors(one, change)[0] if one.converged[0] else 0.0
+            error = max(abs(change[0, 0]), 4 * shift)
+            record_error(one, change if error < tolerance else change / 3)
+            if error < tolerance:
+                break
+            climber, totals = finer, totals + change
+            if error < 3 * tolerance:
+                break
+        return climber
+
+    def _within_reach(self, climber: Climber, point: np.ndarray) -> Climber:
+        """Give the climber that wastes no time on trial steps to far larger lattices."""
+        spec, approx, resolution = climber.likelihood
+        if not isinstance(approx, ForwardEquation):
+            return climber
+        arguments = self.timing.arguments(point, resolution)
+        nodes = approx.solver(spec).nodes(arguments, self.paths[0], self.timing.inputs)
+        smaller = ForwardEquation(min(approx.most_nodes, 100 * (2 * nodes // 100 + 1)))
+        return climber._replace(likelihood=Likelihood(spec, smaller, resolution))
+
+    def _climb(
+        self, climber: Climber, point: np.ndarray, is_held: np.ndarray | None = None
+    ) -> Optima:
+        limit, climber = self.floor.limit(point), self._within_reach(climber, point)
+        starts = Starts(point[None, None].copy(), np.zeros((1, 1)), np.zeros(1, dtype=bool), limit)
+        one = climber.climb(starts, NO_RESTARTS, self.paths, self.timing, is_held=is_held)
+        one.outcomes["stiffness"] = 0.0
+        can_move = (self.plan.region.free @ limit.normals[0]).any()
+        one.multipliers[0, -1] = can_move and self.floor.height(one.points)[0] < 0.02
+        return one
+
+
+def _is_maximum(one: Optima) -> bool:
+    return bool(one.converged[0]) and not is_on_floor(one)
+
+
+def _rank(one: Optima) -> tuple[int, float]:
+    """Order fits: those above the floor beat those on it, and then the higher wins."""
+    if one.ended_as(Status.NO_START)[0]:
+        return 0, 0.0
+    return 1 if is_on_floor(one) else 2, one.llf[0] + 0.01 * one.converged[0]
