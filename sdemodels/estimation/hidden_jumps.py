@@ -21,6 +21,7 @@ from sdemodels.likelihood.routes import Candidates
 from sdemodels.optimiser.records import Constraints, Optima
 from sdemodels.sample import Timing
 from sdemodels.simulation.origins import states_at_rest
+from sdemodels.transitions.base import TransitionApprox
 from sdemodels.transitions.qml import QML
 from sdemodels.transitions.quadrature_filter import QuadratureFilter
 from sdemodels.transitions.registry import suits
@@ -71,6 +72,15 @@ class HiddenSearch:
             refine(climber, best, self.paths, self.timing)
         return best
 
+    def height_without_jumps(self, plain: FitPlan) -> float:
+        """Give nearly the maximum of the model without jumps, if there is a quick way, or NaN."""
+        guide = self.rough.routes[0].climber
+        if not isinstance(guide.likelihood.approx, QuadratureFilter):
+            return np.nan
+        near = guide.climb(_as_starts(self.calm_point), NO_RESTARTS, self.paths, self.timing)
+        likelihood, points = plain.routes[0].likelihood, near.points[:, None]
+        return likelihood.totals(points, self.paths, self.timing, gradient=False).item()
+
     def climb_holding(self, point: np.ndarray, is_held: np.ndarray, resolution: int) -> Optima:
         likelihood = self.climber.likelihood._replace(resolution=resolution)
         return self.climber._replace(likelihood=likelihood).climb(
@@ -87,7 +97,8 @@ class HiddenSearch:
         usual = np.maximum(ndimage.median_filter(sizes, NEIGHBOURS), np.mean(sizes) / 10) / 0.6745
         deviations, moves = usual * np.sqrt(steps[is_seen]), moves[is_seen]
 
-        guide, calm = QML(), self.paths.copy()
+        guide: TransitionApprox = QML()
+        calm = self.paths.copy()
         if self.plan.routes[0].likelihood.approx.is_on_grid:
             guide = QuadratureFilter(7) if suits(QuadratureFilter(7), plain) else guide
             cuts = np.zeros(timing.n)
@@ -96,8 +107,9 @@ class HiddenSearch:
             if timing.lag > 1:
                 calm[0, 0, : timing.n] -= cuts.cumsum() - cuts
         held = fixed_without_jumps(spec, region.fixed)
-        rough = plan_for(plain, Candidates((guide,)), held, tolerance=ROUGH)
-        params = rough.params(maximise(rough, calm, timing))[0]
+        self.rough = plan_for(plain, Candidates((guide,)), held, tolerance=ROUGH)
+        found = maximise(self.rough, calm, timing)
+        self.calm_point, params = found.points[0], self.rough.params(found)[0]
 
         variables = {
             z: v[:1] for z, v in zip(spec.dynamics.exogenous, timing.exogenous, strict=True)

@@ -76,7 +76,7 @@ class Floor(NamedTuple):
         return np.log(deviations / self.deviation).mean(axis=-1) + np.zeros(len(points))
 
     def limit(self, point: np.ndarray) -> Constraints:
-        """Give the floor as a linear constraint, which is its tangent at a point if it is curved."""
+        """Give the floor as a linear constraint, or its tangent at a point if it is curved."""
         spec, size = self.spec, len(point)
         names = frozenset().union(*(parse(t).names for t in spec.dynamics.diffusion.formulas))
         used = [j for j, symbol in enumerate(spec.parameters.symbols) if symbol in names]

@@ -15,6 +15,8 @@ from sdemodels.sample import Timing
 
 #: Jumps are evident if a chi-square test would find them at this level. Its true size is larger.
 LEVEL = 0.002
+#: A rough measure of their gain will do if it is so many times that of the test.
+BEYOND_DOUBT = 2.0
 
 Search = ObservedSearch | HiddenSearch
 
@@ -37,7 +39,9 @@ def search_jumps(
     for rows in np.arange(len(paths))[:, None]:
         search = search_for(plan, paths[rows], timing, maximise)
         best, gain = search.run(start), np.nan
-        if plain:
+        if plain and isinstance(search, HiddenSearch) and not are_held_off(plan):
+            gain = best.llf[0] - search.height_without_jumps(plain)
+        if plain and not gain > BEYOND_DOUBT * evident_gain(plan):
             without = maximise(plain, paths[rows], timing)
             gain = np.nan_to_num(best.llf[0], nan=-np.inf) - without.llf[0]
             is_cut_short = plan.settings.maxiter < EXPLORING.maxiter

@@ -21,7 +21,7 @@ from sdemodels.laws.complex_step import exp, join, lifted, log, split
 from sdemodels.specification.law_text import EXACT
 
 #: Numbers of jumps are left out once they are below this share of the density of every move.
-NEGLIGIBLE, MOST_JUMPS = 1e-7, 40
+NEGLIGIBLE, MOST_JUMPS = 1e-6, 40
 #: So rare a jump of the hidden state is left out.
 NEVER_SEEN = 1e-30
 
@@ -34,44 +34,36 @@ _normal_excess = lifted(
 
 def with_jumps(
     lattice: Lattice, step: Step, level: int, law: Callable[[Step], list[Component]], moves: np.ndarray
-) -> list[Component]:  # fmt: skip
+) -> list[Component]:
     """Add the jumps to the ``law`` of a step, far enough for each of the observed ``moves``."""
     equation, (source,) = lattice.equation, lattice.equation.spec.dynamics.jumps
     at, seen = _midway(step), source.sizes[1 - equation.form.state]
+    varies = bool(equation.form.jump_rate)
     mean, variance = (
         equation(text, at)[..., None] for text in ((seen.mean, seen.variance) if seen else "00")
     )
     components = law(step)
-    if equation.form.jump_rate:  # Its integral along the hidden state's path is the last centre.
-        counts = [_positive(part.centres.pop()) for part in components]
-    else:
-        counts = [_positive(equation(source.rate, at)[..., None] * step.length)] * len(components)
-    typical = np.median(counts[0][0].real) if equation.form.jump_rate else number(counts[0])
-    most = _most_jumps(typical, number(mean), number(variance), moves)
+    count = equation("0" if varies else source.rate, at)[..., None] * step.length
+    typical = np.median(components[0].centres[-1][0].real) if varies else number(count)
+    most = _most_jumps(max(float(typical), 1e-200), number(mean), number(variance), moves)
 
-    def given(n: int, part: Component, count: np.ndarray) -> Component:
-        weight = part.log_weight - count + (n * log(count) - math.lgamma(n + 1) if n else 0)
-        centres = [part.centres[0] + n * mean, *part.centres[1:]]
+    def given(n: int, part: Component) -> Component:
+        # A rate that varies has its integral along the hidden state's path as the last centre.
+        *centres, expected = part.centres if varies else (*part.centres, count)
+        expected = np.where(expected.real >= 0, expected, 0.0) + 1e-200
+        weight = part.log_weight - expected + (n * log(expected) - math.lgamma(n + 1) if n else 0)
+        centres[0] = centres[0] + n * mean
         return Component(weight, part.variance + n * variance, centres, part.lowest, n)
 
-    found = [given(0, *pair) for pair in zip(components, counts, strict=True)]
+    found = [given(0, part) for part in components]
     if source.sizes[equation.form.state]:
         half = step._replace(length=step.length / 2, halvings=max(step.halvings - 1, 0))
         paths = _around_jumps(lattice, _merged(law(half)), _jump_matrix(lattice, at), most)
-        return found + [given(n, part, counts[0]) for n, part in enumerate(paths, start=1)]
-    # Beside the jumps' own variance, the spread of the diffusion's matters little.
-    merged = _merged(
-        [
-            part._replace(centres=[*part.centres, count + 0 * part.variance])
-            if equation.form.jump_rate
-            else part
-            for part, count in zip(components, counts, strict=True)
-        ]
-    )
-    count = merged.centres.pop() if equation.form.jump_rate else counts[0]
+        return found + [given(n, part) for n, part in enumerate(paths, start=1)]
+    # Beside the variance of several jumps, the spread of the diffusion's matters little.
+    merged = [_merged(components)]
     for n in range(1, most + 1):
-        pairs = zip(components, counts, strict=True) if n <= level else [(merged, count)]
-        found += [given(n, *pair) for pair in pairs]
+        found += [given(n, part) for part in (components if n <= level else merged)]
     return found
 
 
@@ -95,10 +87,6 @@ def _midway(step: Step) -> Variables:
     return at | {"t": at["t"] + step.length / 2} if "t" in at else at
 
 
-def _positive(count: np.ndarray) -> np.ndarray:
-    return np.where(count.real >= 0, count, 0.0) + 1e-200
-
-
 def _most_jumps(count: float, mean: float, variance: float, moves: np.ndarray) -> int:
     """Count the terms of the Poisson sum that the most extreme moves need, or an ordinary one."""
     n = np.arange(MOST_JUMPS + 1)[:, None]
@@ -118,7 +106,7 @@ def _merged(components: list[Component]) -> Component:
     shares = np.array(shares) / sum(shares)
 
     def average(values: list[np.ndarray]) -> np.ndarray:
-        return sum(share * value for share, value in zip(shares, values, strict=True))
+        return np.tensordot(shares, values, axes=1)
 
     centres = [average(list(each)) for each in zip(*(p.centres for p in components), strict=True)]
     variance = average([p.variance + (p.centres[0] - centres[0]) ** 2 for p in components])
@@ -139,7 +127,7 @@ def _jump_matrix(lattice: Lattice, at: Variables) -> np.ndarray:
     gaps = states[:, None] - states[..., None]
     kink, excess = mean, 0 * gaps
     if law.name == "Exponential":
-        kink, excess = 0.0, mean * exp(-np.where(gaps.real > 0, gaps, 0) / mean)
+        kink, excess = 0 * mean, mean * exp(-np.where(gaps.real > 0, gaps, 0) / mean)
     elif law.name != EXACT:
         scores = (gaps - mean) / others[0]
         excess = others[0] * _normal_excess(scores * np.sign(scores.real))

@@ -19,7 +19,10 @@ PROBES = np.logspace(-12, 12, 145)
 def initial_masses(
     lattice: Lattice, firsts: Schedule, settled: Callable | None = None
 ) -> np.ndarray:
-    """Give the declared law, or else the long-run law or the ``settled`` one, by direction, group and node."""
+    """Give the declared law, or else the long-run law, by direction, group and node.
+
+    ``settled`` gives the long-run law of a state that jumps.
+    """
     equation = lattice.equation
     law = equation.spec.initial.given.get(equation.form.state)
     if law is None:

@@ -34,6 +34,9 @@ SHARES, WEIGHTS = SHARES / 2, WEIGHTS / 2
 MOST_REVERSION, MOST_CHANGE = 1.0, 0.5
 #: The least 1 - rho^2 that the first level follows. The lattice must be finer as that falls.
 LEAST_OPEN = 0.07
+#: A move with a jump must matter so much more than one without to be kept. The others matter for
+#: the far tails of the belief, to which it adds little, unless the hidden state jumps too.
+SPARING = {False: 1e-7, True: 1e-5}
 #: The weights that extrapolate a parabola from three even steps away.
 EXTRAPOLATING = (3.0, -3.0, 1.0)
 
@@ -64,6 +67,7 @@ class Volatility(Evidence):
         self.link, seen = equation.form.link, 1 - equation.form.state
         self.terms, self.name = 1 + len(self.link.terms), equation.spec.states[seen]
         self.support = equation.spec.dynamics.supports[seen]
+        self._hidden_jumps = any(one.sizes[1 - seen] for one in equation.spec.dynamics.jumps)
         #: The share of the correlated noise's variance that is made independent.
         self.loosening: Quantity = 0.0
 
@@ -116,12 +120,9 @@ class Volatility(Evidence):
         fours = np.arange(0, size, 4)[:, None]
         nodes = np.clip(np.clip(fours + 2, -shifts, size - 1 - shifts), fours, fours + 3)
         sketch = entries[np.arange(len(shifts)), 0, :, nodes].swapaxes(1, 2)
-        return Table(
-            entries,
-            shifts.astype(float),
-            np.ascontiguousarray(sketch),
-            np.concatenate([*jumped, order[:0]]),
-        )
+        with_jump = np.concatenate([*jumped, order[:0]])
+        sketch[:, 0, with_jump] += math.log(SPARING[self._hidden_jumps])
+        return Table(entries, shifts.astype(float), np.ascontiguousarray(sketch), with_jump)
 
     def rows(self, lattice: Lattice, chosen: slice) -> tuple[np.ndarray, np.ndarray]:
         part = self.schedule.take(chosen)
@@ -136,9 +137,8 @@ class Volatility(Evidence):
 
     def starts(self, lattice: Lattice) -> tuple[np.ndarray, bool]:
         equation = self.equation
-        jumps = any(source.sizes[equation.form.state] for source in equation.spec.dynamics.jumps)
         firsts = self.schedule.take(self.schedule.firsts)
-        masses = initial_masses(lattice, firsts, long_run_with_jumps if jumps else None)
+        masses = initial_masses(lattice, firsts, long_run_with_jumps if self._hidden_jumps else None)
         return masses, not has_point_start(equation.spec, equation.form.state)
 
     def move(self, part: Schedule, ends: np.ndarray) -> Move:

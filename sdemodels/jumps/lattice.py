@@ -79,7 +79,7 @@ class Lattice:
 
     def __init__(
         self, equation: Equation, starts: np.ndarray, inputs: np.ndarray, low: int, high: int, reach: int
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.equation, self.inputs, self.origin = equation, inputs, -low
         self.size, self.reach = high - low + 1, reach
         place = starts[:, None], starts[:, None]
@@ -219,13 +219,14 @@ def _moved(masses: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 def _jumped(masses: np.ndarray, jumps: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     """Let the masses jump for a substep, any number of times."""
-    staying = -sum(counts for counts, _ in jumps) / 2
+    staying = -np.sum([counts for counts, _ in jumps], axis=0) / 2
     staying[0] = np.exp(staying[0])
     staying[1:] *= staying[0]
     masses = _times(masses, staying)
     term = masses.sum(axis=2, keepdims=True)
     for n in range(1, MOST_TERMS):
-        term = sum(_moved(_flushed(_times(term, counts / n)), matrix) for counts, matrix in jumps)
+        parts = [_moved(_flushed(_times(term, counts / n)), matrix) for counts, matrix in jumps]
+        term = np.sum(parts, axis=0)
         masses[:, :, 1:] += term
         if not (abs(term[0, :, 0]) > LAST_TERM * abs(masses[0].sum(axis=1)) + TINY).any():
             return _times(masses, staying)

@@ -126,7 +126,7 @@ def read_jumps(words: Vocabulary, declared: object) -> tuple[JumpTerm, ...]:
     """Check a model's ``jumps``, and give a term for each source."""
     if declared is None:
         return ()
-    sources = declared if isinstance(declared, tuple | list) else [declared]
+    sources: Sequence = declared if isinstance(declared, tuple | list) else [declared]
     if len(sources) > MAX_SOURCES or not all(isinstance(source, Jumps) for source in sources):
         raise TypeError(
             f"{words.owner}.jumps must be as in Jumps(rate='intensity', size='Normal(m, s)'), or a "

@@ -121,10 +121,10 @@ def guesses_from(surprises: np.ndarray, deviations: np.ndarray, step: float) -> 
         share = max(1 - np.mean((diffusion * deviations) ** 2) / total, 0.1)
         return Guess(count / step, surprises * math.sqrt(share / count), diffusion)
 
-    far_out = np.count_nonzero(scores > FAR_OUT)
+    out, far_out = (int(np.count_nonzero(scores > limit)) for limit in (OUT, FAR_OUT))
     yield largest(far_out)
     yield frequent(0.4, 0.75)
-    yield largest(max(np.count_nonzero(scores > OUT), 2 * far_out, 5))
+    yield largest(max(out, 2 * far_out, 5))
     yield largest(len(scores) / 8, 0.85)
     yield frequent(1.2, 0.45)
 

@@ -102,7 +102,7 @@ def _rates_and_sizes(sde: SDE) -> list[Expr]:
 def _substep(sde: SDE, between: str, folds: tuple[Interval, ...]) -> list[Expr]:
     """Build the outputs that ``jumping_steps`` describes."""
     supports, wait = sde.dynamics.supports, sym.alias(sde.ends[0])
-    total = sum(source.rate for source in sde.jumps)
+    total = sym.Add(*(source.rate for source in sde.jumps))
     inside = {x: support.clip(x) for x, support in zip(sde.starts, supports, strict=True)}
     rate = sym.step("rate", total.xreplace(inside))
     length = sym.step("length", sym.where(rate * sde.dt > wait, wait / rate, sde.dt))
