@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from sdemodels.estimation.bounds import along, bounds_touched
 from sdemodels.estimation.doubts import is_doubtful
 from sdemodels.estimation.nonlinear_search import at_paces, search_paces
 from sdemodels.estimation.polish import polish
@@ -18,6 +19,7 @@ from sdemodels.estimation.starts.profile import Starts
 from sdemodels.grids.form import form_of
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.optimiser.records import Optima, Settings, Status
+from sdemodels.optimiser.vectors import REDUNDANT
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.parameters import Role
@@ -30,8 +32,10 @@ NEAR_ENOUGH = 1e-4
 ROUGHNESS = 1e-6
 #: The points that are scattered where the usual starts may mislead, and the further climbs.
 SCATTERED, FURTHER_CLIMBS = 24, 2
-#: After refining, the curvature that is known serves for a step of so many standard errors.
-NEARBY = 0.3
+#: After refining, the curvature that is known serves for steps of so many standard errors.
+NEARBY, MOST_STEPS = 0.3, 3
+#: The shift, in standard errors, that refining may leave where the likelihood is nearly flat.
+FLAT_SHIFT = 0.05
 GUIDE, GUIDING = QuadratureFilter(7), Settings(maxiter=60, tolerance=1e-3)
 
 
@@ -94,18 +98,20 @@ class _Search:
 
     def refined(self, best: Optima) -> Optima:
         """Move to finer grids until the next changes nothing, and record that last difference."""
-        llf_error = estimate_error = np.nan
+        llf_error, estimate_error, flat_shift = np.nan, np.nan, FLAT_SHIFT
         while np.isfinite(best.llf[0]) and (finer := self.climber.likelihood.finer()):
             better = self.climber._replace(likelihood=finer)
             totals = better.totals(best.points[:, None], self.path, self.timing)[0, 0]
             if not np.isfinite(totals).all():
                 break
             change, tolerance = totals - best.totals[0], finer.approx.tolerance
-            llf_error, estimate_error = change[0], math.hypot(*self._newton(best, change))
-            # Where the likelihood is nearly flat, its curvature is no measure of a shift.
-            is_shifted = 2 * estimate_error > tolerance and not self._is_flat(best)
+            llf_error, estimate_error = change[0], math.hypot(*self._basis(best) @ change[1:])
+            # A nearly flat likelihood is refined only once for a shift, which gains it nothing.
+            most_shift = flat_shift if self._is_doubtful(best) else tolerance / 2
+            is_shifted = best.converged[0] and estimate_error > most_shift
             if abs(llf_error) < tolerance and not is_shifted:
                 break
+            flat_shift = np.inf
             self.climber, best.totals[0] = better, totals
             best.outcomes["resolution"] = finer.resolution
             if self.climber.settings.maxiter and not self._step(best):
@@ -115,16 +121,18 @@ class _Search:
             best.outcomes["status"] = Status.STALLED  # Nothing confirms the coarsest grid.
         return best
 
-    def _newton(self, best: Optima, totals: np.ndarray) -> np.ndarray:
-        """Give Newton's step for a score, in standard errors, along any bounds that hold."""
-        step, normals = best.basis[0] @ totals[1:], self.profile.region.constraints.normals
-        across = best.basis[0] @ normals[best.multipliers[0] > 0].T
-        if not (across.size and np.isfinite(across).all()):
-            return step
-        return step - across @ np.linalg.lstsq(across, step)[0]
+    def _basis(self, best: Optima) -> np.ndarray:
+        """Give directions that are each one standard error long, along any bounds that hold.
 
-    def _is_flat(self, best: Optima) -> bool:
-        return not best.converged[0] or self._is_doubtful(best)
+        On a bound, the climb's curvature is no guide, and the scores' own spread takes its place.
+        """
+        region = self.profile.region
+        if not (best.multipliers.any() and np.isfinite(best.opg).all()):
+            return best.basis[0]
+        face = along(bounds_touched(self.spec, region, best).get(0, []), region.free)
+        face = face / np.sqrt(np.vecdot(face @ best.opg[0], face) + 1e-300)[:, None]
+        shares, axes = np.linalg.eigh(face @ best.opg[0] @ face.T)
+        return (axes / np.sqrt(np.where(shares > REDUNDANT, shares, np.inf))).T @ face
 
     def _guided(self, points: np.ndarray, *, is_thorough: bool) -> np.ndarray:
         """Give the quadrature filter's maximum, which is a fraction of a standard error away."""
@@ -137,21 +145,20 @@ class _Search:
 
     def _step(self, best: Optima) -> bool:
         """Take Newton's step by a coarser grid's curvature, in place. Say whether that will do."""
-        step, (normals, floors) = (
-            self._newton(best, best.totals[0]),
-            self.profile.region.constraints,
-        )
-        if step @ step < NEAR_ENOUGH:
-            return True
-        point = best.points[0] + step @ best.basis[0]
-        if not (best.converged[0] and step @ step < NEARBY**2 and (normals @ point > floors).all()):
-            return False
-        totals = self.climber.totals(point[None, None], self.path, self.timing)[0, 0]
-        if not totals[0] > best.llf[0]:
-            return False
-        best.points[0], best.totals[0] = point, totals
-        step = self._newton(best, totals)
-        return bool(step @ step < NEAR_ENOUGH)
+        basis, (normals, floors) = self._basis(best), self.profile.region.constraints
+        for _ in range(MOST_STEPS):
+            step = basis @ best.totals[0, 1:]
+            if step @ step < (FLAT_SHIFT**2 if best.multipliers.any() else NEAR_ENOUGH):
+                return True
+            point = best.points[0] + step @ basis
+            is_near = step @ step < NEARBY**2 and (normals @ point >= floors).all()
+            if not (best.converged[0] and is_near):
+                break
+            totals = self.climber.totals(point[None, None], self.path, self.timing)[0, 0]
+            if not totals[0] > best.llf[0]:
+                break
+            best.points[0], best.totals[0] = point, totals
+        return False
 
     def _climb(self, points: np.ndarray, to_beat: Optima | None = None) -> Optima:
         starts = self.starts._replace(points=np.ascontiguousarray(points[None]))

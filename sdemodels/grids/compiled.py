@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from sdemodels.grids import loops, product_loop
+from sdemodels.grids import cdf_loop, loops, product_loop
 from sdemodels.kernels.cache import compile_source
 
 
@@ -20,6 +20,12 @@ def filter_rows(lanes: int, terms: int) -> Callable[..., None]:
 def add_product() -> Callable[..., None]:
     """Compile ``product_loop.add_product``. It takes each array by its address."""
     return _compile(product_loop.add_product)
+
+
+@cache
+def mixed_cdf(terms: int) -> Callable[..., None]:
+    """Compile ``cdf_loop.mixed_cdf``. It takes each array by its address."""
+    return _compile(cdf_loop.mixed_cdf, f"TERMS = {terms}")
 
 
 def _compile(function: Callable, constants: str = "") -> Callable[..., None]:

@@ -39,12 +39,15 @@ class Scales(NamedTuple):
         A typical state.
     reversion
         A bound on the rate of reversion times a step, or zero if that is small.
+    width
+        Roughly the standard deviation of the state over the sample.
     """
 
     deviation: np.ndarray
     finest: np.ndarray
     centre: float
     reversion: float
+    width: float
 
 
 class Evidence:
@@ -56,6 +59,8 @@ class Evidence:
     has_light_tails = True
     #: The mass that a belief may leave out, at the first level.
     cut = 1e-25
+    #: The most mass that a first belief may have on an outer node.
+    first_edge = 1e-6
 
     def __init__(self, equation: Equation, schedule: Schedule, level: int) -> None:
         self.equation, self.schedule, self.level = equation, schedule, level

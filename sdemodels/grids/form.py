@@ -76,7 +76,7 @@ class Form(NamedTuple):
     @property
     def in_tables(self) -> frozenset[str]:
         """The variables on which the moves between nodes depend."""
-        texts, link = [*self.motion], self.link
+        texts, link = [self.motion.drift, self.motion.scale], self.link
         if link:
             texts += [link.pull, link.loading, link.spread, *link.terms]
         return frozenset().union(*(parse(text).names for text in texts))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
 
@@ -21,8 +22,6 @@ from sdemodels.laws.complex_step import split
 
 #: The most mass that a belief may have on an outer node, and on one where the coordinate ends.
 EDGE, END = 1e-8, 1e-4
-#: A long-run law is covered farther, because that is cheaper than extending the lattice later.
-FIRST_EDGE = 1e-11
 #: The rows that are prepared at once, and the tables that are kept.
 CHUNK, TABLES = 1024, 64
 
@@ -40,7 +39,7 @@ class Forward:
 
     def __init__(self, evidence: Evidence, *, keeps: bool = False) -> None:
         self.evidence, self.keeps, self.lanes = evidence, keeps, 1 + evidence.equation.directions
-        lattice, self.steps = place(evidence)
+        lattice, self.steps, self._ladder = place(evidence)
         self._use(lattice)
         schedule = evidence.schedule
         count, firsts = len(schedule.kinds), schedule.firsts
@@ -72,11 +71,21 @@ class Forward:
             self.lattice = lattice
             masses, must_fit = evidence.starts(lattice)
             edges = abs(masses[0].real[:, [0, -1]]).max(axis=0) * must_fit
-            if not any(sides := self._touched(edges, FIRST_EDGE if evidence.terms else EDGE)):
+            if not any(sides := self._touched(edges, evidence.first_edge)):
                 break
             lattice = lattice.extended(*sides)
         self.starts, steps = split(masses), self.steps
-        self.table = lru_cache(TABLES)(lambda kind: evidence.table(lattice, steps[kind]))
+
+        def table(k: int) -> Table:
+            return evidence.table(lattice, steps[k])
+
+        self.table: Callable[[int], Table] = lru_cache(TABLES)(table)
+        if self._ladder:
+            of_length, lengths = (
+                self._ladder.tables(table),
+                evidence.schedule.distinct[:, 0].tolist(),
+            )
+            self.table = lambda kind: of_length(lengths[kind])
         self.beliefs = np.empty((len(evidence.schedule.kinds) * self.keeps, lattice.size))
 
     def _touched(self, edges: np.ndarray, most: float) -> tuple[bool, bool]:

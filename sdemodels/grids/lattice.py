@@ -75,13 +75,18 @@ def coordinate_near(equation: Equation, centre: float, spacing: float) -> Coordi
     support, power = equation.support, 1 - number(equation.exponent)
     if support.is_line:
         unit = 2.0 ** math.ceil(math.log2(32 * spacing))
-        return Coordinate(equation, round(centre / unit) * unit)
+        return Coordinate(equation, _rounded(centre, unit))
     if not 0 < (gap := centre - support.low) < math.inf:
         raise Unresolved
     if gap**power < NEAR * spacing * abs(power):
         return Coordinate(equation, None)
     unit = 2.0 ** math.ceil(math.log2(32 * spacing / gap**power))
-    return Coordinate(equation, support.low + math.exp(round(math.log(gap) / unit) * unit))
+    return Coordinate(equation, support.low + math.exp(_rounded(math.log(gap), unit)))
+
+
+def _rounded(value: float, unit: float) -> float:
+    """Round to a multiple. It changes off the halfway point, where users' own values often lie."""
+    return math.floor(value / unit + 0.47) * unit
 
 
 @dataclass(frozen=True)
@@ -123,6 +128,11 @@ class Lattice:
     def is_bessel(self) -> bool:
         """Whether node zero is the boundary of a square-root state, which may gather mass."""
         return self.lowest == 0
+
+    @cached_property
+    def doublings(self) -> dict[float, list]:
+        """By a short step's length, the moves over it and over each doubling of it so far."""
+        return {}
 
     @cached_property
     def half_counts(self) -> np.ndarray:

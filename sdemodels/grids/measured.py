@@ -10,18 +10,19 @@ from sdemodels.grids.equation import Equation, Variables, number, smallest
 from sdemodels.grids.evidence import Evidence, Scales, Table
 from sdemodels.grids.form import SEEN, has_point_start
 from sdemodels.grids.interpolation import onto_nodes
-from sdemodels.grids.lattice import Lattice
+from sdemodels.grids.lattice import Lattice, coordinate_near
 from sdemodels.grids.moves import Step, moves_over
 from sdemodels.grids.schedule import Schedule
 from sdemodels.grids.starts import (
     declared,
     flat_dimension,
     initial_masses,
+    is_uncut,
     log_widths,
     normalised,
 )
 from sdemodels.laws.base import Law, hermite
-from sdemodels.laws.complex_step import exp, split, sqrt
+from sdemodels.laws.complex_step import exp, log, split, sqrt
 from sdemodels.laws.named import COUNTS
 from sdemodels.laws.normal import Normal
 from sdemodels.specification.observation import GAUSSIAN_LAWS
@@ -62,6 +63,7 @@ class Measured(Evidence):
             and not (schedule.names and equation.form.motion.exponent == "1/2")
         )
         suggested = [self._suggest(j) for j in range(len(self.laws))]
+        self._uninverted = [j for j, states in enumerate(suggested) if np.isnan(states).all()]
         self._precisions = sum(
             map(self._precision, range(len(self.laws)), suggested), equation.zero
         )
@@ -80,7 +82,8 @@ class Measured(Evidence):
     def widest_spacing(self, scales: Scales) -> np.ndarray:
         deviation, finest, *_ = scales
         equation, ratio = self.equation, 1.25 / 1.2**self.level
-        spacings = ratio / sqrt(self._precisions + 1.2 / deviation**2)
+        precisions = self._precisions + sum(self._sharpest(j, scales) for j in self._uninverted)
+        spacings = ratio / sqrt(precisions + 1.2 / deviation**2)
         if self.may_interpolate:
             error = np.sqrt(self._squared_width(0, self.readings)[0].real)
             is_clear = self.seen[0] - equation.support.low > CLEARANCE * error
@@ -117,7 +120,8 @@ class Measured(Evidence):
         """
         equation, firsts = self.equation, self.firsts
         if equation.spec.initial.is_complete:
-            return initial_masses(lattice, firsts), not has_point_start(equation.spec, 0)
+            is_known = has_point_start(equation.spec, 0) or is_uncut(equation)
+            return initial_masses(lattice, firsts), not is_known
         slope = equation.form.sights[0].slope
         is_flat = ~np.isnan(firsts.begins[0])
         is_flat &= slope != "0" and self.names[0] in ("Normal", "StudentT", "Poisson")
@@ -201,9 +205,12 @@ class Measured(Evidence):
         return weights, rest
 
     def _squared_width(self, j: int, at: Variables) -> np.ndarray:
+        return self.equation(self._width_text(j), at)
+
+    def _width_text(self, j: int) -> str:
         if (law := self.laws[j]) and law.name == "StudentT":
-            return self.equation(law.arguments[2], at) ** 2 / 2  # Its poles need a finer lattice.
-        return self.equation(self.equation.spec.measurements[j].variance, at)
+            return f"({law.arguments[2]})^2 / 2"  # Its poles need a finer lattice.
+        return self.equation.spec.measurements[j].variance
 
     def _precision(self, j: int, states: np.ndarray) -> np.ndarray:
         """Give the precision with which a column's values place the state, at those states."""
@@ -211,6 +218,28 @@ class Measured(Evidence):
         slope = equation(equation.form.sights[j].slope, at) * equation.shape(states)
         precision = slope**2 / (self._squared_width(j, at) + 1e-100)
         return np.where(np.isfinite(precision + states), precision, 0)
+
+    def _sharpest(self, j: int, scales: Scales) -> np.ndarray:
+        """Give the most precision that a column has in its mean and its spread, at likely states.
+
+        This is for a column whose value suggests no one state.
+        """
+        equation, values = self.equation, self.seen[j]
+        # These are round, so that they do not move with the parameters.
+        step = 2.0 ** np.floor(np.log2(scales.width / 3))
+        coordinate = coordinate_near(equation, scales.centre, step / 32)
+        middle = np.round(coordinate.of(np.array([[scales.centre]]))[:1].real / step)
+        states = coordinate.states(step * (middle + np.arange(-30, 31)))[:1, None].real
+        at = {name: row[:, None] for name, row in self.readings.items()} | {equation.name: states}
+        texts = equation.spec.measurements[j].mean or "", self._width_text(j)
+        zero = equation.zero[..., None] * states
+        mean, variance = np.broadcast_arrays(*(equation.by_row(t, at) + zero for t in texts))
+        precisions = np.diff(mean) ** 2 / variance[..., 1:] + np.diff(log(variance)) ** 2
+        # Only a mean that is near some of the values can matter.
+        room = 3 * np.sqrt(variance[0].real)
+        low, high = np.nanmin(values) - room, np.nanmax(values) + room
+        is_near = ((low < mean[0].real) & (mean[0].real < high))[:, 1:] & np.isfinite(precisions[0])
+        return -smallest(equation.zero, -precisions[:, is_near]) / step**2
 
     def _suggest(self, j: int) -> np.ndarray:
         """Give the state whose mean is each value of a column, or NaN."""

@@ -20,7 +20,7 @@ from sdemodels.grids.lattice import Lattice
 from sdemodels.laws.complex_step import exp, join, log, split, sqrt
 
 #: The most entries that a band may have.
-MOST_ENTRIES = 120_000
+MOST_ENTRIES = 250_000
 #: The logarithm of the probability of a move that leaves the lattice, and of any less likely one.
 NEVER = -230.0
 
@@ -79,9 +79,14 @@ def moves_over(lattice: Lattice, step: Step, integrands: IntegrandsAt | None = N
     if parts == 1:
         return short(0)
     if begins is None:
-        sums = _sums(short(0))
-        for done in range(1, step.halvings + 1):
-            sums = _product(sums, sums, reach_of(2**done / parts))
+        # Steps whose lengths differ by powers of two share their first products.
+        is_shared = integrands is None and not step.exogenous
+        known = lattice.doublings.setdefault(length, []) if is_shared else []
+        if not known:
+            known.append(_sums(short(0)))
+        for done in range(len(known), step.halvings + 1):
+            known.append(_product(known[-1], known[-1], reach_of(2**done / parts)))
+        sums = known[step.halvings]
     else:
         each = (_sums(short(part)) for part in range(parts))
         sums = reduce(lambda left, right: _product(left, right, reach_of(1)), each)

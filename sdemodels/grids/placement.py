@@ -11,16 +11,20 @@ from sdemodels.grids.bessel import MOST_DIMENSION
 from sdemodels.grids.equation import Unresolved, number, smallest
 from sdemodels.grids.evidence import Evidence, Scales
 from sdemodels.grids.form import has_point_start
+from sdemodels.grids.ladder import Ladder, needs_ladder
 from sdemodels.grids.lattice import Lattice, coordinate_near
 from sdemodels.grids.moves import Step
 from sdemodels.grids.starts import declared, inward_drift, long_run, resting_state
 from sdemodels.laws.complex_step import sqrt
 
-#: The most that a short step's length may be, times the rate of reversion.
-STIFFNESS = 0.3
+#: The most that a short step's length may be, times the rate of reversion. It is not round, as
+#: the likelihood jumps a little where a step is halved once more.
+STIFFNESS = 0.29
 #: A step that is so many times the shortest is halved, which keeps its band narrow.
 LONG = 4.5
 MOST_HALVINGS = 14
+#: A step is brief if its variance is below this share of both a usual step's and any row's error's.
+BRIEF = 0.6
 #: In standard deviations of a step: the spacing for joining two steps and for interpolating, and
 #: the room beyond the states that the rows suggest.
 JOINING, INTERPOLATING, ROOM = 0.88, 0.3, 6.5
@@ -31,10 +35,11 @@ OUT_OF_REACH = 1e-13
 
 
 class Placement(NamedTuple):
-    """A first lattice, which a pass extends as it must, and each kind of step."""
+    """A first lattice, which a pass extends as it must, and each kind of step or each on a ladder."""
 
     lattice: Lattice
     steps: list[Step]
+    ladder: Ladder | None
 
 
 def place(evidence: Evidence) -> Placement:
@@ -57,9 +62,19 @@ def place(evidence: Evidence) -> Placement:
     if not (np.isfinite(rate) and (is_moving := lengths > 0).any()):
         raise Unresolved
 
+    ladder = None
+    if not equation.form.link and needs_ladder(schedule):
+        ladder = _ladder(evidence, lengths[is_moving])
+        lengths = ladder.lengths
+        is_moving = lengths > 0
     for_stiffness = np.ceil(np.log2(np.maximum(lengths * rate / STIFFNESS, 1)))
     for_length = np.ceil(np.log2(np.maximum(lengths / (LONG * lengths[is_moving].min()), 1)))
-    halvings = np.maximum(for_stiffness, for_length) + level
+    halvings = np.maximum(for_stiffness, for_length)
+    if ladder:  # Its shortest steps are accurate as they are.
+        shorts = lengths / 2**halvings
+        halvings += np.maximum(np.ceil(np.log2(shorts / shorts.max()) + level), 0)
+    else:
+        halvings += level
     if halvings.max() > MOST_HALVINGS:
         raise Unresolved
     scales = equation(motion.scale, exogenous) + 0 * lengths
@@ -72,7 +87,9 @@ def place(evidence: Evidence) -> Placement:
     narrowest = deviation(np.maximum(for_stiffness - 2, 0))
     finest = INTERPOLATING / 1.2**level * narrowest
     reversion = STIFFNESS * 2 ** for_stiffness.max() if for_stiffness.any() else 0.0
-    limits = [evidence.widest_spacing(Scales(narrowest, finest, centre, reversion))]
+    memory, widest = 1 / (2 * rate + 1e-300), scales[0].real.max()
+    width = widest * math.sqrt(min(memory, schedule.lengths.sum()))
+    limits = [evidence.widest_spacing(Scales(narrowest, finest, centre, reversion, width))]
     if halvings[is_moving].any():
         limits.append(JOINING * deviation(halvings))
     if has_point_start(equation.spec, state):
@@ -92,9 +109,9 @@ def place(evidence: Evidence) -> Placement:
     def counts(states: np.ndarray) -> np.ndarray:
         return coordinate.of(states[None])[0].real / size
 
-    memory = 1 / (2 * rate + 1e-300)
-    span = min(memory, lengths.max() if evidence.implied is not None else schedule.lengths.sum())
-    room = (ROOM if len(known) else LONG_RUN_ROOM) * scales[0].real.max() * math.sqrt(span) / size
+    if evidence.implied is not None:
+        width = min(width, widest * math.sqrt(lengths.max()))
+    room = (ROOM if len(known) else LONG_RUN_ROOM) * width / size
     ends = counts(np.array([known.min(), known.max()]) if len(known) else np.array([centre]))
     if not np.isfinite(room + ends).all():
         raise Unresolved
@@ -106,12 +123,25 @@ def place(evidence: Evidence) -> Placement:
     leap = 0.0
     if evidence.implied is not None and evidence.has_light_tails:
         leaps = abs(np.diff(counts(suggested.ravel()).reshape(suggested.shape)))
-        variance = scales[0].real.max() ** 2 * lengths.max()
+        variance = widest**2 * lengths.max()
         leaps *= variance / (variance + evidence.vagueness[1:] + evidence.vagueness[:-1])
         leap = float(leaps[np.isfinite(leaps)].max(initial=0))
     reach = (7.5 if leap else 9.0) + 2 * level
-    steps = [Step(*schedule.step(k), int(h), reach, leap) for k, h in enumerate(halvings)]
-    return Placement(lattice, steps)
+    steps = [
+        Step(length, {} if ladder else schedule.step(k)[1], int(halvings[k]), reach, leap)
+        for k, length in enumerate(lengths.tolist())
+    ]
+    return Placement(lattice, steps, ladder)
+
+
+def _ladder(evidence: Evidence, lengths: np.ndarray) -> Ladder:
+    """Begin at the shortest length that matters: a briefer step hardly changes any belief."""
+    equation, usual = evidence.equation, float(np.median(lengths))
+    sharpest = np.min(evidence.vagueness, initial=np.inf)
+    blurring = sharpest / number(equation(equation.form.motion.scale)) ** 2
+    share = BRIEF / 2**evidence.level * min(blurring / usual, 1)
+    shortest = usual * 2.0 ** math.floor(math.log2(share + 1e-300))
+    return Ladder.between(max(shortest, lengths.min()), lengths.max())
 
 
 def _around_long_run(lattice: Lattice) -> Lattice:

@@ -28,7 +28,17 @@ def initial_masses(lattice: Lattice, firsts: Schedule) -> np.ndarray:
     variables = {name: values[:, None] for name, values in firsts.early.items()}
     densities = equation.law(law, variables).logpdf(lattice.states[:, None])
     logs = densities + (log_widths(lattice) + np.zeros((len(firsts.kinds), 1, 1))).swapaxes(0, 1)
+    if is_uncut(equation) and not equation.form.link:
+        return exp(logs)
     return normalised(exp(logs - logs[:1].real.max(axis=-1, keepdims=True)))
+
+
+def is_uncut(equation: Equation) -> bool:
+    """Say whether a declared law lies within the support, so that no lattice need hold it all."""
+    law, support = equation.spec.initial.given.get(equation.form.state), equation.support
+    if law is None:
+        return False
+    return support.is_line or (support.low == 0 and law.name in ("LogNormal", "Exponential"))
 
 
 def declared(equation: Equation, firsts: Schedule, text: str) -> np.ndarray:

@@ -55,6 +55,8 @@ class Volatility(Evidence):
     """Each row weighs every move of the hidden state by the density of the observed one's."""
 
     cut = 1e-13
+    #: A long-run law is covered far, because that is cheaper than extending the lattice later.
+    first_edge = 1e-11
 
     def __init__(self, equation: Equation, schedule: Schedule, level: int) -> None:
         super().__init__(equation, schedule, level)
@@ -83,7 +85,7 @@ class Volatility(Evidence):
 
         So does reversion, as a given change in the hidden state then takes more noise.
         """
-        deviation, finest, centre, reversion = scales
+        deviation, finest, centre, reversion, _ = scales
         equation = self.equation
         share = sqrt(self._open_share(centre)) / (1 + math.tanh(reversion / 2))
         if has_point_start(equation.spec, equation.form.state):

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
+from sdemodels.grids import compiled
 from sdemodels.grids.node_laws import NodeLaw
 from sdemodels.grids.reports import GridPass, ends_of
 from sdemodels.grids.volatility import Volatility
@@ -38,11 +38,23 @@ class VolatilityPass(GridPass):
         below = np.zeros(len(schedule.kinds))
         ends = (values + below[None])[0]
         move = self._evidence.move(schedule, ends)
-        features = np.array([(f + 0 * ends)[0] for f in (move.size, *move.factors)])
-        for rows, masses, weights, entries, _ in self._mixtures():
-            errors = features[0, rows] - np.einsum("lki,ki->li", entries[:, 2:], features[1:, rows])
-            parts = np.einsum("li,li->i", weights, special.ndtr(errors * entries[:, 1]))
-            below += np.bincount(rows, masses * parts, len(below))
+        features = np.column_stack([(f + 0 * ends)[0] for f in (move.size, *move.factors)])
+        for table, rows in self._by_kind(schedule.kinds):
+            entries = table.entries[:, 0].copy()
+            entries[:, 0] = np.exp(entries[:, 0]) / entries[:, 1]
+            parts = np.ascontiguousarray(entries[entries[:, 0].max(axis=1) > NEGLIGIBLE].T)
+            size, _, lines = parts.shape
+            masses, own, sums, out = (
+                self._anchors[rows],
+                features[rows],
+                np.empty(lines),
+                below[rows],
+            )
+            compiled.mixed_cdf(self._evidence.terms)(
+                parts.ctypes.data, lines, size, masses.ctypes.data, own.ctypes.data, len(rows),
+                sums.ctypes.data, out.ctypes.data,
+            )  # fmt: skip
+            below[rows] = out
         return np.where(ends <= low, 0.0, np.where(ends >= high, 1.0, below))[None]
 
     @property
@@ -69,17 +81,18 @@ class VolatilityPass(GridPass):
         after, before = self._forward.beliefs[previous], self._before[np.maximum(following, 0)]
         return np.where(previous[:, None] < 0, before, after)
 
-    def _mixtures(self) -> Iterator[tuple[np.ndarray, ...]]:
-        """For pairs of a transition and a node, give the mass and moves: weights, table, ends."""
+    def _moves_into_empty_rows(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Give transitions, the nodes at which their moves end, and the masses that they move."""
         for table, transitions in self._by_kind(self._schedule.kinds):
+            transitions = transitions[~self._schedule.is_complete[transitions]]
             weights = np.exp(table.entries[:, 0, 0]) / table.entries[:, 0, 1]
             lines = weights.max(axis=1) > NEGLIGIBLE
-            weights, entries, ends = weights[lines], table.entries[lines, 0], ends_of(table)[lines]
+            weights, ends = weights[lines], ends_of(table)[lines]
             for first in range(0, len(transitions), ROWS):
                 some = transitions[first : first + ROWS]
                 rows, nodes = np.nonzero(abs(self._anchors[some]) > NEGLIGIBLE)
                 masses = self._anchors[some[rows], nodes]
-                yield some[rows], masses, weights[:, nodes], entries[..., nodes], ends[:, nodes]
+                yield some[rows], ends[:, nodes], masses * weights[:, nodes]
 
     @cached_property
     @np.errstate(all="ignore")
@@ -138,9 +151,8 @@ class VolatilityPass(GridPass):
         if len(ends) == len(following):
             return super()._by_row(which, begins, ends)
         masses = np.zeros((len(following), ends.shape[1]))
-        for rows, held, weights, _, targets in self._mixtures():
-            is_empty = ~schedule.is_complete[rows]
-            np.add.at(masses, (rows[is_empty], targets[:, is_empty]), (held * weights)[:, is_empty])
+        for rows, targets, moved in self._moves_into_empty_rows():
+            np.add.at(masses, (rows, targets), moved)
         shares = self._shares[:, None]
         is_between = shares == 1 if which == "filtered" else shares > 0
         between = (1 - shares) * begins[following] + shares * ends[following]

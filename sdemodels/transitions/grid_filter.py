@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdemodels.grids.form import Unsuitable, form_of
-from sdemodels.grids.forward import TABLES
 from sdemodels.grids.kernel import RESOLUTIONS
+from sdemodels.grids.ladder import needs_ladder
 from sdemodels.grids.schedule import Schedule
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.features import MEASURED_DIFFUSIONS, OTHER_ERRORS
 from sdemodels.transitions.base import TransitionApprox
+
+#: The most kinds of step for which "auto" takes the grid, where it has another route.
+VOLATILITY_TABLES, MEASURED_TABLES = 64, 256
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,10 @@ class GridFilter(TransitionApprox):
     def is_practical(self, equation: ModelSpec, timing: Timing) -> bool:
         """Say whether the rows share few enough kinds of step, as each needs its own table."""
         rows = np.zeros((len(equation.observation.columns), timing.n + timing.lag))
-        return len(Schedule.of(equation, rows, timing).distinct) <= TABLES
+        schedule = Schedule.of(equation, rows, timing)
+        if form_of(equation).link:
+            return len(schedule.distinct) <= VOLATILITY_TABLES
+        return needs_ladder(schedule) or len(schedule.distinct) <= MEASURED_TABLES
 
     def resolutions(self, equation: ModelSpec) -> tuple[int, ...]:
         return RESOLUTIONS

@@ -28,6 +28,8 @@ from sdemodels.transitions.qml import QML
 #: The points that are scattered, the bands of each state's pace that give a climb each, and the
 #: most maxima that are kept.
 SCATTERED, BANDS, KEPT = 192, 4, 3
+#: Fewer are scattered for errors that are not normal, as the grid then has a search of its own.
+BEFORE_THE_GRID = 32
 #: A point's sizes are off by factors of up to e to this power.
 SCATTER = 2.0
 #: Two climbs that end this near in height found one maximum, and one this far below is dropped.
@@ -74,10 +76,11 @@ def searched_starts(
     spec = profile.spec
     resolution = 0 if spec.structure.is_affine else max(ode_steps(spec)[0], 2)
     likelihood = Likelihood(_with_normal_errors(spec), QML(), resolution)
+    count = SCATTERED if likelihood.spec == spec else BEFORE_THE_GRID
     points = np.full((len(paths), KEPT, len(spec.parameters)), np.nan)
     heights = np.full(points.shape[:2], np.nan)
     for row, path in enumerate(paths):
-        tried = _likeliest(likelihood, profile, path, timing)
+        tried = _likeliest(likelihood, profile, path, timing, count)
         if guesses is not None:
             tried = np.vstack([tried, guesses.points[row]])
         found = interruptibly(partial(_climbed, likelihood, profile, tried, path, timing))
@@ -123,14 +126,14 @@ def _climbed(
 
 
 def _likeliest(
-    likelihood: Likelihood, profile: EulerProfile, path: np.ndarray, timing: Timing
+    likelihood: Likelihood, profile: EulerProfile, path: np.ndarray, timing: Timing, count: int
 ) -> np.ndarray:
     """Give the likeliest scattered point in each band of each state's pace."""
     spec = profile.spec
-    points = scattered(profile, path, timing, SCATTERED)
+    points = scattered(profile, path, timing, count)
     totals = interruptibly(partial(likelihood.totals, points[None], path[None], timing))
     heights = np.nan_to_num(totals[0, :, 0], nan=-np.inf)
-    bands = (BANDS * _shares(spec, SCATTERED)[:, : len(spec.states)]).astype(int)
+    bands = (BANDS * _shares(spec, count)[:, : len(spec.states)]).astype(int)
     groups = [np.flatnonzero(of == band) for of in bands.T for band in range(BANDS)]
     return points[np.unique([group[heights[group].argmax()] for group in groups])]
 

@@ -1,0 +1,151 @@
+"""A hidden volatility on the grid, against Fourier inversion and particles."""
+
+import pickle
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from arch.data import sp500
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from sdemodels import EstimationWarning, Heston, LogVariance
+from sdemodels.simulation.particles import ParticleFilter
+from tests.grids.models import Garch, ThreeHalves, VolatileRate
+from tests.oracles_grid import heston_by_fourier, in_log_variance
+from tests.oracles_observations import held_at
+from tests.oracles_several_states import heston_path, numerical_scores
+
+WEEK = 1 / 52
+INDEX_LIKE = [6, 0.035, 0.6, -0.8, 4, 0]
+
+
+@cache
+def weekly(*params, rows=150, seed=0):
+    return heston_path(params, rows, seed, WEEK)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [INDEX_LIKE, [3, 0.04, 0.8, -0.6, 2, 0], [60, 0.04, 1.2, -0.7, 2, 0]],
+    ids=["like an index", "far beyond Feller's condition", "fast reversion"],
+)
+def test_heston_has_the_exact_likelihood(params):
+    prices = weekly(*params)[:, 0]
+    exact = heston_by_fourier(params, prices, WEEK, top=1.0, nodes=48)
+    found = Heston(prices, dt=WEEK).loglikeobs(params)
+    assert found.sum() == pytest.approx(exact.sum(), abs=0.06)
+    assert_allclose(found, exact, atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("model", "kind", "params"),
+    [
+        (LogVariance, "log", [6, -3.5, 2.5, -0.7, 0.05]),
+        (Garch, "garch", [6, 0.04, 2.5, -0.7, 0.05]),
+        (ThreeHalves, "3/2", [150, 0.05, 10, -0.6, 0.05]),
+    ],
+)
+def test_other_variances_have_the_likelihood_of_their_own_equation(model, kind, params):
+    prices = weekly(*INDEX_LIKE)[:80, 0]
+    exact = in_log_variance(kind, params, prices, WEEK, np.linspace(-7.5, 1.5, 64))
+    assert_allclose(model(prices, dt=WEEK).loglikeobs(params), exact, atol=0.01)
+
+
+def test_a_short_rate_with_a_hidden_volatility_agrees_with_particles():
+    params, rng = np.array([0.8, 0.05, 2.0, -5.0, 1.5]), np.random.default_rng(0)
+    rates = VolatileRate(dt=1 / 12).simulate(params, 60, x0=[0.05, -5], rng=0)[:, 0].copy()
+    model, starts = VolatileRate(rates, dt=1 / 12), np.full((1, 2, 1, 10_000), rates[0])
+    starts[0, 1] = rng.normal(-5.0, 1.5 / np.sqrt(2 * 2.0), 10_000)
+    data = held_at(model, params)._fit.data
+    particles = ParticleFilter(model.spec, params[None], data.path, data.timing)
+    assert model.loglike(params) == pytest.approx(particles.run(starts, [6] * 59, rng)[0], abs=0.2)
+
+
+def test_a_perfect_correlation_is_the_limit_of_others():
+    prices = weekly(*INDEX_LIKE)[:40, 0]
+    params = [6, 0.035, 0.3, -0.98, 0, 0]
+    exact = heston_by_fourier(params, prices, WEEK, top=0.25, nodes=96).sum()
+    model = Heston(prices, dt=WEEK)
+    assert model.loglike(params) == pytest.approx(exact, abs=0.05)
+    nearly, wholly = (model.loglike([6, 0.035, 0.3, rho, 0, 0]) for rho in (-0.999, -1 + 1e-9))
+    assert wholly == pytest.approx(nearly, abs=0.1)
+
+
+def test_the_score_is_the_slope_of_each_row():
+    model = Heston(weekly(*INDEX_LIKE)[:40, 0], dt=WEEK)
+    for params in (INDEX_LIKE, [3, 0.04, 0.8, -0.6, 2, 0]):
+        params = np.array(params, float)
+        assert_allclose(model.score_obs(params), numerical_scores(model, params), atol=2e-4)
+
+
+def test_groups_add_up_and_a_gap_is_a_longer_step():
+    prices = weekly(*INDEX_LIKE)[:, 0]
+    halves = [Heston(part, dt=WEEK).loglike(INDEX_LIKE) for part in (prices[:75], prices[75:])]
+    pooled = Heston(prices, dt=WEEK, groups=np.arange(150) // 75)
+    assert pooled.loglike(INDEX_LIKE) == pytest.approx(sum(halves), abs=0.05)
+    every_other = Heston(prices[::2], dt=np.r_[WEEK, np.full(73, 2 * WEEK)][::-1].copy())
+    exact = heston_by_fourier(INDEX_LIKE, prices[::2][:-1], 2 * WEEK, top=1.0, nodes=40)
+    assert every_other.loglikeobs(INDEX_LIKE)[:-1].sum() == pytest.approx(exact.sum(), abs=0.06)
+
+
+@pytest.fixture(scope="module")
+def long_run():
+    path = weekly(*INDEX_LIKE, rows=1500, seed=1)
+    prices = pd.Series(path[:, 0], pd.date_range("1990-01-05", periods=1500, freq="W-FRI"))
+    return held_at(Heston(prices, dt=WEEK), INDEX_LIKE), path[:, 1]
+
+
+def test_the_pit_is_uniform_and_agrees_with_the_bands(long_run):
+    results, _ = long_run
+    assert stats.kstest(results.pit, "uniform").pvalue > 0.01
+    is_below = results.model.endog.ravel()[1:] < results.get_prediction().quantile(0.05)
+    assert (np.asarray(is_below) == (results.pit < 0.05)).all()
+
+
+@pytest.mark.parametrize("which", ["filtered", "smoothed"])
+def test_the_band_of_the_variance_is_positive_and_covers(long_run, which):
+    results, variance = long_run
+    _, lower, upper = (ends[:, 1] for ends in results.states.bands(which, stats.norm.ppf(0.95)))
+    assert lower.min() > 0
+    assert np.mean((lower < variance) & (variance < upper)) == pytest.approx(0.9, abs=0.04)
+
+
+def test_paths_continue_from_the_filtered_law(long_run):
+    results, _ = long_run
+    first = results.simulate(1, repetitions=20_000, anchor="end", rng=0).iloc[0]["variance"]
+    _, lower, upper = (ends[-1, 1] for ends in results.states.bands("filtered", 1.0))
+    assert np.mean((lower < first) & (first < upper)) > 0.5
+    assert first.mean() == pytest.approx(
+        0.035 + (results.states.filtered["variance"].iloc[-1] - 0.035) * np.exp(-6 * WEEK), rel=0.03
+    )
+
+
+def test_results_are_saved_whole(long_run):
+    results, _ = long_run
+    loaded = pickle.loads(pickle.dumps(results))
+    assert loaded.approx.name == "grid"
+    pd.testing.assert_series_equal(loaded.pit, results.pit)
+
+
+def test_a_fit_does_not_depend_on_units():
+    prices = weekly(*INDEX_LIKE, rows=600)[:, 0]
+    yearly, daily = Heston(prices, dt=WEEK).fit(), Heston(1e3 * prices, dt=7.0).fit()
+    assert daily.llf + daily.nobs * np.log(1e3) == pytest.approx(yearly.llf, abs=1e-3)
+    params = daily.params * [364, 364, 364, 1, 1, 1]
+    assert_allclose(((params - yearly.params) / yearly.bse)[:5], 0, atol=0.01)
+
+
+def test_a_maximum_at_a_perfect_correlation_is_on_a_bound():
+    with pytest.warns(EstimationWarning, match="bound rho"):
+        results = Heston(sp500.load()["Adj Close"][:200]).fit()
+    assert (results.approx.name, results.mle_retvals["converged"]) == ("grid", True)
+
+
+def test_a_hidden_three_halves_variance_is_recovered_from_automatic_starts():
+    truth = np.array([150, 0.05, 12, -0.7, 0.05])
+    prices = ThreeHalves(dt=WEEK).simulate(truth, 800, x0=[100, 0.04], rng=0)[:, 0].copy()
+    results = ThreeHalves(prices, dt=WEEK).fit()
+    assert (results.approx.name, results.mle_retvals["converged"]) == ("grid", True)
+    assert 0 < 2 * (results.llf - results.model.loglike(truth)) < stats.chi2(5).isf(0.01)
