@@ -17,6 +17,8 @@ from sdemodels.specification.parameters import Role
 
 #: A special case is searched in full unless a rough climb leaves it this far below the fit.
 HOPELESS = 10.0
+#: With more noises than this, one is searched alone only if the way to its zero holds a surprise.
+FEW_NOISES = 3
 
 
 def beat_noiseless_fits(
@@ -25,7 +27,10 @@ def beat_noiseless_fits(
     """Climb on from the maximum with no measurement error, and with none in each column alone."""
     spec, region = climber.profile.spec, climber.profile.region
     noises = [j for j in spec.parameters.with_role(Role.NOISE) if j not in region.fixed]
-    cases = [[j] for j in noises] + ([noises] if len(noises) > 1 else [])
+    alone = noises
+    if len(noises) > FEW_NOISES and optima.are_all_clear:
+        alone = [j for j in noises if not _falls_as_expected(climber, optima, paths, timing, j)]
+    cases = [[j] for j in alone] + ([noises] if len(noises) > 1 else [])
     for case in cases:
         held = region.fixed | dict.fromkeys(case, 0.0)
         profile = profile_for(spec, region_of(spec, tuple(sorted(held.items()))))
@@ -42,3 +47,16 @@ def beat_noiseless_fits(
         best = onward.climb(starts, NO_RESTARTS, some, timing, optima.take(rows))
         polish(climber, best, some, timing)
         optima.put(rows, best)
+
+
+def _falls_as_expected(
+    climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing, noise: int
+) -> bool:
+    """Say whether the likelihood follows its own parabola, to within half, down to no noise."""
+    covariances = np.vecdot(optima.basis, optima.basis[..., noise, None], axis=1)
+    variance, size = covariances[:, noise, None], optima.points[:, noise, None]
+    points = optima.points - covariances * size / variance
+    points[:, noise] = 0.0
+    heights = climber.likelihood.totals(points[:, None], paths, timing, gradient=False)[:, 0, 0]
+    expected = (size**2 / variance / 2)[:, 0]
+    return bool((abs(optima.llf - heights - expected) < expected / 2).all())
