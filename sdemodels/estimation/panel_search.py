@@ -183,11 +183,8 @@ class PanelSearch:
 
     def with_best_anchors(self, best: Optima) -> Optima:
         """Move one anchor at a time to another column, for as long as that leads higher."""
-        while len(choices := self.other_anchors(best.points[0])):
-            heights = self.surface.totals(choices)[:, 0]
-            is_promising = heights > best.llf[0] - WITHIN_REACH * self.entries.sum()
-            ranked = choices[is_promising][np.argsort(-heights[is_promising])]
-            for choice in ranked[:MOST_CHOICES]:
+        while len(choices := self.other_anchors(best)):
+            for choice in choices[:MOST_CHOICES]:
                 if (found := self.challenge(best, choice)) is not best:
                     best = found
                     break
@@ -196,18 +193,13 @@ class PanelSearch:
         return best
 
     @np.errstate(all="ignore")
-    def other_anchors(self, point: np.ndarray) -> np.ndarray:
-        """Give points at which an anchor has changed places with another noise."""
+    def other_anchors(self, best: Optima) -> np.ndarray:
+        """Give points at which an anchor has changed places with another noise, best first."""
+        point = best.points[0]
         free = np.array([j for j in self.noises if j not in self.region.fixed], dtype=int)
         if len(free) < 2:
             return np.empty((0, len(point)))
-        ranked = free[np.argsort(point[free])]
-        count = np.count_nonzero(point[free] < ANCHOR * np.median(point[free]))
-        # Each row has an anchor for each state, and contracts take turns at it.
-        most = len(self.spec.states) * round(self.surface.timing.n / self.entries.mean())
-        anchors, others = np.split(ranked, [min(count, most) if most > 1 else 1])
-        others = others[point[others] > 2 * point[ranked[0]]][:CANDIDATES]
-        pairs = np.array([(j, k) for j in anchors for k in others]).reshape(-1, 2)
+        pairs = np.array(self._swaps(point, free)).reshape(-1, 2)
         if not len(pairs):
             return np.empty((0, len(point)))
         choices, each = np.tile(point, (len(pairs), 1)), np.arange(len(pairs))[:, None]
@@ -218,8 +210,33 @@ class PanelSearch:
         for _ in range(EM_STEPS):
             variances, scores = choices[:, free], self.surface.totals(choices)[:, 1 + free]
             choices[:, free] = variances * np.maximum(1 + 2 * variances * scores / counts, 0.01)
-        has_gone_back = choices[each, pairs][:, 1] > point[pairs[:, 1]] / 2
-        return choices[~has_gone_back]
+
+        totals, new = self.surface.totals(choices), pairs[:, 1:]
+        variance, score = choices[each, new][:, 0], totals[each, 1 + new][:, 0]
+        is_going_back = (variance > point[new[:, 0]] / 2) | (variance * score > 0.5)
+        is_near = totals[:, 0] > best.llf[0] - WITHIN_REACH * self.entries.sum()
+        order = np.argsort(-totals[:, 0])
+        return choices[order[(is_near & ~is_going_back)[order]]]
+
+    def _swaps(self, point: np.ndarray, free: np.ndarray) -> list[tuple[int, int]]:
+        """Pair anchors with the noises that may take their place."""
+        ranked, size = free[np.argsort(point[free])], len(self.spec.states)
+        if self.entries.mean() < self.surface.timing.n / 2:
+            # Contracts take turns, so each may replace the anchors of its own lifetime.
+            is_seen = ~np.isnan(self.surface.path)
+            columns = enumerate(self.spec.observation.columns)
+            rows = {column.noise: is_seen[c] for c, column in columns}
+            return [
+                (j, k)
+                for k in ranked
+                for j in [j for j in ranked if rows[j][rows[k]].mean() > 0.5][:size]
+                if point[j] < point[k] / 2
+            ]
+        count = np.count_nonzero(point[free] < ANCHOR * np.median(point[free]))
+        # One factor is always read off some one column.
+        anchors, others = np.split(ranked, [min(count, size) if size > 1 else 1])
+        others = others[point[others] > 2 * point[ranked[0]]][:CANDIDATES]
+        return [(j, k) for j in anchors for k in others]
 
 
 def _higher(best: Optima, found: Optima) -> Optima:
