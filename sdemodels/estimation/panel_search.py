@@ -1,9 +1,8 @@
-"""The search for the maximum of a panel.
+"""The search for the highest maximum of a panel.
 
 It climbs from the start that the principal components give, and from other shapes of the loadings
-if that leaves any doubt. A column whose noise is near zero is an *anchor*: the states are read off
-it, and each choice of anchors has a maximum of its own. So other choices are tried too, and so is
-a curve that gives up one of its ends to fit the rest more closely.
+if that leaves any doubt. Then it tries a curve that gives up an end to fit the rest more closely,
+and other anchors.
 """
 
 from collections.abc import Iterator
@@ -11,41 +10,25 @@ from operator import attrgetter
 
 import numpy as np
 
-from sdemodels.estimation.curvature import Surface
+from sdemodels.estimation.anchors import other_anchors
 from sdemodels.estimation.factor_order import in_order
-from sdemodels.estimation.intercepts import intercept_form
+from sdemodels.estimation.panel_climb import BOUT, TIE, PanelClimber
 from sdemodels.estimation.polish import polish
-from sdemodels.estimation.region import region_of
-from sdemodels.estimation.restarts import NO_RESTARTS, Climber
+from sdemodels.estimation.restarts import Climber
 from sdemodels.estimation.starts.minimum_distance import MinimumDistance
-from sdemodels.estimation.starts.profile import Starts, profile_for
 from sdemodels.optimiser.records import Optima, Settings, Status
-from sdemodels.panels.tables import KNEE_OFFSET
 from sdemodels.sample import Timing
-from sdemodels.specification.parameters import Role
 
-#: Below this share of the usual variance, a noise moves in plain steps, and above it by factors.
-KNEE = 1e-3
-#: The iterations after which a climb renews its coordinates.
-BOUT = 75
 #: The further shapes that a doubtful fit tries.
 OTHER_SHAPES = 6
 #: A column is fitted well, and is given up, at these multiples of the median variance.
-WELL_FITTED, GIVEN_UP = 3.0, 400.0
-#: A noise is an anchor if its variance is below this share of the median one.
-ANCHOR = 0.1
-#: An anchor may move to any of so many columns, those with the least noise.
-CANDIDATES = 8
-#: The steps of the EM algorithm that fit the other noises to a new choice of anchors.
-EM_STEPS = 4
-#: A choice of anchors is climbed if those steps leave it within so much an entry of the best fit.
-WITHIN_REACH = 0.1
+WELL_FITTED, GIVEN_UP = 6.0, 100.0
+#: The most maturities that are given up together.
+LONGEST_END = 3
 #: The most choices that are climbed from one maximum.
 MOST_CHOICES = 3
-#: Newton's squared step, in standard errors, at which a rough climb ends.
-ROUGH = 0.1
-#: Two maxima whose heights differ by less than this are the same.
-TIE = 1e-3
+#: Newton's squared step, in standard errors, at which a rough climb ends, and a coarse one.
+ROUGH, COARSE = 0.1, 4.0
 
 
 def search_panels(
@@ -59,14 +42,8 @@ def search_panels(
     return optima
 
 
-class PanelSearch:
-    """The search for one path. Its methods take and give points in working coordinates."""
-
-    def __init__(self, climber: Climber, path: np.ndarray, timing: Timing) -> None:
-        self.climber, self.surface = climber, Surface(climber.likelihood, path, timing)
-        self.spec, self.region = climber.likelihood.spec, climber.profile.region
-        self.noises = self.spec.parameters.with_role(Role.NOISE)
-        self.entries = (~np.isnan(path[:, timing.lag :])).sum(axis=1)
+class PanelSearch(PanelClimber):
+    """The search for one path."""
 
     def best(self, start: np.ndarray | None) -> Optima:
         """Find the highest maximum."""
@@ -107,65 +84,6 @@ class PanelSearch:
             return best
         return _higher(best, self.climb(found.points[0]))
 
-    def climb(self, point: np.ndarray, tolerance: float = 0.0) -> Optima:
-        """Climb from one point. The factors' order and the noises' scale are renewed on the way."""
-        left = maxiter = self.climber.settings.maxiter
-        tolerance = max(tolerance, self.climber.settings.tolerance)
-        may_be_barred = bool(maxiter)
-        while True:
-            if maxiter:
-                point = in_order(self.surface, self.region, point)
-            found = self._stretched_climb(point, Settings(min(left, BOUT), tolerance))
-            point, left = found.points[0], left - found.outcome(0).iterations
-            is_lost = found.ended_as(Status.NO_START)[0]
-            if may_be_barred and not (found.are_all_clear or is_lost):
-                may_be_barred, point = False, self._by_intercepts(found)
-                if not np.array_equal(point, found.points[0]):
-                    continue
-            if not (left and found.ended_as(Status.ITERATION_LIMIT)[0]):
-                found.outcomes["iterations"] = maxiter - left
-                return found
-
-    def _by_intercepts(self, found: Optima) -> np.ndarray:
-        """Climb on with intercepts in place of means. Give the point reached, if it is higher."""
-        point, (likelihood, path, timing) = found.points[0], self.surface
-        if (form := intercept_form(self.spec, self.region)) is None:
-            return point
-        region = region_of(form.stand_in, tuple(self.region.fixed.items()))
-        climber = self.climber._replace(
-            likelihood=likelihood._replace(spec=form.stand_in),
-            profile=profile_for(form.stand_in, region),
-        )
-        reached = PanelSearch(climber, path, timing).climb(form.to_stand_in(point)).points[0]
-        if not np.isfinite(reached).all():
-            return point
-        reached = self.region.hold(form.from_stand_in(reached))
-        return reached if self.surface.totals(reached[None])[0, 0] > found.llf[0] + TIE else point
-
-    def _stretched_climb(self, point: np.ndarray, settings: Settings) -> Optima:
-        """Climb in coordinates in which each noise can move by factors, and yet reach zero."""
-        (likelihood, path, timing), noises, point = self.surface, self.noises, point.copy()
-        climber = self.climber._replace(settings=settings)
-        usual = np.median(point[noises]) if noises else 0.0
-        if not 0 < usual < np.inf:
-            return climber.climb(Starts.at(point[None, None]), NO_RESTARTS, path[None], timing)
-        log_knee = round(np.log(KNEE * usual))
-        knee = np.exp(log_knee)
-        point[noises] = np.log1p(point[noises] / knee)
-        stretched = likelihood._replace(resolution=log_knee + KNEE_OFFSET)
-        climber = climber._replace(likelihood=stretched)
-        found = climber.climb(Starts.at(point[None, None]), NO_RESTARTS, path[None], timing)
-
-        slopes = np.ones(len(point))
-        slopes[noises] = knee * np.exp(found.points[0, noises])
-        found.points[0, noises] = knee * np.expm1(found.points[0, noises])
-        found.points[0] = self.region.hold(found.points[0])
-        found.totals[0, 1:] /= slopes
-        found.opg[0] /= np.outer(slopes, slopes)
-        found.basis[0] *= slopes
-        found.outcomes["resolution"] = likelihood.resolution
-        return found
-
     def without_an_end(self, point: np.ndarray) -> Iterator[np.ndarray]:
         """Give points that give up the shortest or the longest maturities, if they fit well."""
         columns = self.spec.observation.columns
@@ -174,16 +92,20 @@ class PanelSearch:
         if len(set(noises)) < max(len(columns), len(self.spec.states) + 2):
             return
         usual = np.median(point[self.noises])
-        ends = [noises[:1], noises[-1:]]
-        if len(noises) > 2 * len(self.spec.states) + 2:
-            ends.append(noises[:2])
+        spare = (len(noises) - len(self.spec.states)) // 2
+        ends = [noises[:count] for count in range(1, min(spare, LONGEST_END) + 1)]
+        ends = ends if point[noises[0]] < WELL_FITTED * usual else []
+        if point[noises[-1]] < usual:
+            ends.append(noises[-1:])
         for end in ends:
-            if self.region.fixed.keys().isdisjoint(end) and point[end[0]] < WELL_FITTED * usual:
-                yield np.where(np.isin(np.arange(len(point)), end), GIVEN_UP * usual, point)
+            if self.region.fixed.keys().isdisjoint(end):
+                is_held = np.isin(np.arange(len(point)), end)
+                start = np.where(is_held, GIVEN_UP * usual, point)
+                yield self.one_bout(start, Settings(BOUT, COARSE), is_held).points[0]
 
     def with_best_anchors(self, best: Optima) -> Optima:
         """Move one anchor at a time to another column, for as long as that leads higher."""
-        while len(choices := self.other_anchors(best)):
+        while len(choices := other_anchors(self, best)):
             for choice in choices[:MOST_CHOICES]:
                 if (found := self.challenge(best, choice)) is not best:
                     best = found
@@ -191,52 +113,6 @@ class PanelSearch:
             else:
                 break
         return best
-
-    @np.errstate(all="ignore")
-    def other_anchors(self, best: Optima) -> np.ndarray:
-        """Give points at which an anchor has changed places with another noise, best first."""
-        point = best.points[0]
-        free = np.array([j for j in self.noises if j not in self.region.fixed], dtype=int)
-        if len(free) < 2:
-            return np.empty((0, len(point)))
-        pairs = np.array(self._swaps(point, free)).reshape(-1, 2)
-        if not len(pairs):
-            return np.empty((0, len(point)))
-        choices, each = np.tile(point, (len(pairs), 1)), np.arange(len(pairs))[:, None]
-        choices[each, pairs] = point[pairs[:, ::-1]]
-
-        owners = np.array([column.noise for column in self.spec.observation.columns])
-        counts = np.maximum([self.entries[owners == j].sum() for j in free], 1)
-        for _ in range(EM_STEPS):
-            variances, scores = choices[:, free], self.surface.totals(choices)[:, 1 + free]
-            choices[:, free] = variances * np.maximum(1 + 2 * variances * scores / counts, 0.01)
-
-        totals, new = self.surface.totals(choices), pairs[:, 1:]
-        variance, score = choices[each, new][:, 0], totals[each, 1 + new][:, 0]
-        is_going_back = (variance > point[new[:, 0]] / 2) | (variance * score > 0.5)
-        is_near = totals[:, 0] > best.llf[0] - WITHIN_REACH * self.entries.sum()
-        order = np.argsort(-totals[:, 0])
-        return choices[order[(is_near & ~is_going_back)[order]]]
-
-    def _swaps(self, point: np.ndarray, free: np.ndarray) -> list[tuple[int, int]]:
-        """Pair anchors with the noises that may take their place."""
-        ranked, size = free[np.argsort(point[free])], len(self.spec.states)
-        if self.entries.mean() < self.surface.timing.n / 2:
-            # Contracts take turns, so each may replace the anchors of its own lifetime.
-            is_seen = ~np.isnan(self.surface.path)
-            columns = enumerate(self.spec.observation.columns)
-            rows = {column.noise: is_seen[c] for c, column in columns}
-            return [
-                (j, k)
-                for k in ranked
-                for j in [j for j in ranked if rows[j][rows[k]].mean() > 0.5][:size]
-                if point[j] < point[k] / 2
-            ]
-        count = np.count_nonzero(point[free] < ANCHOR * np.median(point[free]))
-        # One factor is always read off some one column.
-        anchors, others = np.split(ranked, [min(count, size) if size > 1 else 1])
-        others = others[point[others] > 2 * point[ranked[0]]][:CANDIDATES]
-        return [(j, k) for j in anchors for k in others]
 
 
 def _higher(best: Optima, found: Optima) -> Optima:

@@ -16,7 +16,7 @@ TAUS = [0.5, 2, 5, 10]
 
 
 @pytest.mark.parametrize(
-    "seed", {"two ends": 41, "an end": 54, "anchor": 157, "shape": 97}.values()
+    "seed", {"two ends": 41, "an end": 54, "anchor": 157, "shape": 97, "three": 1139}.values()
 )
 def test_windows_of_real_yields_with_several_maxima(data_folder, seed):
     file = data_folder / "yields_fama_bliss_monthly.csv"
