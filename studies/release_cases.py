@@ -189,6 +189,8 @@ PATHS, EXACT = ("schemes",), ("schemes", "exact_scheme")
 REFITS = ("bootstrap", "profile", "bias_corrected", "specification", "rolling", "new_data")
 EVERYTHING = (*EXACT, *REFITS, "comparison", "monte_carlo", "each", "tests", "calibrated")
 MONTHLY, NOISE = {"dt": MONTH}, {"noise": True}
+#: The default of release 0.1, where one hidden state now has the grid.
+FILTERED = {"approx": sde.QuadratureFilter(7)}
 
 CATALOGUE = {
     "Vasicek": of(Vasicek, rates, RATE, EVERYTHING),
@@ -258,10 +260,10 @@ DATA = {
         Vasicek, "y ~ z", (0.8, 5, 0.5, 0.1, -0.1), formulas={"sigma": "C(era)"}
     ),
     "noise-Vasicek": of(Vasicek, noisy, (0.8, 5, 1.1, 0.25), ("bootstrap",), NOISE),
-    "noise-CIR": of(CIR, noisy, (*RATE, 0.25), (), NOISE),
+    "noise-CIR": of(CIR, noisy, (*RATE, 0.25), (), NOISE | FILTERED),
     "hidden-Kalman": of(TwoFactorVasicek, lambda: factors()["r"], FACTORS, ("new_data",)),
     "hidden-diffuse": of(Position, lambda: rates().cumsum() * MONTH, (0.8, 5, 1.1)),
-    "hidden-Heston": of(Heston, lambda: stock()["price"], STOCK),
+    "hidden-Heston": of(Heston, lambda: stock()["price"], STOCK, (), FILTERED),
     "missing-Kalman": of(TwoFactorVasicek, lambda: holed(factors(), 1), FACTORS, ("bootstrap",)),
     "missing-Heston": of(Heston, lambda: holed(stock(), 1), STOCK),
     "fixed-CIR": of(CIR, rates, RATE, ("bootstrap", "profile"), fixed={"mu": 5.0}),

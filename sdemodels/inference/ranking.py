@@ -177,7 +177,7 @@ class Comparison:
         matplotlib.figure.Figure
             The figure.
         """
-        pits = {name: one_step(fit).cdf(fit.data.ends) for name, fit in self._fits.items()}
+        pits = {name: one_step(fit).pit(fit.data.ends) for name, fit in self._fits.items()}
         if len(pits) <= comparisons.MOST_IN_FULL:
             return comparisons.every_test(pits, list(map(self._nulls, pits)), fig)
         pvalues = pd.concat([self.table["specification"], self.pvalues], axis=1)

@@ -11,6 +11,9 @@ import numpy as np
 from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.filters.compiled import FilterPass, filter_kernel
 from sdemodels.filters.gaussian import GaussianFilter
+from sdemodels.grids.kernel import grid_kernel
+from sdemodels.grids.reports import GridPass
+from sdemodels.grids.volatility_reports import VolatilityPass
 from sdemodels.kernels.driver import Kernel
 from sdemodels.kernels.threads import interruptibly
 from sdemodels.likelihood.first_rows import with_first_rows
@@ -34,7 +37,7 @@ LONG_EVALUATION = 500_000
 UNSETTLED = "which are far in a tail or nearly without noise. approx='qml' approximates them."
 
 #: One run of any filter over a path.
-Pass: TypeAlias = FilterPass | PanelPass
+Pass: TypeAlias = FilterPass | PanelPass | GridPass
 
 
 def _logpdf(sde: SDE, approx: TransitionApprox) -> list[Expr]:
@@ -76,6 +79,12 @@ class Likelihood(NamedTuple):
         return least_divisions(self.spec, params, timing.steps, timing.exogenous)
 
     @property
+    def has_cusps(self) -> bool:
+        """Whether the score jumps. Unless the density is exact, it does as a kink passes a node."""
+        structure = self.spec.structure
+        return structure.has_cusps or (structure.has_moving_kinks and not self.approx.is_exact)
+
+    @property
     def cost(self) -> int:
         """Roughly how many times longer a fit takes than with a plain formula."""
         if self.spec.uncertain:
@@ -90,6 +99,8 @@ class Likelihood(NamedTuple):
     def kernel(self, timing: Timing, *, gradient: bool) -> Kernel:
         """Give the kernel of the log density and, with ``gradient``, of its working score."""
         spec, approx = self.spec, self.approx
+        if approx.is_on_grid:
+            return grid_kernel(spec, timing.regular, bool(timing.firsts), gradient)
         if self.uses_matrices:
             panel = panel_for(spec, timing)
             return panel.scores if gradient else panel.densities
@@ -163,6 +174,8 @@ class Likelihood(NamedTuple):
         is_false = np.zeros(timing.n, dtype=bool)
         if not self.finer():
             return self, is_false
+        if self.approx.is_on_grid:
+            return self._settled_in_total(params, path, timing), is_false
         current = self.seeing_pulses(params, timing)
         rows = current.rows(params, path, timing)
         while finer := current.finer():
@@ -198,6 +211,9 @@ class Likelihood(NamedTuple):
 
     def filter_pass(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> Pass:
         """Run the strategy's filter. One that has none gets the equation's true moments."""
+        if self.approx.is_on_grid:
+            kind = VolatilityPass if len(self.spec.states) > 1 else GridPass
+            return kind(self.spec, self._point(params), self.resolution, path, timing)
         if self.uses_matrices:
             return PanelPass(self.spec, params, path, timing)
         method, resolution = self.approx.filter, self.resolution
@@ -205,6 +221,16 @@ class Likelihood(NamedTuple):
             method, resolution = GaussianFilter(), DEFAULT_ODE_STEPS
         arguments = timing.arguments(self._point(params), resolution)
         return FilterPass(method, self.spec, arguments, path, timing)
+
+    def _settled_in_total(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> Likelihood:
+        """Hold the log-likelihood to a fit's standard, where rows are too dear to settle each."""
+        current, value = self, self.value(params, path, timing)
+        while finer := current.finer():
+            coarse, value = value, finer.value(params, path, timing)
+            if np.isnan(value) or abs(value - coarse) < self.approx.tolerance:
+                break
+            current = finer
+        return current
 
     def _attend(
         self, run: Callable, arguments: np.ndarray, data: np.ndarray, timing: Timing
