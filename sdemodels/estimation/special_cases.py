@@ -53,7 +53,7 @@ def _falls_as_expected(
     climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing, noise: int
 ) -> bool:
     """Say whether the likelihood follows its own parabola, to within half, down to no noise."""
-    covariances = np.vecdot(optima.basis, optima.basis[..., noise, None], axis=1)
+    covariances = (optima.basis * optima.basis[..., noise, None]).sum(axis=1)
     variance, size = covariances[:, noise, None], optima.points[:, noise, None]
     points = optima.points - covariances * size / variance
     points[:, noise] = 0.0
