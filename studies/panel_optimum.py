@@ -1,6 +1,6 @@
 """How often a panel's default fit misses the highest maximum that many other starts find.
 
-    python -m studies.panel_optimum YIELDS.csv FIRST LAST
+    python -m studies.panel_optimum YIELDS.csv FIRST LAST [shared]
 
 The file has dates, and yields in per cent in columns such as m3, for three months. Each seed draws
 a model, some maturities and a window. Rival climbs begin from other shapes of the loadings, with
@@ -33,28 +33,30 @@ def best_rival(results, rng):
     plan, path, timing = fit.plan, fit.data.path, fit.data.timing
     search = PanelSearch(plan.routes[0].climber, path, timing)
     distance = MinimumDistance(plan.spec, plan.region, path, timing)
-    shapes, heights = distance.shapes(), []
+    shapes, heights = distance.shapes().places, []
     for _ in range(RIVALS):
         point = distance.solve(shapes[rng.integers(len(shapes))])
-        point[rng.choice(search.noises, len(plan.spec.states), replace=False)] *= 1e-4
-        heights.append(search.climb(point).llf[0])
+        if len(search.noises) > 1:
+            point[rng.choice(search.noises, len(plan.spec.states), replace=False)] *= 1e-4
+        heights.append(search.climb(point, 0.01).llf[0])
     return np.nanmax(heights)
 
 
-def draw(yields, seed, rng):
+def draw(yields, seed, rng, noise=None):
     rows = rng.integers(60, 240)
     begin = rng.integers(len(yields) - rows)
     columns = np.sort(rng.choice(yields.shape[1], rng.integers(5, 13), replace=False))
     panel = yields.iloc[begin : begin + rows, columns]
-    return MODELS[seed % len(MODELS)](panel, maturities=[int(c[1:]) / 12 for c in panel])
+    years = [int(name[1:]) / 12 for name in panel]
+    return MODELS[seed % len(MODELS)](panel, maturities=years, noise=noise)
 
 
-def main(file, first, last):
+def main(file, first, last, noise=None):
     yields, misses = pd.read_csv(file, index_col=0, parse_dates=True), 0
     for seed in range(first, last):
         rng = np.random.default_rng(seed)
         began = time.process_time()
-        results = draw(yields, seed, rng).fit()
+        results = draw(yields, seed, rng, noise).fit()
         seconds = time.process_time() - began
         gap = best_rival(results, rng) - results.llf
         misses += gap > 0.05
@@ -68,4 +70,4 @@ def main(file, first, last):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main(sys.argv[1], *map(int, sys.argv[2:]))
+    main(sys.argv[1], *map(int, sys.argv[2:4]), *sys.argv[4:])

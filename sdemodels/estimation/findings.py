@@ -114,6 +114,13 @@ def _on_bounds(spec: ModelSpec, uncertainty: Uncertainty) -> str:
     note = f"The estimate lies on the bound {rules}. Standard errors take it as held there."
     if pinned := ", ".join(compress(spec.names, uncertainty.on_bound[0])):
         note += f" There is none for {pinned}, and no Wald test: see conf_int(method='profile')."
+    pinned_names = {*compress(spec.parameters.symbols, uncertainty.on_bound[0])}
+    for i, rate in spec.structure.reversion_rates.items() if spec.observation.has_prices else ():
+        if rate in pinned_names:
+            note += (
+                f" Without {rate}, {spec.states[i]} keeps the sample's trend for ever, and that "
+                "decides long forecasts and any term premium."
+            )
     return note
 
 

@@ -19,8 +19,10 @@ from sdemodels.estimation.starts.minimum_distance import MinimumDistance
 from sdemodels.optimiser.records import Optima, Settings, Status
 from sdemodels.sample import Timing
 
-#: The further shapes that a doubtful fit tries.
-OTHER_SHAPES = 6
+#: Rough climbs whose heights differ by more than this have reached different maxima.
+DISTINCT = 2.0
+#: The further shapes that a doubtful fit tries, and one that has shown several maxima.
+OTHER_SHAPES, MOST_SHAPES = 6, 24
 #: A column is fitted well, and is given up, at these multiples of the median variance.
 WELL_FITTED, GIVEN_UP = 6.0, 100.0
 #: The most maturities that are given up together.
@@ -54,16 +56,22 @@ class PanelSearch(PanelClimber):
         if start is not None and not self.climber.settings.maxiter:
             return best
         distance = MinimumDistance(spec, region, path, timing)
-        first, *others = distance.shapes()
+        (first, *others), rivals = distance.shapes()
         best = _higher(best, self.climb(distance.solve(first)))
         if not self.climber.settings.maxiter:
             return best
-        for shape in others[:OTHER_SHAPES] if self.is_doubtful(best) else ():
-            best = self.challenge(best, distance.solve(shape))
+        count, heights = OTHER_SHAPES if self.is_doubtful(best) else rivals, [best.llf[0]]
+        for tried, shape in enumerate(others[:MOST_SHAPES]):
+            # Bounded factors cannot be rotated, so each way to share the roles has a maximum.
+            if tried >= count and not (self.spec.structure.volatile and np.ptp(heights) > DISTINCT):
+                break
+            found = self.climb(distance.solve(shape), ROUGH)
+            heights += found.llf[found.converged].tolist()
+            best = self.finished(best, found)
         if best.ended_as(Status.NO_START)[0]:
             return best
         for point in self.without_an_end(best.points[0]):
-            best = self.challenge(best, point)
+            best = self.finished(best, self.climb(point, ROUGH))
         best = self.with_best_anchors(best)
         ordered = in_order(self.surface, region, best.points[0])
         if best.ended_as(Status.ITERATION_LIMIT)[0] or not np.array_equal(ordered, best.points[0]):
@@ -76,9 +84,8 @@ class PanelSearch(PanelClimber):
         has_few_columns = len(self.entries) <= 2 * len(self.spec.states)
         return has_bounded_factors or has_few_columns or not found.are_all_clear
 
-    def challenge(self, best: Optima, point: np.ndarray) -> Optima:
-        """Climb roughly from another point, and finish only a climb that may beat the best."""
-        found = self.climb(point, ROUGH)
+    def finished(self, best: Optima, found: Optima) -> Optima:
+        """Finish a rough climb if it may beat the ``best``, and give the better of the two."""
         is_again = best.converged[0] and found.llf[0] < best.llf[0] + TIE
         if is_again or not found.llf[0] > np.nan_to_num(best.llf[0], nan=-np.inf) - 1:
             return best
@@ -107,7 +114,7 @@ class PanelSearch(PanelClimber):
         """Move one anchor at a time to another column, for as long as that leads higher."""
         while len(choices := other_anchors(self, best)):
             for choice in choices[:MOST_CHOICES]:
-                if (found := self.challenge(best, choice)) is not best:
+                if (found := self.finished(best, self.climb(choice, ROUGH))) is not best:
                     best = found
                     break
             else:

@@ -8,6 +8,7 @@ from sdemodels.laws.named import COUNTS
 from sdemodels.laws.support import POSITIVE
 from sdemodels.panels.kernel import is_panel
 from sdemodels.sample import Sample
+from sdemodels.sample.values import name_column
 from sdemodels.specification import ModelSpec
 
 
@@ -87,9 +88,18 @@ def check_enough(spec: ModelSpec, sample: Sample, free: int) -> None:
     """Refuse a sample that is too short, is constant, or repeats one column in another."""
     columns, rows = sample.values.shape
     check_length(rows, columns, free, len(sample.breaks))
+    for j in (
+        np.flatnonzero(np.isnan(sample.values).all(axis=1)) if spec.observation.has_gaps else ()
+    ):
+        noises = [column.noise for column in spec.observation.columns]
+        if free and not (is_panel(spec) and noises.count(noises[j]) > 1):
+            raise ValueError(
+                f"{name_column(sample.names, j)} has no values. Leave that column out."
+            )
     if is_panel(spec) and (np.diff(sample.values) ** 2 > 0).any():
         # The other columns show the states, so one may be constant, or interpolated between two.
         _require_distinct(sample)
+        _require_noise(spec)
         return
     for j in range(columns if free else 0):
         has_moved = abs(sample.values.item(j, -1) - sample.values.item(j, 0)) > 0
@@ -115,6 +125,16 @@ def _require_distinct(sample: Sample) -> None:
     firsts: dict[bytes, int] = {}
     for j, values in enumerate(sample.values):
         first = firsts.setdefault(np.nan_to_num(values, nan=np.inf).tobytes(), j)
-        if first != j and np.nanmin(values) < np.nanmax(values):
+        if first != j and len(np.unique(values[~np.isnan(values)])) > 1:
             one, other = (sample.names[k] or f"column {k}" for k in (first, j))
             raise ValueError(f"{other} repeats {one} in every row. Leave one of them out.")
+
+
+def _require_noise(spec: ModelSpec) -> None:
+    columns = spec.observation.columns
+    exact = sum(not (column.is_noisy or column.has_gaps) for column in columns)
+    if exact > len(spec.states):
+        raise ValueError(
+            f"{exact} columns have no error, and {len(spec.states)} state(s) cannot explain them "
+            "all exactly. Give noise=True, or name the columns that have noise."
+        )

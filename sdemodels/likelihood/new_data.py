@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sdemodels.likelihood.binding import dataset_for
+from sdemodels.likelihood.contracts import with_same_contracts
 from sdemodels.likelihood.dataset import Dataset
 from sdemodels.likelihood.new_rows import Beside, Given, after_empty_rows
 from sdemodels.sample import Sample, read_sample
@@ -19,6 +20,7 @@ from sdemodels.specification import ModelSpec
 
 def replaced(declared: ModelSpec, old: Dataset, given: Given) -> Dataset:
     """Give the ``declared`` model other data, observed as the ``old`` data are."""
+    old, given = with_same_contracts(declared, old, given, keeps_old=False)
     (table, beside), dt = Beside.split(declared, old, given, kept=0), given.dt
     step = old.given_step if dt is None else dt
     is_noisy, anchors = old.spec.observation.is_noisy, beside.anchors(declared)
@@ -37,6 +39,7 @@ def replaced(declared: ModelSpec, old: Dataset, given: Given) -> Dataset:
 
 def extended(declared: ModelSpec, old: Dataset, given: Given) -> Dataset:
     """Give the ``declared`` model the ``old`` data followed by new rows."""
+    old, given = with_same_contracts(declared, old, given, keeps_old=True)
     sample, dt, times = old.sample, given.dt, given.times
     sample.require_one_end()
     if np.ndim(given.endog) == 0:

@@ -17,6 +17,7 @@ from sdemodels.prediction.filled import filled
 from sdemodels.prediction.states import States
 from sdemodels.pricing.claims import SHORTEST, bond, futures, require_affine
 from sdemodels.pricing.curves import Pricer, par_yields
+from sdemodels.sample.companions import as_numbers
 from sdemodels.specification.text import parse
 
 
@@ -176,7 +177,7 @@ def _names(texts: Iterable[str]) -> frozenset[str]:
 
 
 def _read_years(maturities: ArrayLike) -> np.ndarray:
-    years = np.atleast_1d(np.asarray(maturities, dtype=float))
+    years = np.atleast_1d(as_numbers("maturities", maturities))
     if years.ndim > 1 or not len(years) or np.isnan(years).any():
         raise ValueError("maturities must be a number of years, or a list of them with no NaN.")
     require_years(years)

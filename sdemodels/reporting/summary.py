@@ -65,6 +65,8 @@ def _derived_rows(fit: Fit) -> Iterator[list[str]]:
         if error > 1e4 * abs(value):
             continue
         if name.startswith(DERIVED_LABELS[HALF_LIFE]):
+            if value > 1e6 * fit.facts.span:  # Its rate lies on zero.
+                continue
             unit = fit.facts.unit_for(value)
             name, value, error = f"{name} in {unit.name}", value * unit.factor, error * unit.factor
         yield [name, number(value), number(error) if error > 0 else missing]
@@ -172,5 +174,7 @@ def _biases(fit: Fit) -> Iterator[tuple[str, float]]:
             continue  # The shape of the curve measures such a rate.
         estimates_mean = parse(drift).names & (free - in_rate)
         bias = (4 if estimates_mean else 2) / span
+        if in_rate & {*fit.estimate.on_bound}:
+            continue
         if in_rate & free and rate > 0 and bias > 0.1 * rate:
             yield text, bias

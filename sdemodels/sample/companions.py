@@ -20,7 +20,7 @@ def read_companion(
     row serves all the columns.
     """
     if sample is None:
-        values = _as_numbers(option, _aligned(option, as_frame(given), None, may_be_by_row))
+        values = as_numbers(option, _aligned(option, as_frame(given), None, may_be_by_row))
         if values.ndim > 1 or not np.isfinite(values).all():
             raise ValueError(f"Without data, {option} must be one number for each column.")
         return values
@@ -32,7 +32,7 @@ def read_beside(
     option: str, given: Any, endog: Any, columns: int, *, may_be_by_row: bool = False
 ) -> np.ndarray:
     """Read an option as one number for each column, or as a table in the order of ``endog``."""
-    values = _as_numbers(option, _aligned(option, as_frame(given), as_frame(endog), may_be_by_row))
+    values = as_numbers(option, _aligned(option, as_frame(given), as_frame(endog), may_be_by_row))
     rows = len(endog)
     if may_be_by_row and values.shape == (rows,):
         if rows == columns > 1:
@@ -60,7 +60,9 @@ def in_sample(option: str, values: np.ndarray, sample: Sample) -> np.ndarray:
     return np.ascontiguousarray(values)
 
 
-def _as_numbers(option: str, given: Any) -> np.ndarray:
+def as_numbers(option: str, given: Any) -> np.ndarray:
+    """Give an option's numbers without their labels."""
+    given = pd.Series(given) if isinstance(given, Mapping) else given
     try:
         if np.asarray(given).dtype.kind in "mM":
             raise TypeError("these are dates or spans of time")

@@ -210,8 +210,6 @@ def _observed(values: np.ndarray, labels: pd.Index | None, names: Names) -> np.n
         found = "only one row with a value" if len(kept) else "no values"
         found = "is empty" if values.size == 0 else f"has {found}"
         raise ValueError(f"endog {found}: too short, as a transition needs two rows. {remedy}")
-    for column in np.flatnonzero(~present.any(axis=1)).tolist():
-        raise ValueError(f"{name_column(names, column)} has no values. Leave that column out.")
     return kept if len(kept) < values.shape[1] else None
 
 

@@ -85,3 +85,12 @@ def test_the_treasury_file_fits_as_downloaded(data_folder):
     assert results.mle_retvals["converged"]
     errors = results.yield_curve(taus, coupons=2).to_numpy() - par.sort_index().to_numpy()
     assert errors.std() < 0.1
+
+
+def test_the_ecb_curve_has_a_higher_maximum_at_a_slow_decay(data_folder):
+    """A hand-written Kalman filter confirms this height. The maximum near 0.5 is 74 lower."""
+    months = [3, 6, 12, 24, 36, 60, 84, 120, 240, 360]
+    panel = read(data_folder, "yields_ecb_aaa_daily.csv")[[f"m{k}" for k in months]]
+    results = fitted(AFNS, panel, noise="shared")
+    assert results.llf == pytest.approx(5274.36, abs=0.01)
+    assert "keeps the sample's trend for ever" in results.notes[0]

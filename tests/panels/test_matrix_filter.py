@@ -157,3 +157,35 @@ def test_square_root_factors_stay_positive_and_have_the_right_score():
     assert_score_is_the_slope(model, params)
     states = held(model, params).states
     assert 0 <= min(states.filtered.min().min(), states.smoothed.min().min()) < 0.3
+
+
+def test_new_contracts_join_the_panel():
+    params, times = np.array([1.5, 0.3, 0.15, 0.4, 0, 0.1, 0, 0.01]), np.arange(40) / 12
+    years = pd.DataFrame(np.arange(1, 17) / 4 - times[:, None], times).add_prefix("c")
+    years = years.where((years > 0) & (years < 1))
+    prices = np.exp(3 + np.random.default_rng(0).normal(size=years.shape) / 50 + 0 * years)
+    whole = SchwartzSmith(prices, maturities=years, noise="shared")
+    early, late = (prices.iloc[rows].dropna(axis=1, how="all") for rows in np.s_[:20, 20:])
+    results = held(SchwartzSmith(early, maturities=years, noise="shared"), params)
+    assert results.append(late, maturities=years).llf == pytest.approx(whole.loglike(params))
+    alone = SchwartzSmith(late, maturities=years, noise="shared")
+    assert results.apply(late, maturities=years).llf == pytest.approx(alone.loglike(params))
+    own = held(SchwartzSmith(early, maturities=years), [*params[:-1], *[0.01] * early.shape[1]])
+    with pytest.raises(ValueError, match="c10 is a new contract"):
+        own.append(late, maturities=years)
+
+
+def test_an_empty_column_is_missing_from_new_data_and_cannot_be_fitted():
+    times, law, values = ragged(8)
+    lacking = np.where(np.arange(6) == 5, np.nan, values)
+    lacking[:, 0] = law.draw(np.random.default_rng(0))[:, 0]
+    applied = held(afns(values, times), PARAMS).apply(lacking, times=times)
+    assert applied.llf == pytest.approx(law.loglike(lacking))
+    with pytest.raises(ValueError, match="has no values"):
+        afns(lacking, times).fit()
+
+
+def test_more_exact_columns_than_states_ask_for_noise():
+    values = afns_law(np.arange(30) / 12).draw(np.random.default_rng(0))
+    with pytest.raises(ValueError, match="6 columns have no error"):
+        afns(values, np.arange(30) / 12, noise=False).fit()

@@ -23,7 +23,7 @@ def euler_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> St
         return _from_complete_paths(profile, paths, timing)
     if is_panel(spec):
         searches = (MinimumDistance(spec, profile.region, path, timing) for path in paths)
-        return Starts.at(np.array([[one.solve(one.shapes()[0])] for one in searches]))
+        return Starts.at(np.array([[one.solve(one.shapes().places[0])] for one in searches]))
     if spec.observation.direct:
         starts = with_plain_sizes(profile, _from_states(profile, paths, timing), paths, timing)
     if starts is None or needs_search(spec):

@@ -76,7 +76,7 @@ def at_constant_maturities(
         return path, timing
     readings = np.empty((len(spec.row_variables), path.shape[1]))
     readings[:, : timing.n], readings[:, timing.lag :] = np.split(timing.readings, 2)
-    typical = np.nanmean(readings, axis=1)
+    typical = np.ma.masked_invalid(readings).mean(axis=1).filled(np.nanmean(readings))
     if maturity_name(0) in spec.row_variables:
         first = spec.row_variables.index(maturity_name(0))
         taus = np.where(np.isnan(path), np.nan, readings[first : first + len(path)])

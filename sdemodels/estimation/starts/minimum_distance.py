@@ -4,6 +4,7 @@ This is the idea of Hamilton and Wu (2012). The distance costs nothing that grow
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize
@@ -26,6 +27,15 @@ PULL = 0.3
 PROBE = 1e-6
 #: Two shapes are alike if the logarithms of their speeds differ by less than this.
 APART = 1.0
+#: A shape that is unlike those before it rivals the best if it leaves at most so many times as much.
+RIVAL = 2.0
+
+
+class Shapes(NamedTuple):
+    """The ``places`` to begin. The best is first, and is followed by so many ``rivals``."""
+
+    places: np.ndarray
+    rivals: int
 
 
 class MinimumDistance:
@@ -52,7 +62,7 @@ class MinimumDistance:
         self._held = np.ones(len(spec.parameters))
         self._held[list(region.fixed)] = list(region.fixed.values())
 
-    def shapes(self) -> np.ndarray:
+    def shapes(self) -> Shapes:
         """Give places to begin, in order of how well their loadings span the components.
 
         One that is like a better one goes to the back.
@@ -66,7 +76,7 @@ class MinimumDistance:
         bends = (abs(loadings[1:] - loadings[0]) > 1e-9 * abs(loadings[0]).max()).any(axis=(1, 2))
         (bending,) = np.nonzero(bends & ~is_volatility)
         if not len(bending):
-            return plain[None]
+            return Shapes(plain[None], 0)
 
         shares = _evenly_spread(len(bending))
         taus = self._panel.planned.layout.maturities
@@ -79,18 +89,25 @@ class MinimumDistance:
             np.log(SLOWEST / taus.max()) * (1 - shares) + np.log(FASTEST / taus.min()) * shares
         )
         # A parameter without bounds may be a rate too, or else a price of risk that is near zero.
-        is_tried = np.arange(len(shares))[:, None] % 2 | ~self._is_bounded[bending].any()
+        signs = np.resize([0, 1, 0, -1] if self._is_bounded[bending].any() else [1], len(shares))
         places = np.tile(plain, (len(shares), 1))
         places[:, bending] = np.where(
-            self._is_bounded[bending], log_speeds, np.exp(log_speeds) * is_tried
+            self._is_bounded[bending], log_speeds, np.exp(log_speeds) * signs[:, None]
         )
         _, _, loadings = self._describe(places)
         missed = self.target.loadings - loadings @ _regress(loadings, self.target.loadings)
-        order = np.argsort((missed**2).sum(axis=(1, 2)), kind="stable")
+        misfits = (missed**2).sum(axis=(1, 2)) + self.target.unexplained.sum()
+        order = np.argsort(misfits, kind="stable")
         speeds = np.sort(log_speeds[order])
         is_near = abs(speeds[:, None] - speeds).max(axis=2) < APART
-        is_outdone = np.tril(is_near, -1).any(axis=1)
-        return places[order[np.argsort(is_outdone, kind="stable")]]
+        leaders: list[int] = []
+        for k in range(len(order)):
+            if not is_near[k, leaders].any():
+                leaders.append(k)
+        # With several speeds, nearly any shape spans the components, and they climb to one top.
+        rivals = (misfits[order[leaders[1:]]] < RIVAL * misfits[order[0]]) & (len(bending) == 1)
+        order = np.append(order[leaders], np.delete(order, leaders))
+        return Shapes(places[order], int(np.count_nonzero(rivals)))
 
     def solve(self, place: np.ndarray) -> np.ndarray:
         """Descend from a place, and give the working point there with its noises."""
