@@ -1,0 +1,120 @@
+"""The law of the data, given all the rows, where they were not observed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from sdemodels.estimation.record import Fit
+from sdemodels.laws.empirical import Empirical
+from sdemodels.laws.matched import Matched
+from sdemodels.laws.multivariate import Moments, factorise
+from sdemodels.laws.pinned import Pinned
+from sdemodels.laws.support import LINE
+from sdemodels.likelihood.columns_given_states import law_of_columns
+from sdemodels.likelihood.dataset import Dataset
+from sdemodels.prediction.bridges import bridges
+from sdemodels.prediction.filled import can_be_reached, filled_pass, needs_bridges
+from sdemodels.prediction.labelled import Prediction
+from sdemodels.prediction.predictive import Predictive
+from sdemodels.sample.between import rows_at
+from sdemodels.sample.dates import is_dated
+from sdemodels.sample.empty_rows import EmptyRows
+from sdemodels.simulation.origins import Origin
+from sdemodels.simulation.paths import check_size
+from sdemodels.simulation.simulator import Simulator
+
+#: Draws of the states for each row, where the columns are not linear in them with normal errors.
+DRAWS = 10_000
+
+
+def interpolate(fit: Fit, at: ArrayLike | None, gives_states: bool) -> Prediction:
+    """Predict each row that lacks an entry, or the times ``at``."""
+    data, spec, sample = fit.data, fit.spec, fit.data.sample
+    rows = _lacking(data) if at is None else rows_at(sample, at)
+    is_reached = can_be_reached(data, rows) | (rows.offsets == 0)
+    if at is not None and not is_reached.all():
+        raise ValueError(
+            "at goes beyond the last row, where the covariates are unknown. Use get_forecast with "
+            "exog for those times."
+        )
+    # Entries that were seen are known, and rows that the model does not lead to are NaN.
+    names = list(spec.states) if gives_states else data.names
+    is_own = rows.offsets == 0
+    known = np.where(is_own, spec.from_levels(sample.values)[:, rows.after - 1], np.nan)
+    if gives_states and spec.uncertain:
+        known = np.full((len(names), len(is_own)), np.nan)
+    elif gives_states:
+        known = known[np.take(spec.observation.direct, np.argsort(spec.observation.states))]
+    is_open = is_reached & np.isnan(known).any(axis=0)
+
+    logged = spec.dynamics.logged if gives_states else spec.logged_columns
+    inner = None
+    if is_open.any() and needs_bridges(fit):
+        inner = bridges(fit, rows.take(is_open))
+    elif is_open.any():
+        inner = _smoothed(fit, rows.take(is_open), gives_states)
+    law = Pinned(inner, is_open, known)
+    moments = law.moments_in_levels(logged) if any(logged) else None
+    index = rows.labels
+    if index is None and at is None:
+        index = pd.Index(rows.positions) if data.is_labelled else None
+    return Prediction([(Predictive(law, logged, moments), slice(None))], index, names)
+
+
+def _lacking(data: Dataset) -> EmptyRows:
+    """Give the empty rows, and among them the sample's own that lack some entry."""
+    sample = data.sample
+    (own,) = np.nonzero(np.isnan(sample.values).any(axis=0))
+    labels = None if sample.index is None else sample.index[own]
+    partial = EmptyRows(own + 1, np.zeros(len(own)), own, labels)
+    rows = EmptyRows.joined([(partial if len(own) else None, 0), (sample.empty, 0)])
+    if rows is None:
+        raise ValueError(
+            "No row of the data is empty. Give at= the times to fill, or put rows of NaN in the data."
+        )
+    return rows.take(np.argsort(rows.after, kind="stable"))
+
+
+def _smoothed(fit: Fit, rows: EmptyRows, gives_states: bool) -> Matched | Empirical:
+    """Give the law of the states or of the columns, from the smoother's moments."""
+    spec, is_new = fit.spec, rows.offsets > 0
+    pairs = np.column_stack([rows.after, rows.offsets])[is_new]
+    _, first, inverse = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
+    new = rows.take(np.flatnonzero(is_new)[first])
+    data = fit.data
+    if not is_dated(data.sample.index):  # Only dates tell the model anything.
+        data = Dataset(data.owner, spec, data.adaptation, replace(data.sample, labels=None), data.design)
+    data, estimates = filled_pass(fit._replace(source=data), new)
+    places = rows.after - 1 + np.searchsorted(new.after, rows.after - 1, side="right")
+    places[is_new] = (new.after + np.arange(len(first)))[inverse.ravel()]
+    states = Moments(*(moment[places] for moment in estimates.smoothed()))
+    is_unknown = np.isinf(states.variance).any(axis=1)
+    states.mean[is_unknown], states.cov[is_unknown] = np.nan, 0.0
+    supports = spec.dynamics.supports
+    if gives_states:
+        return Matched(states.mean.T, np.maximum(states.variance.T, 0), supports)
+
+    readings, observation = data.timing.row_readings[:, places], spec.observation
+    if not (observation.is_direct or spec.is_gaussian):
+        return Empirical(_drawn(fit, states, readings))
+    # The columns are linear in the states, so points with their moments give the columns' exactly.
+    roots = np.array([np.multiply(*factorise(len(supports) * cov)) for cov in states.cov])
+    points = states.mean[..., None] + np.concatenate([roots, -roots], axis=-1)
+    columns = law_of_columns(spec, fit.params, points, readings)
+    variance = columns.mean.var(axis=-1) + np.mean(columns.variance, axis=-1)
+    ranges = [LINE if c.state is None or c.is_noisy else supports[c.state] for c in observation.columns]
+    return Matched(columns.mean.mean(axis=-1).T, variance.T, ranges)
+
+
+def _drawn(fit: Fit, states: Moments, readings: np.ndarray) -> np.ndarray:
+    """Draw the columns, on their own scale, with shape (columns, rows, draws)."""
+    spec, rng, count = fit.spec, np.random.default_rng(0), len(states.mean)
+    check_size(count, len(spec.observation.columns), DRAWS)
+    origin = Origin(spec.dynamics.to_levels(states.mean[..., None]), states.cov)
+    unsure = replace(spec, observation=spec.observation.lacking([True] * len(fit.data.names)))
+    draws = np.array([origin.draw(unsure, row, range(DRAWS), rng) for row in range(count)])
+    return Simulator.choose(spec, fit.params).measure_at(draws, readings, rng).swapaxes(0, 1)
