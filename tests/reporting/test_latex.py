@@ -9,7 +9,7 @@ import pytest
 
 import sdemodels
 from sdemodels import CIR, Vasicek, compare
-from sdemodels.reporting.latex_math import mathematics, symbol
+from sdemodels.reporting.latex_math import mathematics, symbol, with_greek
 from sdemodels.reporting.report import Report
 from sdemodels.reporting.statements import equations
 
@@ -25,6 +25,7 @@ BUILT_IN = [getattr(sdemodels, name) for name in sdemodels.catalogue.__all__]
         ("k12", "k_{12}"),
         ("sigma_r", r"\sigma_{r}"),
         ("mu_nu_2", r"\mu_{\nu_{2}}"),
+        ("mu_star", r"\mu^{\ast}"),
         ("jump_mean", r"\mathit{jump\_mean}"),
         ("muddy", r"\mathit{muddy}"),
     ],
@@ -40,7 +41,7 @@ def test_a_name_becomes_its_symbol(name, latex):
         ("a / (b * c)", r"\frac{a}{b\,c}"),
         ("(a + b) / c / x", r"\frac{\frac{a + b}{c}}{x}"),
         ("(a) * (b) / c", r"\frac{(a)\,(b)}{c}"),
-        ("Normal(a, b) dN(c)", r"\textrm{Normal}(a,\ b)\,\mathrm{d}N(c)"),
+        ("Normal(a, b) dN(c)", r"\mathrm{Normal}(a,\ b)\,\mathrm{d}N(c)"),
         ("-x^2", "-x^{2}"),
         ("(-x)**-a", "(-x)^{-a}"),
         ("x^a^b * c", r"x^{a^{b}}\,c"),
@@ -56,6 +57,11 @@ def test_a_name_becomes_its_symbol(name, latex):
 )
 def test_an_expression_keeps_its_meaning(text, latex):
     assert mathematics(text, {"a", "b", "c", "x", "dose"}).latex == rf"\({latex}\)"
+
+
+def test_prose_has_greek_parameters_and_true_minus_signs():
+    latex = with_greek("A half-life of a (-beta = -0.1) or mu", {"a", "beta"})
+    assert latex == r"A half-life of a (\(-\)\(\beta\) = \(-\)0.1) or mu"
 
 
 @pytest.mark.parametrize("model", BUILT_IN)
@@ -85,6 +91,7 @@ def test_reports_compile_and_fit_the_page(rates, tmp_path):
         compare(fits | {AWKWARD: CIR(data).fit()}, reps=19, alpha=0.4, rng=0).summary(),
         Vasicek(data).fit().summary(title=AWKWARD, xname=[AWKWARD, "[b]", "*"]),
         Vasicek.from_formula("x ~ C(z_1)", frame).fit().summary(),
+        Vasicek(data).fit().test_restrictions({AWKWARD: {"mu": 0}}, method="chi2").summary(),
         Report("Long", [("", mathematics("é_1 + café^2"))], [long_table]),
         *(Report("Equations", lines[k : k + 20], []) for k in range(0, len(lines), 20)),
     ]
