@@ -43,6 +43,7 @@ from sdemodels.inference.ranking import Comparison
 from sdemodels.inference.restrictions import RestrictionTests
 from sdemodels.inference.specification import SpecificationTest
 from sdemodels.prediction.labelled import Prediction
+from sdemodels.prediction.passage import FirstPassage
 from sdemodels.storage import restore_results
 from sdemodels.transitions.ait_sahalia import AitSahalia
 from sdemodels.transitions.base import TransitionApprox
@@ -87,6 +88,7 @@ __all__ = [
     "ExactCIR",
     "ExactGaussian",
     "ExactLognormal",
+    "FirstPassage",
     "Gamma",
     "Heston",
     "Hyperbolic",

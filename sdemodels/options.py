@@ -1,7 +1,8 @@
 """Checks of the plain options that many methods share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
+from typing import Any
 
 
 def read_count(name: str, value: object, least: int = 1) -> int:
@@ -17,12 +18,12 @@ def require_between(name: str, value: object, least: int, most: int) -> None:
         raise ValueError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
 
 
-def read_column(key: int | str, names: Sequence[str]) -> int:
+def read_column(key: int | str, names: Sequence[str], kind: str = "column") -> int:
     """Give a column's position, from its name or its position."""
     for j, name in enumerate(names):
         if key in (j, name):
             return j
-    raise ValueError(f"There is no column {key!r}. Give a position or one of {', '.join(names)}.")
+    raise ValueError(f"There is no {kind} {key!r}. Give a position or one of {', '.join(names)}.")
 
 
 def read_alpha(alpha: object) -> float:
@@ -30,6 +31,14 @@ def read_alpha(alpha: object) -> float:
     if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
         raise ValueError(f"alpha must lie between 0 and 1, such as 0.05 for 5%, not {alpha!r}.")
     return float(alpha)
+
+
+def read_probabilities(q: Any) -> list[float]:
+    """Check one probability, or a flat list of them, strictly between 0 and 1."""
+    listed = list(q) if isinstance(q, Iterable) and getattr(q, "ndim", 1) else [q]
+    if not (listed and all(isinstance(p, Real) and 0 < float(p) < 1 for p in listed)):
+        raise ValueError(f"q must lie between 0 and 1, or be a list of such numbers, not {q!r}.")
+    return [float(p) for p in listed]
 
 
 def read_method(method: str | None, *known: str) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 from sdemodels import catalogue
 from sdemodels.api.model import SDEModel
 from sdemodels.api.results import SDEResults, SDEResultsWrapper
-from sdemodels.estimation.covariance import CovarianceType, NeweyWest
+from sdemodels.estimation.covariance import CovarianceType
 from sdemodels.estimation.record import Estimate, Fit
 from sdemodels.likelihood.adaptation import Adaptation
 from sdemodels.likelihood.dataset import Dataset, SampleFacts
@@ -102,14 +102,13 @@ def restore_results(state: State) -> SDEResultsWrapper:
         sample = Sample.from_state(state["sample"])
         source = Dataset(name, spec, adaptation, sample, design, state["given_dt"])
     approx = BUILT_IN[state["approx"]["class"]](**state["approx"]["options"])
-    options = NeweyWest(**state["cov_kwds"]) if state["cov_kwds"] else None
     estimate = Estimate(
         params=np.array(state["params"]),
         cov=np.array(state["cov"]),
         llf=state["llf"],
         nobs=state["nobs"],
         fixed=dict(state["fixed"]),
-        cov_type=CovarianceType(state["cov_type"], options),
+        cov_type=CovarianceType.restored(state["cov_type"], state["cov_kwds"]),
         converged=state["converged"],
         iterations=state["iterations"],
         optimizer=state["optimizer"],

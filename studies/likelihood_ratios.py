@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from sdemodels import CIR, CKLS, CKLS1992, BrownianMotion, Vasicek
+from sdemodels.inference.derived_table import quantities_of, ratio_ends
+from sdemodels.simulation.replicates import RunOptions
 from studies.short_samples import DESIGNS, draw
 
 MONTH, OPTIONS = 1 / 12, {"reps": 99, "n_jobs": 1, "progress": False}
@@ -49,7 +51,7 @@ RESTRICTIONS = {
     "Dothan": (gbm, CKLS1992, CKLS1992, CKLS1992.restrictions["Dothan"]),
     "GBM": (gbm, CKLS1992, CKLS1992, CKLS1992.restrictions["GBM"]),
     "sigma, t(6) shocks": (partial(vasicek, 0.2, n=1200, df=6), Vasicek, Vasicek, {"sigma": 0.01}),
-    "gamma = 0, t(6) shocks": (partial(vasicek, 1.0, n=1200, df=6), CKLS, Vasicek, {}),
+    "exponent 0, t(6) shocks": (partial(vasicek, 1.0, n=600, sigma=0.02, df=6), CKLS, Vasicek, {}),
 }
 
 
@@ -77,19 +79,25 @@ def no_break(paths, model, rng):
     return {"test_break": test.pvalue <= 0.05}
 
 
-def short_sample(model, rival, truth, dt, n, x0, rng):
+def half_life(model, _, truth, dt, n, x0, rng):
+    fit = model(draw(model, truth, dt, n, x0, 1, rng)[0], dt=dt).fit()
+    # This is the row of derived("bootstrap"), without the cost of the others.
+    row = {"half_life": quantities_of(fit._fit, {})["half_life"]}
+    (simulated,) = ratio_ends(fit._fit, row, 0.05, 99, RunOptions(rng, 1, False))
+    ends = {"wald": fit.derived().loc["half_life", ["lower", "upper"]], "bootstrap": simulated}
+    return {name: low <= np.log(2) / truth[0] <= high for name, (low, high) in ends.items()}
+
+
+def comparison(model, rival, truth, dt, n, x0, rng):
     (path,) = draw(model, truth, dt, n, x0, 1, rng)
-    fit, row = model(path, dt=dt).fit(), {}
-    for method in ("wald", "bootstrap"):
-        low, high = fit.derived(method, rng=rng, **OPTIONS).loc["half_life", ["lower", "upper"]]
-        row[f"half-life, {method}"] = low <= np.log(2) / truth[0] <= high
-    if path.min() > 0:  # Otherwise CIR cannot be fitted, and there is no test.
-        other = rival(path, dt=dt).fit(approx="qml")
-        for name, flag in {"bootstrap_compare": True, "unconditional": False}.items():
-            row[name] = (
-                fit.bootstrap_compare(other, rng=rng, conditional=flag, **OPTIONS).pvalue <= 0.05
-            )
-    return row
+    if path.min() <= 0:  # CIR cannot be fitted, and there is no test.
+        return {}
+    fits = model(path, dt=dt).fit(), rival(path, dt=dt).fit(approx="qml")
+    tests = {
+        name: fits[0].bootstrap_compare(fits[1], rng=rng, conditional=flag, **OPTIONS)
+        for name, flag in {"default": True, "unconditional": False}.items()
+    }
+    return {name: test.pvalue <= 0.05 for name, test in tests.items()}
 
 
 STUDIES = {
@@ -98,12 +106,13 @@ STUDIES = {
     "break: Vasicek, kappa T = 5": partial(no_break, partial(vasicek, 0.2), Vasicek),
     "break: Vasicek, unit root": partial(no_break, partial(vasicek, 0), Vasicek),
     "break: CIR": partial(no_break, cir, CIR),
-    **{f"short: {name}": partial(short_sample, *design) for name, design in DESIGNS.items()},
+    **{f"compare: {name}": partial(comparison, *design) for name, design in DESIGNS.items()},
+    **{f"half-life: {name}": partial(half_life, *design) for name, design in DESIGNS.items()},
 }
 
 
 def main(samples=1000, only=""):
-    warnings.simplefilter("ignore")
+    warnings.showwarning = lambda *_: None  # Samples of a null often trend, or end on a bound.
     for seed, (name, study) in enumerate(STUDIES.items()):
         if only in name:
             rng = np.random.default_rng(seed)

@@ -7,12 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
 
 from sdemodels.estimation.record import Fit
 from sdemodels.inference import derived_table
 from sdemodels.options import read_alpha, read_method
+from sdemodels.prediction.interpolation import interpolate
+from sdemodels.prediction.labelled import Prediction
+from sdemodels.prediction.passage import FirstPassage, first_passage
 from sdemodels.simulation.replicates import RunOptions, Seed
+from sdemodels.specification.values import ParamsLike
 
 if TYPE_CHECKING:
     from statsmodels.stats._delta_method import NonlinearDeltaCov
@@ -98,3 +103,68 @@ class Implications:
 
         fit = self._fit
         return NonlinearDeltaCov(lambda p: np.atleast_1d(fun(p)), fit.params, fit.estimate.cov)
+
+    def interpolate(self, at: ArrayLike | None = None, *, states: bool = False) -> Prediction:
+        """Give the distribution of the data where they are missing, given all the rows.
+
+        Parameters
+        ----------
+        at : array_like, optional
+            Any times or dates from the first row on, in place of the rows that lack an entry.
+        states : bool, default False
+            Whether to give the states without error, hidden ones included, in place of the columns.
+
+        Returns
+        -------
+        Prediction
+            The mean, standard deviation and quantiles at each. An entry that was seen is itself.
+
+        Examples
+        --------
+        >>> from statsmodels.datasets import macrodata
+        >>> from sdemodels import Vasicek
+        >>> rates = macrodata.load().data["tbilrate"]
+        >>> results = Vasicek(rates, dt=1 / 4).fit()
+        >>> print(results.interpolate([0.0, 0.125, 0.25]).predicted_mean.round(2).to_dict())
+        {0.0: 2.82, 0.125: 2.95, 0.25: 3.08}
+        """
+        return interpolate(self._fit, at, states)
+
+    def first_passage(
+        self,
+        level: float,
+        x0: ParamsLike | None = None,
+        *,
+        state: int | str = 0,
+        repetitions: int = 20_000,
+        rng: Seed = 0,
+    ) -> FirstPassage:
+        """Give the distribution of the time until a state first reaches or passes a level.
+
+        Parameters
+        ----------
+        level : float
+            The level, above or below the start.
+        x0 : float, array_like or dict, optional
+            The levels to begin from, by default those at the last row.
+        state : int or str, default 0
+            The state's position or name, if there are several.
+        repetitions : int, default 20000
+            The paths, where they are needed: with jumps, ``t``, other states or an uncertain start.
+        rng : int or Generator, default 0
+            Their seed.
+
+        Returns
+        -------
+        FirstPassage
+            The time's ``mean``, ``cdf(t)`` and ``quantile(q)``, in the unit of ``dt``.
+
+        Examples
+        --------
+        >>> from statsmodels.datasets import macrodata
+        >>> from sdemodels import Vasicek
+        >>> results = Vasicek(macrodata.load().data["tbilrate"], dt=1 / 4).fit()
+        >>> print(round(results.first_passage(4.0).quantile(0.5), 1))
+        3.8
+        """
+        return first_passage(self._fit, level, x0, state, repetitions, rng)

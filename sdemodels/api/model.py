@@ -20,6 +20,7 @@ from sdemodels.estimation.record import Fit
 from sdemodels.exceptions import unsupported
 from sdemodels.inference import batch_samples
 from sdemodels.inference.batches import Batch, BatchResults
+from sdemodels.inference.long_data import column_or_values, split_groups, wide_table
 from sdemodels.inference.monte_carlo import MonteCarlo, layout_for, monte_carlo
 from sdemodels.inference.refits import Experiment, Refit
 from sdemodels.likelihood.binding import Formulas, Rows, bind
@@ -234,7 +235,10 @@ class SDEModel(GenericLikelihoodModel):
         """
         data = as_frame(data, is_timed=times is not None, keeps_dates=True)
         response, sides, variables = read_formulas(formula, formulas, data, cls._declared().names)
-        times, groups = _column(data, "times", times), _column(data, "groups", groups)
+        times, groups = (
+            column_or_values(data, "times", times),
+            column_or_values(data, "groups", groups),
+        )
         model, rows = cls._blank(), Rows(response, dt, times, groups)
         columns = ColumnOptions(observed, noise, maturities, units, coupons)
         model._read(rows, data, columns, initial, covariates_at, approx, Formulas(sides, variables))
@@ -280,15 +284,17 @@ class SDEModel(GenericLikelihoodModel):
         Parameters
         ----------
         start_params : array_like or dict, optional
-            A start to try before the automatic ones. The highest maximum wins.
+            A start to try before the automatic ones. The highest maximum wins. A dict may give
+            only some of the parameters.
         approx : str or TransitionApprox, optional
             The approximation, if not the model's.
         fixed : dict, optional
             Values to hold, by name. None frees a parameter that the model holds by default.
-        cov_type : {"robust", "nonrobust", "opg", "HAC"}, default "robust"
-            The sandwich, the inverse Hessian, the outer product of the scores, or Newey and West's.
+        cov_type : {"robust", "nonrobust", "opg", "HAC", "cluster"}, default "robust"
+            The sandwich, the inverse Hessian, the outer product of the scores, Newey and West's, or
+            the sandwich clustered by ``groups``.
         cov_kwds : dict, optional
-            For "HAC": ``maxlags``, ``kernel`` and ``use_correction``.
+            For "HAC": ``maxlags``, ``kernel`` and ``use_correction``. For "cluster": the last.
         method : str, optional
             One of statsmodels' optimisers to run first. The compiled optimiser then finishes and
             verifies the answer.
@@ -315,7 +321,7 @@ class SDEModel(GenericLikelihoodModel):
         """
         data, held = self._data, read_fixed(self.spec, self.fixed, fixed)
         check_enough(data.spec, data.sample, len(self.spec.parameters) - len(held))
-        covariance = CovarianceType.read(cov_type, cov_kwds, data.timing.n)
+        covariance = CovarianceType.read(cov_type, cov_kwds, data.timing.n, data)
         approx = self.approx if approx is None else approx
         plan = self._plan(approx, held, read_count("maxiter", maxiter, least=0))
         if start_params is None:
@@ -336,6 +342,7 @@ class SDEModel(GenericLikelihoodModel):
         window: int,
         step: int = 1,
         *,
+        expanding: bool = False,
         approx: Approx | None = None,
         fixed: FixedLike = None,
         cov_type: str = "robust",
@@ -352,6 +359,8 @@ class SDEModel(GenericLikelihoodModel):
             The observations in each fit.
         step : int, default 1
             The rows from one window to the next.
+        expanding : bool, default False
+            Whether every window begins at the first row. ``window`` is then the shortest.
         approx, fixed, cov_type, cov_kwds, maxiter : optional
             As in ``fit``.
         n_jobs : int, optional
@@ -367,10 +376,10 @@ class SDEModel(GenericLikelihoodModel):
         """
         data = self._unchecked_data
         window, step = read_count("window", window, least=2), read_count("step", step)
-        batch_samples.require_window(data, window)
+        batch_samples.require_window(data, window, expanding)
         batch = self._batch(window, approx, fixed, cov_type, cov_kwds, maxiter)
         return batch_samples.fit_windows(
-            batch, data, window, step, RunOptions(None, n_jobs, progress)
+            batch, data, window, step, RunOptions(None, n_jobs, progress), expanding
         )
 
     @classmethod
@@ -379,6 +388,8 @@ class SDEModel(GenericLikelihoodModel):
         frame: pd.DataFrame | ArrayLike,
         dt: ArrayLike | None = None,
         *,
+        groups: ArrayLike | str | None = None,
+        times: ArrayLike | str | None = None,
         noise: bool = False,
         exog: Exog = None,
         covariates_at: str = "start",
@@ -391,18 +402,21 @@ class SDEModel(GenericLikelihoodModel):
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> BatchResults:
-        """Fit the model to each column of a table.
+        """Fit the model to each column of a table, or to each group of its rows.
 
         Parameters
         ----------
         frame : DataFrame or array_like
-            A column for each series. Each is taken as the model's first state.
+            A column for each series. Each is taken as the model's first state. With ``groups``,
+            it is long data, as the constructor takes them.
         dt : float or array_like, optional
             The step, as in the constructor.
+        groups, times : array_like or str, optional
+            Each row's label and its time, or the names of columns of them.
         noise : bool, default False
             Whether each series has Gaussian measurement error.
         exog, covariates_at, initial : optional
-            As in the constructor. They serve every series.
+            As in the constructor. They serve every series. Long data may hold the covariates.
         approx, fixed, cov_type, cov_kwds, maxiter : optional
             As in ``fit``.
         n_jobs : int, optional
@@ -413,26 +427,32 @@ class SDEModel(GenericLikelihoodModel):
         Returns
         -------
         BatchResults
-            A row for each column. One that cannot be fitted has NaN and a ``reason``.
+            A row for each column or group. One that cannot be fitted has NaN and a ``reason``.
         """
-        table = pd.DataFrame(as_frame(frame))
-        rows = batch_samples.bare_rows(table)
-        steps = None if dt is None else read_step(dt, len(table) - 1)
-        run = RunOptions(None, n_jobs, progress)
+        run, columns = RunOptions(None, n_jobs, progress), ColumnOptions(noise=noise)
 
-        def batch_for(series: pd.Series) -> tuple[Batch, Dataset]:
+        def batch_for(rows: Rows, covariates: Exog) -> tuple[Batch, Dataset]:
             model = cls._blank()
-            own, columns = Rows(series.rename(None), steps), ColumnOptions(noise=noise)
-            model._read(own, exog, columns, initial, covariates_at, "auto")
-            batch = model._batch(len(table), approx, fixed, cov_type, cov_kwds, maxiter)
+            model._read(rows, covariates, columns, initial, covariates_at, "auto")
+            batch = model._batch(
+                np.shape(rows.endog)[0], approx, fixed, cov_type, cov_kwds, maxiter
+            )
             return batch, model._unchecked_data
 
-        if cls._declared().is_bare and initial is None and exog is None:
+        if groups is not None:
+            parts, labels = split_groups(frame, dt, groups, times, exog, cls._declared().covariates)
+            return batch_samples.fit_bound(batch_for, parts, labels, run)
+        table = wide_table(frame, times)
+        rows = batch_samples.bare_rows(table)
+        steps = None if dt is None else read_step(dt, len(table) - 1)
+        if cls._declared().is_bare and initial is None and exog is None and times is None:
             model = cls(rows, steps, observed=cls._declared().states[:1], noise=noise)
             if not model.spec.observation.has_closes:
                 batch = model._batch(len(table), approx, fixed, cov_type, cov_kwds, maxiter)
                 return batch_samples.fit_columns(batch, table, steps, run)
-        return batch_samples.fit_bound_columns(batch_for, table, run)
+        clock = None if times is None else table.index
+        parts = [(Rows(series.rename(None), steps, clock), exog) for _, series in table.items()]
+        return batch_samples.fit_bound(batch_for, parts, table.columns, run)
 
     def loglike(self, params: ParamsLike) -> float:
         """Compute the log-likelihood, given the first row unless ``initial`` is complete.
@@ -875,12 +895,3 @@ class SDEModel(GenericLikelihoodModel):
         if self._has_data:
             return Origin.in_data(self._data, self._method, params)
         return Origin.without_data(self.spec, params, timing)
-
-
-def _column(data: pd.DataFrame, option: str, given: ArrayLike | None) -> ArrayLike | None:
-    """Give an option's values, which may be named as a column of the data."""
-    if not isinstance(given, str):
-        return given
-    if given not in data:
-        raise ValueError(f"{option} is {given!r}, but the columns of data are {list(data)}.")
-    return data[given]

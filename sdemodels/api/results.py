@@ -104,6 +104,8 @@ class SDEResults(StatesAndPrices, Implications, Hypotheses, GenericLikelihoodMod
         self.cov_type, self.cov_kwds = estimate.cov_type.name, estimate.cov_type.keywords
         self.nobs, self.df_model = estimate.nobs, fit.df_model
         self.df_resid = self.nobs - self.df_model
+        if groups := self.cov_kwds.get("n_groups"):  # Only so many sums estimate the errors.
+            self.df_resid_inference, self._use_t = groups - 1, True
         self.mle_retvals = {"converged": estimate.converged, "iterations": estimate.iterations}
         self.mle_settings = {"optimizer": estimate.optimizer}
         self._cache: dict[str, object] = {"llf": estimate.llf}
@@ -381,6 +383,7 @@ class SDEResults(StatesAndPrices, Implications, Hypotheses, GenericLikelihoodMod
         at : array_like, optional
             The times or dates of the rows, in place of ``steps``.
         **options
+            ``states=True`` forecasts the states without error, hidden ones included.
             ``parameter_uncertainty=True`` mixes over the estimates' own distribution. A simulation
             takes ``repetitions`` (20,000), ``rng`` (0, so that a forecast can be repeated),
             ``n_jobs`` and ``progress``.
@@ -432,6 +435,7 @@ class SDEResults(StatesAndPrices, Implications, Hypotheses, GenericLikelihoodMod
         measure: str = "real",
         discount: bool = False,
         units: str | None = None,
+        parameter_uncertainty: bool = False,
         rng: Seed = None,
         n_jobs: int | None = None,
         progress: bool = True,
@@ -453,6 +457,8 @@ class SDEResults(StatesAndPrices, Implications, Hypotheses, GenericLikelihoodMod
             Levels to begin from, in place of the first or the last observation.
         scheme, substeps, shocks, states, measure, discount, units : optional
             As in the model's ``simulate``.
+        parameter_uncertainty : bool, default False
+            Whether to spread the paths over draws of the parameters, as ``get_forecast`` does.
         rng : int or Generator, optional
             A seed, which gives the same result for any ``n_jobs``.
         n_jobs : int, optional
@@ -468,7 +474,9 @@ class SDEResults(StatesAndPrices, Implications, Hypotheses, GenericLikelihoodMod
         unit = unit_of_rates(self._fit.spec, units, self._fit.data.sample) if discount else None
         options = PathOptions(repetitions, scheme, substeps, shocks, states, measure, unit)
         run = RunOptions(rng, n_jobs, progress)
-        return scenarios(self._fit, nsimulations, anchor, exog, x0, options, run)
+        return scenarios(
+            self._fit, nsimulations, anchor, exog, x0, options, run, parameter_uncertainty
+        )
 
     def apply(
         self,

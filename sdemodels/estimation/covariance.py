@@ -7,11 +7,12 @@ natural parameters. So nothing ill-conditioned is inverted, whatever the data's 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sdemodels.estimation.bounds import Bound, along, bounds_touched, pinned_by
+from sdemodels.estimation.clusters import Clusters
 from sdemodels.estimation.curvature import FINE, ORDINARY, Surface
 from sdemodels.estimation.identification import (
     across_a_ridge,
@@ -21,6 +22,7 @@ from sdemodels.estimation.identification import (
     without_traces,
 )
 from sdemodels.estimation.plan import FitPlan
+from sdemodels.likelihood.dataset import Dataset
 from sdemodels.optimiser.records import Optima
 from sdemodels.sample import Timing
 
@@ -29,8 +31,10 @@ DESCRIPTIONS = {
     "nonrobust": "nonrobust (Hessian)",
     "opg": "opg (outer product)",
     "HAC": "HAC",
+    "cluster": "cluster",
 }
 _SPELLINGS = {name.lower(): name for name in DESCRIPTIONS} | {"hc0": "robust"}
+_OPTIONS = {"HAC": ("maxlags", "kernel", "use_correction"), "cluster": ("use_correction",)}
 
 
 class NeweyWest(NamedTuple):
@@ -53,20 +57,26 @@ class CovarianceType(NamedTuple):
     """A user's ``cov_type`` and ``cov_kwds``, checked."""
 
     name: str
-    options: NeweyWest | None = None
+    options: NeweyWest | Clusters | None = None
 
     @classmethod
-    def read(cls, cov_type: str, cov_kwds: Mapping | None, nobs: int) -> CovarianceType:
+    def read(
+        cls, cov_type: str, cov_kwds: Mapping | None, nobs: int, data: Dataset | None = None
+    ) -> CovarianceType:
+        """Check the options, for a sample of ``nobs`` transitions. Clusters need its ``data``."""
         name = _SPELLINGS.get(str(cov_type).lower())
         if name is None:
             known = ", ".join(DESCRIPTIONS)
             raise ValueError(f"Unknown cov_type {cov_type!r}. Choose from {known}.")
         for key in cov_kwds or ():
-            if name != "HAC" or key not in NeweyWest._fields:
+            if key not in _OPTIONS.get(name, ()):
                 raise ValueError(
                     f"cov_kwds has {key!r}, which cov_type={name!r} does not take. Only 'HAC' has "
-                    "options: maxlags, kernel and use_correction."
+                    "maxlags and kernel, and it and 'cluster' have use_correction. The clusters "
+                    "are the model's own groups=."
                 )
+        if name == "cluster":
+            return cls(name, Clusters.of(data, bool((cov_kwds or {}).get("use_correction", True))))
         if name != "HAC":
             return cls(name)
         given = {key: value for key, value in (cov_kwds or {}).items() if value is not None}
@@ -77,9 +87,25 @@ class CovarianceType(NamedTuple):
             raise ValueError(f"kernel must be 'bartlett' or 'uniform', not {kernel!r}.")
         return cls(name, NeweyWest(int(lags), kernel, bool(use_correction)))
 
+    @classmethod
+    def restored(cls, name: str, keywords: Mapping) -> CovarianceType:
+        """Rebuild a type from its ``keywords``. It needs ``on`` before it computes anything."""
+        options = Clusters if name == "cluster" else NeweyWest
+        return cls(name, options(**keywords) if keywords else None)
+
+    def on(self, data: Dataset) -> CovarianceType:
+        """Give the same type for a fit of these data."""
+        options = {key: value for key, value in self.keywords.items() if key != "n_groups"}
+        return self.read(self.name, options, data.timing.n, data)
+
     @property
-    def keywords(self) -> dict[str, object]:
+    def keywords(self) -> dict[str, Any]:
         """The ``cov_kwds``, with every default filled in."""
+        if isinstance(self.options, Clusters):
+            return {
+                "n_groups": self.options.n_groups,
+                "use_correction": self.options.use_correction,
+            }
         return {} if self.options is None else self.options._asdict()
 
     def spread(self, scores: np.ndarray) -> np.ndarray:
@@ -95,6 +121,8 @@ class CovarianceType(NamedTuple):
         return root.mT @ middle @ root
 
     def __str__(self) -> str:
+        if isinstance(self.options, Clusters):
+            return f"cluster ({self.options.n_groups} groups)"
         lags = "" if self.options is None else f" ({self.options.maxlags} lags)"
         return DESCRIPTIONS[self.name] + lags
 

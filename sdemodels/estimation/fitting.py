@@ -20,7 +20,13 @@ from sdemodels.likelihood.dataset import Dataset
 from sdemodels.likelihood.outliers import GROSS, gross_steps
 from sdemodels.likelihood.routes import Candidates, likelihood_at
 from sdemodels.optimiser.records import CONVERGED, NO_START
-from sdemodels.specification.values import ParamsLike, read_params, require_valid
+from sdemodels.specification.values import (
+    ParamsLike,
+    by_name,
+    read_fixed,
+    read_params,
+    require_valid,
+)
 from sdemodels.transitions.registry import Approx
 
 CARRIED = "The estimates and standard errors come from"
@@ -36,6 +42,7 @@ def fit_dataset(
 ) -> Fit:
     """Maximise the likelihood, and warn of whatever the user must know about the answer."""
     paths, timing, first_start = data.path[None], data.timing, start
+    cov_type = cov_type.on(data) if cov_type.options else cov_type
     if method is not None:
         first_start = external_start(plan, data.path, timing, start, method, callback)
     elif callback is not None:
@@ -77,6 +84,8 @@ def read_start(
     plan: FitPlan, data: Dataset, given: ParamsLike, held: Mapping[str, float]
 ) -> np.ndarray:
     """Check a user's start, and put the held values into it."""
+    if named := by_name(given):
+        given = _completed(plan, data, {**named, **held})
     params = read_params(data.spec, given, held, "start_params")
     params[[j for j, _ in plan.fixed]] = list(held.values())
     require_valid(data.spec, params, "start_params")
@@ -84,6 +93,20 @@ def read_start(
     if not math.isfinite(likelihood.value(params, data.path, data.timing)):
         raise _no_likelihood(plan, data, params)
     return params
+
+
+def _completed(plan: FitPlan, data: Dataset, named: Mapping[str, float]) -> dict[str, float]:
+    """Add the automatic starts of the other parameters, as they are with these values held."""
+    names = data.spec.names
+    if not named.keys() < {*names}:
+        return dict(named)
+    try:
+        holding = plan.changed(fixed=by_position(plan.spec, read_fixed(plan.spec, {}, named)))
+    except ValueError:  # The values cannot be held. The start's own checks say if they are wrong.
+        holding = plan
+    guess = holding.params(maximise(holding.changed(maxiter=0), data.path[None], data.timing))[0]
+    guess = np.where(np.isfinite(guess), guess, plain_params(holding.profile))
+    return dict(zip(names, guess.tolist(), strict=True)) | dict(named)
 
 
 def first_guess(plan: FitPlan, data: Dataset) -> np.ndarray:
@@ -131,8 +154,7 @@ def refit_on(fit: Fit, data: Dataset) -> Fit:
     held, approx = fit.estimate.fixed, _approx_for(fit, data)
     check_enough(data.spec, data.sample, fit.df_model)
     plan = plan_for(data.spec, Candidates.of(approx, data.spec), by_position(data.spec, held))
-    name, options = fit.estimate.cov_type.name, fit.estimate.cov_type.keywords
-    cov_type = CovarianceType.read(name, options, data.timing.n)
+    cov_type = fit.estimate.cov_type
     again = fit_dataset(plan, data, cov_type, read_start(plan, data, fit.params, held))
     return again if isinstance(approx, str) else again._replace(approx=approx)
 

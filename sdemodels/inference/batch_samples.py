@@ -1,14 +1,15 @@
 """Cuts the samples of a batch: rolling windows of one series, or the columns of a table."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from sdemodels.inference.batches import Batch, BatchResults, Job
+from sdemodels.likelihood.binding import Rows
 from sdemodels.likelihood.data_checks import check_length, outside
-from sdemodels.likelihood.dataset import Dataset
+from sdemodels.likelihood.dataset import Dataset, Exog
 from sdemodels.likelihood.variables import counted, timing_of
 from sdemodels.sample import Timing, read_sample
 from sdemodels.simulation.replicates import RunOptions
@@ -16,12 +17,12 @@ from sdemodels.simulation.replicates import RunOptions
 OUTSIDE = "the value at {} is outside the model's support"
 
 
-def require_window(data: Dataset, window: int) -> None:
+def require_window(data: Dataset, window: int, is_expanding: bool) -> None:
     """Refuse a window that the sample cannot hold."""
     if data.sample.has_groups or window > data.rows:
         cause = "has groups" if data.sample.has_groups else f"has only {data.rows} observations"
         raise ValueError(f"A window of {window} needs one series as long, and this one {cause}.")
-    if data.spec.initial.given:
+    if data.spec.initial.given and not is_expanding:
         raise ValueError(
             "initial says where the states are at the sample's first row, and no later window "
             "starts there. Give initial='stationary', or initial={} for the default start."
@@ -29,33 +30,44 @@ def require_window(data: Dataset, window: int) -> None:
 
 
 def fit_windows(
-    batch: Batch, data: Dataset, window: int, stride: int, options: RunOptions
+    batch: Batch, data: Dataset, window: int, stride: int, options: RunOptions, is_expanding: bool
 ) -> BatchResults:
     """Fit every ``stride``-th window. A value outside the support costs only its own windows."""
     sample = data.sample
     check_length(window, len(sample.values), len(batch.plan.region.estimated))
     ends, refused = np.arange(window - 1, data.rows, stride), {}
+    firsts = np.zeros_like(ends) if is_expanding else ends - window + 1
     if len(bad := np.flatnonzero(outside(data.spec, sample.values).any(axis=0))):
         reasons = [OUTSIDE.format(sample.place(int(row))) for row in bad]
         latest = np.searchsorted(bad, ends, side="right") - 1
-        spoilt = np.flatnonzero((latest >= 0) & (bad[latest] > ends - window))
+        spoilt = np.flatnonzero((latest >= 0) & (bad[latest] >= firsts))
         refused = {int(place): reasons[latest[place]] for place in spoilt}
     rows = ends if sample.positions is None else sample.positions[ends]
     index = pd.Index(rows) if sample.index is None else sample.index[ends]
     if sample.closes:
-        jobs = _jobs_without_closes(data, ends, window)
+        jobs = _jobs_without_closes(data, firsts, ends)
+    elif is_expanding:
+        jobs = _expanding_jobs(data, ends)
     else:
         jobs = _window_jobs(data, window, stride, batch.block_size(window))
     return batch.run(jobs, index, refused, options)
 
 
-def _jobs_without_closes(data: Dataset, ends: np.ndarray, window: int) -> Iterator[Job]:
+def _jobs_without_closes(data: Dataset, firsts: np.ndarray, ends: np.ndarray) -> Iterator[Job]:
     """Give each window as the pairs of its rows that no close parts."""
     pairs, begins = data.timing.gather(data.sample.values), data.timing.begins
-    for place, end in enumerate(ends):
-        chosen = np.arange(*np.searchsorted(begins, [end - window + 1, end]))
+    for place, rows in enumerate(zip(firsts, ends, strict=True)):
+        chosen = np.arange(*np.searchsorted(begins, rows))
         timing, own = data.timing.select(pairs, chosen)
         yield Job(np.array([place]), own[None], timing)
+
+
+def _expanding_jobs(data: Dataset, ends: np.ndarray) -> Iterator[Job]:
+    """Give each window as a view of the rows. Its timing is made only when it is fitted."""
+    for place, end in enumerate(ends.tolist()):
+        yield Job(
+            np.array([place]), data.sample.values[None, :, : end + 1], data.moves, is_cut=True
+        )
 
 
 def _window_jobs(data: Dataset, window: int, stride: int, block: int) -> Iterator[Job]:
@@ -116,21 +128,24 @@ def fit_columns(
     return batch.run(jobs, frame.columns, refused, options)
 
 
-def fit_bound_columns(
-    bind: Callable[[pd.Series], tuple[Batch, Dataset]], frame: pd.DataFrame, options: RunOptions
+def fit_bound(
+    bind: Callable[[Rows, Exog], tuple[Batch, Dataset]],
+    parts: Sequence[tuple[Rows, Exog]],
+    labels: pd.Index,
+    options: RunOptions,
 ) -> BatchResults:
-    """Fit each column as its own model reads it, with whatever empty rows that needs."""
+    """Fit each part as its own model reads it, with whatever empty rows that needs."""
     jobs, refused, batch, errors = [], {}, None, []
-    for place in range(frame.shape[1]):
+    for place, part in enumerate(parts):
         try:
-            batch, data = bind(frame.iloc[:, place])
-            check_length(data.checked().rows, 1, len(batch.plan.region.estimated))
+            batch, data = bind(*part)
+            check_length(data.checked().rows, len(data.names), len(batch.plan.region.estimated))
         except (ValueError, TypeError) as error:
             refused[place] = str(error)
             errors.append(error)
             continue
         values = data.timing.gather(data.sample.values[None])
         jobs.append(Job(np.array([place]), values, data.timing, plan=batch.plan))
-    if batch is None:  # A fault of every column is that of the model or the options.
+    if batch is None:  # A fault of every part is that of the model or the options.
         raise errors[0]
-    return batch.run(jobs, frame.columns, refused, options)
+    return batch.run(jobs, labels, refused, options)

@@ -17,6 +17,7 @@ from sdemodels.estimation.findings import reversion_per_step, trends
 from sdemodels.estimation.plan import FitPlan
 from sdemodels.estimation.search import maximise
 from sdemodels.exceptions import EstimationWarning, warn
+from sdemodels.likelihood.variables import counted
 from sdemodels.optimiser.records import Status
 from sdemodels.options import read_alpha
 from sdemodels.prediction.derived import half_life
@@ -126,7 +127,8 @@ class Job(NamedTuple):
     """Samples that share a timing: shape (samples, columns, rows), and their places in the table.
 
     With ``window``, there is one long sample, whose windows start every ``stride`` rows. A job has
-    its own ``plan`` if its data may change the model, as by an empty row that it must keep.
+    its own ``plan`` if its data may change the model, as by an empty row that it must keep. One
+    that ``is_cut`` has the first rows of a longer sample, and the ``timing`` of all its moves.
     """
 
     places: np.ndarray
@@ -135,6 +137,7 @@ class Job(NamedTuple):
     window: int = 0
     stride: int = 1
     plan: FitPlan | None = None
+    is_cut: bool = False
 
 
 class Batch(NamedTuple):
@@ -178,6 +181,10 @@ class Batch(NamedTuple):
     def _fit(self, job: Job) -> tuple[np.ndarray, ...]:
         """Give the job's places, and for each its estimates, errors, llf, reason and notes."""
         plan, timing, data = job.plan or self.plan, job.timing, job.data
+        if job.is_cut:
+            moves = data.shape[-1] - 1
+            timing = counted(plan.spec, timing.part(slice(moves), moves, 1))
+            data = timing.gather(data)
         if job.window:
             data = sliding_window_view(data, job.window, axis=1)[:, :: job.stride].swapaxes(0, 1)
             data = timing.gather(data)

@@ -151,5 +151,5 @@ def _weights(full: Fit, normals: np.ndarray | None) -> np.ndarray:
     region, surface = full.plan.region, Surface(full.likelihood, full.data.path, full.data.timing)
     point = full.likelihood.spec.structure.coordinates.working(full.params)
     basis, _ = surface.basis(point, region.free, ORDINARY)
-    middle = full.estimate.cov_type.spread(basis @ surface.scores(point))
+    middle = full.estimate.cov_type.on(full.data).spread(basis @ surface.scores(point))
     return sandwich_weights(normals @ basis[:, region.estimated].T, middle)

@@ -9,6 +9,8 @@ from sdemodels.laws.arithmetic import Quantity
 
 #: The Gauss-Hermite nodes for moments that have no closed form.
 MOMENT_NODES = 16
+#: The Gauss-Legendre nodes for the mean of a tail, and the normal score out to which they reach.
+TAIL_NODES, FARTHEST_SCORE = 32, 7.0
 
 
 def hermite(nodes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -50,6 +52,16 @@ class Law:
         values = np.stack([function(self.from_normal(z)) for z in points], axis=-1)
         mean = values @ weights
         return mean, (values - mean[..., None]) ** 2 @ weights
+
+    def tail_mean(self, probability: float, side: int, function: Callable) -> np.ndarray:
+        """Give a function's mean over the lower (-1) or the upper (1) tail of this probability."""
+        edge = special.ndtri(probability)
+        far = min(-FARTHEST_SCORE, edge - 2)
+        points, weights = np.polynomial.legendre.leggauss(TAIL_NODES)
+        scores = far + (edge - far) * (1 + points) / 2
+        weights = special.softmax(np.log(weights) - scores**2 / 2)
+        pairs = zip(weights, scores, strict=True)
+        return sum(weight * function(self.from_normal(-side * z)) for weight, z in pairs)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         """Draw an array of values. The parameters must broadcast to its ``shape``."""

@@ -1,5 +1,7 @@
 """The law of some simulated values."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +23,15 @@ class Empirical(Law):
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         return self.values.mean(axis=-1), self.values.var(axis=-1)
+
+    def moments_of(self, function: Callable) -> tuple[np.ndarray, np.ndarray]:
+        return Empirical(function(self.values)).moments()
+
+    def tail_mean(self, probability: float, side: int, function: Callable) -> np.ndarray:
+        share = probability * self.values.shape[-1]
+        weights = np.minimum(share - np.arange(math.ceil(share)), 1) / share
+        ordered = np.moveaxis(np.sort(self.values, axis=-1), -1, 0)[::-side]
+        return np.tensordot(weights, function(ordered[: len(weights)]), axes=1)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         count = self.values.shape[-1]

@@ -1,5 +1,6 @@
 """Laws that are known by their densities at the nodes of Gauss-Legendre panels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,7 +50,7 @@ class Tabulated(Law):
         return self.moments_of(lambda value: value)
 
     @np.errstate(all="ignore")
-    def moments_of(self, function: np.ufunc) -> tuple[np.ndarray, np.ndarray]:
+    def moments_of(self, function: Callable) -> tuple[np.ndarray, np.ndarray]:
         xi, weights = nodes_between(self.edges)
         masses = weights * self.densities
         values = np.where(masses > 0, function(self.support.from_xi(xi).x), 0.0)
@@ -67,4 +68,9 @@ class Tabulated(Law):
         rows = np.arange(len(chosen))
         low = self.edges[rows, chosen]
         width = self.edges[rows, chosen + 1] - low
-        return low, width, self._below[rows, chosen], _TO_MASS @ self.densities[rows, chosen].T * width
+        return (
+            low,
+            width,
+            self._below[rows, chosen],
+            _TO_MASS @ self.densities[rows, chosen].T * width,
+        )

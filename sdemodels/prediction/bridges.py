@@ -23,7 +23,7 @@ from sdemodels.sample.empty_rows import EmptyRows
 from sdemodels.specification.features import DIFFUSIONS
 
 #: The edges of the panels about a centre, in standard deviations.
-EDGES = np.sinh(np.linspace(-5, 5, 21))
+EDGES = np.sinh(np.linspace(-5, 5, 25))
 #: A route will do if a bridge's mass is this near to one. At worst, the second figure must hold.
 CLOSE, TOLERABLE = 1e-3, 0.05
 #: Bridges that are tabulated at a time.
@@ -49,7 +49,10 @@ class Gaps(NamedTuple):
         move = np.minimum(np.searchsorted(moves.begins, previous), moves.n - 1)
         is_last = moves.begins[move] != previous
         move[is_last] = np.searchsorted(moves.ends, previous[is_last])
-        steps, exogenous = moves.each_step[move], np.reshape(moves.exogenous, (-1, moves.n))[:, move]
+        steps, exogenous = (
+            moves.each_step[move],
+            np.reshape(moves.exogenous, (-1, moves.n))[:, move],
+        )
         if fit.spec.dynamics.depends_on_time:
             exogenous[0, is_last] += steps[is_last]
         end = np.where(is_last, np.nan, values[empty.after])
@@ -73,7 +76,9 @@ def bridges(fit: Fit, empty: EmptyRows) -> Tabulated:
             rows = waiting[first : first + CHUNK]
             table = _Table(likelihood, fit.params, gaps.take(rows))
             own_edges, own_densities, miss = table.tabulate(has_jumps)
-            if not likelihood.approx.is_exact:  # No better is known, unless an earlier route will do.
+            if (
+                not likelihood.approx.is_exact
+            ):  # No better is known, unless an earlier route will do.
                 miss = np.where(np.isfinite(miss), TOLERABLE, miss)
             is_better = miss < misses[rows]
             rows = rows[is_better]

@@ -4,9 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from sdemodels.estimation.record import Fit
 from sdemodels.likelihood.dataset import Dataset
+from sdemodels.likelihood.likelihood import Pass
+from sdemodels.likelihood.routes import Candidates, likelihood_at
 from sdemodels.sample import Sample
 from sdemodels.sample.empty_rows import EmptyRows
+from sdemodels.transitions.registry import suits
 
 
 def can_be_reached(data: Dataset, empty: EmptyRows) -> np.ndarray:
@@ -64,6 +68,23 @@ def filled(data: Dataset, empty: EmptyRows) -> Dataset:
     return Dataset(
         data.owner, replace(spec, observation=observation), data.adaptation, sample, design
     )
+
+
+def filled_pass(fit: Fit, empty: EmptyRows) -> tuple[Dataset, Pass]:
+    """Run the fit's filter over the data with these rows in it, or else the automatic one."""
+    data, likelihood = fit.data, fit.likelihood
+    if len(empty.after):
+        data = filled(data, empty)
+        likelihood = likelihood._replace(spec=data.spec)
+        if not (fit.spec.uncertain and suits(likelihood.approx, data.spec)):
+            likelihood = likelihood_at(Candidates.of("auto", data.spec), data, fit.params)
+    return data, likelihood.filter_pass(fit.params, data.path, data.timing)
+
+
+def needs_bridges(fit: Fit) -> bool:
+    """Say whether the state's transition density gives a better law in a gap than a filter does."""
+    is_normal = fit.spec.structure.is_gaussian and not fit.likelihood.approx.is_own_law
+    return fit.spec.is_one_exact_state and not is_normal
 
 
 def _places(sample: Sample, empty: EmptyRows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

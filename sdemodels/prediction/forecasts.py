@@ -44,6 +44,7 @@ class ForecastOptions(NamedTuple):
     rng: Seed = 0
     n_jobs: int | None = None
     progress: bool = True
+    states: bool = False
 
     @classmethod
     def read(cls, options: dict) -> ForecastOptions:
@@ -67,6 +68,7 @@ def from_row(fit: Fit, row: int, steps: int, exog: Exog, options: ForecastOption
     origin = Origin.in_data(fit.data, fit.likelihood, params, row)
     timing = whole.part(slice(row, None), steps, 1)
     is_own_law = fit.likelihood.approx.is_own_law
+    spec = spec.fully_observed if options.states else spec
     if options.parameter_uncertainty or is_own_law or not spec.observation.is_direct:
         return _simulated(fit, origin, timing, options)
 
@@ -104,7 +106,7 @@ def _simulated(fit: Fit, origin: Origin, timing: Timing, options: ForecastOption
     repetitions = read_count("repetitions", options.repetitions)
     paths.check_size(timing.n, len(spec.states), repetitions)
     draws = draw_params(fit, rng) if options.parameter_uncertainty else fit.params[None]
-    each = paths.PathOptions(repetitions=-(-repetitions // len(draws)))
+    each = paths.PathOptions(repetitions=-(-repetitions // len(draws)), states=options.states)
     run = RunOptions(rng, options.n_jobs, options.progress)
     parts = [
         paths.simulate(spec, params, timing, origin, each, run, fit.likelihood)[1:]
@@ -112,7 +114,8 @@ def _simulated(fit: Fit, origin: Origin, timing: Timing, options: ForecastOption
     ]
     levels = np.concatenate(parts, axis=-1)
     levels = levels.reshape(timing.n, -1, levels.shape[-1]).swapaxes(0, 1)
-    levels = levels[spec.observation.states] if spec.columns_are_states else levels
+    if spec.columns_are_states and not options.states:
+        levels = levels[spec.observation.states]
     return Predictive(Empirical(levels), logged=(False,) * len(levels))
 
 
@@ -120,7 +123,7 @@ def _square_root(
     spec: ModelSpec, params: np.ndarray, origin: Origin, timing: Timing
 ) -> SquareRoot | None:
     """Give the noncentral chi-square law, unless zero absorbs or SciPy cannot invert it."""
-    if spec.uncertain or spec.dynamics.covariates:
+    if not origin.is_exact or spec.dynamics.covariates:
         return None
     start, horizons = spec.dynamics.from_levels(origin.levels[0]), np.cumsum(timing.each_step)
     law = SquareRoot(*spec.structure.law_terms(params), start, horizons[None])
@@ -136,7 +139,7 @@ def _exact_moments(
     Averaging over a few starts with the origin's mean and covariance is then exact.
     """
     structure, size, has_covariates = spec.structure, len(spec.states), spec.dynamics.covariates
-    is_lognormal = structure.family is Family.LOGNORMAL and not (spec.uncertain or has_covariates)
+    is_lognormal = structure.family is Family.LOGNORMAL and origin.is_exact and not has_covariates
     is_timed = structure.is_gaussian and spec.dynamics.depends_on_time
     is_affine = structure.is_affine and not (has_covariates and size > 1)
     if not (is_affine or is_lognormal or is_timed) or has_mirror(spec, params):
@@ -168,7 +171,7 @@ def _exact_moments(
         means, variances = after(mean, cov, horizons)
     if not np.isfinite(means + variances).all():
         return None
-    readings = timing.row_readings[:, 1:]
+    readings = timing.row_readings[: len(spec.row_variables), 1:]
     errors = law_of_columns(spec, params, means.T[..., None], readings).variance[..., 0].T
     return means[spec.observation.states], variances[spec.observation.states] + errors
 

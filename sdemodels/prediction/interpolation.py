@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from sdemodels.estimation.record import Fit
+from sdemodels.laws.base import Law
 from sdemodels.laws.empirical import Empirical
 from sdemodels.laws.matched import Matched
 from sdemodels.laws.multivariate import Moments, factorise
@@ -20,12 +20,14 @@ from sdemodels.prediction.bridges import bridges
 from sdemodels.prediction.filled import can_be_reached, filled_pass, needs_bridges
 from sdemodels.prediction.labelled import Prediction
 from sdemodels.prediction.predictive import Predictive
+from sdemodels.sample import Timing
 from sdemodels.sample.between import rows_at
 from sdemodels.sample.dates import is_dated
 from sdemodels.sample.empty_rows import EmptyRows
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.paths import check_size
 from sdemodels.simulation.simulator import Simulator
+from sdemodels.specification import ModelSpec
 
 #: Draws of the states for each row, where the columns are not linear in them with normal errors.
 DRAWS = 10_000
@@ -52,17 +54,20 @@ def interpolate(fit: Fit, at: ArrayLike | None, gives_states: bool) -> Predictio
     is_open = is_reached & np.isnan(known).any(axis=0)
 
     logged = spec.dynamics.logged if gives_states else spec.logged_columns
-    inner = None
+    inner: Law | None = None
     if is_open.any() and needs_bridges(fit):
         inner = bridges(fit, rows.take(is_open))
     elif is_open.any():
         inner = _smoothed(fit, rows.take(is_open), gives_states)
     law = Pinned(inner, is_open, known)
-    moments = law.moments_in_levels(logged) if any(logged) else None
-    index = rows.labels
-    if index is None and at is None:
-        index = pd.Index(rows.positions) if data.is_labelled else None
-    return Prediction([(Predictive(law, logged, moments), slice(None))], index, names)
+    moments = None
+    if any(logged):
+        with np.errstate(all="ignore"):
+            mean, variance = np.where(
+                np.array(logged)[:, None], law.moments_of(np.exp), law.moments()
+            )
+        moments = mean, variance
+    return Prediction([(Predictive(law, logged, moments), slice(None))], rows.labels, names)
 
 
 def _lacking(data: Dataset) -> EmptyRows:
@@ -74,12 +79,12 @@ def _lacking(data: Dataset) -> EmptyRows:
     rows = EmptyRows.joined([(partial if len(own) else None, 0), (sample.empty, 0)])
     if rows is None:
         raise ValueError(
-            "No row of the data is empty. Give at= the times to fill, or put rows of NaN in the data."
+            "No row of the data is empty. Give at= the times to fill, or add rows of NaN."
         )
     return rows.take(np.argsort(rows.after, kind="stable"))
 
 
-def _smoothed(fit: Fit, rows: EmptyRows, gives_states: bool) -> Matched | Empirical:
+def _smoothed(fit: Fit, rows: EmptyRows, gives_states: bool) -> Law:
     """Give the law of the states or of the columns, from the smoother's moments."""
     spec, is_new = fit.spec, rows.offsets > 0
     pairs = np.column_stack([rows.after, rows.offsets])[is_new]
@@ -87,7 +92,9 @@ def _smoothed(fit: Fit, rows: EmptyRows, gives_states: bool) -> Matched | Empiri
     new = rows.take(np.flatnonzero(is_new)[first])
     data = fit.data
     if not is_dated(data.sample.index):  # Only dates tell the model anything.
-        data = Dataset(data.owner, spec, data.adaptation, replace(data.sample, labels=None), data.design)
+        data = Dataset(
+            data.owner, spec, data.adaptation, replace(data.sample, labels=None), data.design
+        )
     data, estimates = filled_pass(fit._replace(source=data), new)
     places = rows.after - 1 + np.searchsorted(new.after, rows.after - 1, side="right")
     places[is_new] = (new.after + np.arange(len(first)))[inverse.ravel()]
@@ -100,21 +107,27 @@ def _smoothed(fit: Fit, rows: EmptyRows, gives_states: bool) -> Matched | Empiri
 
     readings, observation = data.timing.row_readings[:, places], spec.observation
     if not (observation.is_direct or spec.is_gaussian):
-        return Empirical(_drawn(fit, states, readings))
+        return Empirical(_drawn(data.spec, fit.params, states, readings))
     # The columns are linear in the states, so points with their moments give the columns' exactly.
     roots = np.array([np.multiply(*factorise(len(supports) * cov)) for cov in states.cov])
     points = states.mean[..., None] + np.concatenate([roots, -roots], axis=-1)
     columns = law_of_columns(spec, fit.params, points, readings)
     variance = columns.mean.var(axis=-1) + np.mean(columns.variance, axis=-1)
-    ranges = [LINE if c.state is None or c.is_noisy else supports[c.state] for c in observation.columns]
+    ranges = [
+        LINE if c.state is None or c.is_noisy else supports[c.state] for c in observation.columns
+    ]
     return Matched(columns.mean.mean(axis=-1).T, variance.T, ranges)
 
 
-def _drawn(fit: Fit, states: Moments, readings: np.ndarray) -> np.ndarray:
+def _drawn(
+    spec: ModelSpec, params: np.ndarray, states: Moments, readings: np.ndarray
+) -> np.ndarray:
     """Draw the columns, on their own scale, with shape (columns, rows, draws)."""
-    spec, rng, count = fit.spec, np.random.default_rng(0), len(states.mean)
+    rng, count = np.random.default_rng(0), len(states.mean)
     check_size(count, len(spec.observation.columns), DRAWS)
     origin = Origin(spec.dynamics.to_levels(states.mean[..., None]), states.cov)
-    unsure = replace(spec, observation=spec.observation.lacking([True] * len(fit.data.names)))
-    draws = np.array([origin.draw(unsure, row, range(DRAWS), rng) for row in range(count)])
-    return Simulator.choose(spec, fit.params).measure_at(draws, readings, rng).swapaxes(0, 1)
+    draws = np.array([origin.draw(spec, row, range(DRAWS), rng) for row in range(count)])
+    # Each row is the end of one transition, after a first row that is there only to begin them.
+    timing = Timing.of(1.0, [], count, readings=np.vstack([readings, readings]))
+    paths = np.concatenate([draws[:1], draws])
+    return Simulator.choose(spec, params).measure(paths, timing, origin, rng)[1:].swapaxes(0, 1)

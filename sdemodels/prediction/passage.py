@@ -101,7 +101,8 @@ def first_passage(
             "Use simulate(anchor='end', exog=...) with a scenario for them."
         )
     if x0 is None:
-        fit.data.sample.require_one_end("Give x0.")
+        if fit.data.sample.has_groups:
+            raise ValueError("A sample with groups has no single last row to start from. Give x0.")
         origin = Origin.in_data(fit.data, fit.likelihood, fit.params, fit.data.rows - 1)
     elif (origin := Origin.given(spec, x0)).levels.shape[2] > 1:
         raise ValueError("x0 has several values for a state. Give one for each.")

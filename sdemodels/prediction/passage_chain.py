@@ -13,6 +13,8 @@ from functools import cached_property
 import numpy as np
 from scipy import optimize, special
 
+from sdemodels.kernels.cache import entry
+from sdemodels.kernels.driver import INT, MATRIX, array
 from sdemodels.prediction.rays import LoneDiffusion
 
 #: The cells between the level and the start: at least, at most, and for each unit of potential.
@@ -50,7 +52,7 @@ class PassageChain:
     @cached_property
     def probability(self) -> float:
         """The probability of ever arriving."""
-        return float(self._transform(np.zeros(1))[0]) if self._may_escape else 1.0
+        return float(self._transform(np.zeros(1))[0].real) if self._may_escape else 1.0
 
     @cached_property
     @np.errstate(over="ignore")
@@ -94,14 +96,41 @@ class PassageChain:
         return math.exp(optimize.brentq(excess, low, high, xtol=1e-8))
 
     def _transform(self, s: np.ndarray) -> np.ndarray:
-        """Give E exp(-s time). The recursion is for 1 less each step's, which keeps its digits."""
-        lack, product = np.full_like(s, self._may_escape), np.ones_like(s)
-        for node in reversed(range(len(self._down) - self._may_escape)):
-            loss = s + self._up[node] * lack
-            lack = loss / (loss + self._down[node])
-            if node < self._cells:
-                product *= 1 - lack
-        return product
+        """Give E exp(-s time)."""
+        parts = np.array([s.real.ravel(), s.imag.ravel()])
+        lack, product = np.zeros((2, *parts.shape))
+        lack[0], product[0] = self._may_escape, 1.0
+        count = len(self._down) - self._may_escape
+        _sweep(self._down[:count], self._up[:count], self._cells, parts, lack, product)
+        return (product[0] + 1j * product[1]).reshape(s.shape)
+
+
+@entry(array(1), array(1), INT, array(2), MATRIX, MATRIX)
+def _sweep(
+    down: np.ndarray,
+    up: np.ndarray,
+    cells: int,
+    s: np.ndarray,
+    lack: np.ndarray,
+    product: np.ndarray,
+) -> None:
+    """Multiply the transforms of the first steps. Arrays hold real and then imaginary parts.
+
+    ``lack`` is 1 less a step's transform, which keeps its digits: loss / (loss + down), where the
+    loss is s + up times the lack of the step before.
+    """
+    for k in range(len(down)):
+        node = len(down) - 1 - k
+        counts = 1.0 if node < cells else 0.0
+        for j in range(s.shape[1]):
+            real = (s[0, j] + up[node] * lack[0, j]) / down[node]
+            imaginary = (s[1, j] + up[node] * lack[1, j]) / down[node]
+            size = (1 + real) ** 2 + imaginary**2
+            lack[0, j], lack[1, j] = (real * (1 + real) + imaginary**2) / size, imaginary / size
+            real, imaginary = 1 - counts * lack[0, j], -counts * lack[1, j]
+            before = product[0, j]
+            product[0, j] = before * real - product[1, j] * imaginary
+            product[1, j] = before * imaginary + product[1, j] * real
 
 
 @np.errstate(all="ignore")
@@ -118,4 +147,4 @@ def _rates(diffusion: LoneDiffusion, xi: np.ndarray) -> tuple[np.ndarray, np.nda
     masses = np.exp(weights + log_slopes)[1:] * (widths + np.append(widths[1:], 0)) / 2
     down = 1 / (masses * widths * special.exprel(-rises))
     up = 1 / (masses[:-1] * widths[1:] * special.exprel(rises[1:]))
-    return np.maximum(down, 1e-300), np.append(up, 0.0)
+    return np.maximum(down, 1e-100 * down[0]), np.append(up, 0.0)

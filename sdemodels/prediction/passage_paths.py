@@ -97,8 +97,8 @@ class PassagePaths:
         if not is_known:
             warn(
                 f"Of the simulated paths, {100 * self._waiting / len(self.times):.2g}% had not "
-                f"arrived after a time of {self.horizon:.3g}. {what} is therefore unknown, and NaN. "
-                "Use cdf(t) up to that time.",
+                f"arrived after a time of {self.horizon:.3g}. {what} is therefore unknown, and "
+                "NaN. Use cdf(t) up to that time.",
                 EstimationWarning,
             )
         return value if is_known else math.nan
@@ -128,5 +128,7 @@ def _pace(spec: ModelSpec, params: np.ndarray, x: np.ndarray, t: float) -> float
             slope = _evaluate(spec, params, drift, moved, t) - _evaluate(spec, params, drift, x, t)
             here, there = (np.sqrt(_variance(spec, params, y, t, i)) for y in (x, moved))
             rates.append(abs(slope / shift) + ((there - here) / shift) ** 2)
-    jumps = (_evaluate(spec, params, source.rate, x, t) for source in getattr(spec.dynamics, "jumps", ()))
+    jumps = (
+        _evaluate(spec, params, source.rate, x, t) for source in getattr(spec.dynamics, "jumps", ())
+    )
     return float(np.median(np.fmax.reduce(rates) + sum(jumps)))

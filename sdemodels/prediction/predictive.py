@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -73,12 +73,18 @@ class Predictive:
 
     def cdf(self, levels: np.ndarray) -> np.ndarray:
         """Give the probability of falling at or below the levels, or NaN for a missing one."""
-        below = self.law.cdf(transform(np.log, levels, self.logged))
+        inside = np.where(np.array(self.logged)[:, None], np.maximum(levels, 1e-300), levels)
+        with np.errstate(divide="ignore"):  # A level may lie beyond the law's range.
+            below = self.law.cdf(transform(np.log, inside, self.logged))
         return np.where(np.isnan(levels), np.nan, below)
 
     def quantile(self, probability: float) -> np.ndarray:
         """Give the levels that have this probability at or below them."""
         return transform(np.exp, self.law.quantile(probability), self.logged)
+
+    def shortfall(self, probability: float, side: int) -> np.ndarray:
+        """Give the mean level in the lower (-1) or the upper (1) tail of this probability."""
+        return self.law.tail_mean(probability, side, partial(transform, np.exp, chosen=self.logged))
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """Draw each entry from its own law, independently of the others."""

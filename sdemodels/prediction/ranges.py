@@ -50,8 +50,9 @@ def _predict(
 ) -> Prediction:
     dynamic = bool(dynamic) if isinstance(dynamic, np.bool_ | None) else dynamic
     sample, rows, names = fit.data.sample, fit.data.rows, fit.data.names
+    names = list(fit.spec.states) if options.states else names
     if sample.has_groups:
-        if not (start is None and end is None and dynamic is False):
+        if options.states or not (start is None and end is None and dynamic is False):
             sample.require_one_end()
         index = None if sample.index is None else sample.index[fit.data.timing.ends]
         return Prediction([(one_step(fit), slice(None))], index, names)
@@ -72,6 +73,11 @@ def _predict(
             "paths from the initial law alone, use simulate()."
         )
     switch = min(max(switch, 1), rows)
+    if options.states and first < switch:
+        raise ValueError(
+            "states=True is for future and dynamic rows. For those of the sample, use "
+            "results.states or interpolate(states=True)."
+        )
 
     parts = []
     if first == 0 and not counts_first:  # Nothing comes before the first row.

@@ -1,5 +1,6 @@
 """Paths from a fitted model, with the sample's labels."""
 
+import numpy as np
 import pandas as pd
 
 from sdemodels.estimation.record import Fit
@@ -7,7 +8,9 @@ from sdemodels.likelihood.adaptation import require_clock_in_years
 from sdemodels.likelihood.dataset import Exog
 from sdemodels.options import read_count
 from sdemodels.prediction.curves import require_estimated_prices
+from sdemodels.prediction.forecasts import draw_params
 from sdemodels.prediction.labelled import Table
+from sdemodels.sample import Timing
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.paths import PathOptions, check_size, simulate
 from sdemodels.simulation.replicates import RunOptions
@@ -22,6 +25,7 @@ def scenarios(
     x0: ParamsLike | None,
     options: PathOptions,
     run: RunOptions,
+    draws_params: bool = False,
 ) -> Table:
     """Draw so many rows from the sample's "start" or after its "end"."""
     data, sample = fit.data, fit.data.sample
@@ -46,7 +50,11 @@ def scenarios(
         origin = Origin.in_data(data, fit.likelihood, fit.params, row)
     else:
         origin = Origin.given(fit.spec, x0)
-    values = simulate(fit.spec, fit.params, timing, origin, options, run, fit.likelihood)[skipped:]
+    if draws_params:
+        values = _over_parameters(fit, timing, origin, options, run)
+    else:
+        values = simulate(fit.spec, fit.params, timing, origin, options, run, fit.likelihood)
+    values = values[skipped:]
 
     if index is None:
         return values
@@ -60,3 +68,24 @@ def scenarios(
     if values.ndim == 3:
         columns = pd.MultiIndex.from_product([states, range(values.shape[2])])
     return pd.DataFrame(values.reshape(rows, -1), index, columns, copy=False)
+
+
+def _over_parameters(
+    fit: Fit, timing: Timing, origin: Origin, options: PathOptions, run: RunOptions
+) -> np.ndarray:
+    """Share the paths among draws of the parameters. A few paths each have their own."""
+    if options.shocks is not None or origin.levels.shape[2] > 1:
+        raise ValueError(
+            "parameter_uncertainty takes one x0 and no shocks. For more control, give the model's "
+            "own simulate() each row of bootstrap().params."
+        )
+    count = 1 if options.repetitions is None else read_count("repetitions", options.repetitions)
+    check_size(timing.rows, len(fit.spec.states), count)
+    run, parts = run.in_sequence(), []
+    draws = draw_params(fit, np.random.default_rng(run.rng))[:count]
+    for params, share in zip(draws, np.array_split(np.arange(count), len(draws)), strict=True):
+        own = Origin.without_data(fit.spec, params, timing) if origin.declared else origin
+        each = options._replace(repetitions=len(share))
+        parts.append(simulate(fit.spec, params, timing, own, each, run, fit.likelihood))
+    paths = np.concatenate(parts, axis=-1)
+    return paths[..., 0] if options.repetitions is None else paths

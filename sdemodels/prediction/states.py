@@ -12,9 +12,8 @@ from sdemodels.laws.lognormal import LogNormal
 from sdemodels.laws.multivariate import Moments
 from sdemodels.laws.normal import Normal
 from sdemodels.likelihood.likelihood import Pass
-from sdemodels.likelihood.routes import Candidates, likelihood_at
-from sdemodels.prediction.filled import can_be_reached, filled, with_rows
-from sdemodels.transitions.registry import suits
+from sdemodels.prediction.bridges import bridges
+from sdemodels.prediction.filled import can_be_reached, filled_pass, needs_bridges, with_rows
 
 
 class States:
@@ -85,7 +84,20 @@ class States:
 
     @cached_property
     def _smoothed(self) -> Moments:
-        return self._at_every_row(methodcaller("smoothed"))
+        empty = self._data.sample.empty
+        if not (empty and needs_bridges(self._fit)):
+            return self._at_every_row(methodcaller("smoothed"))
+        is_reached = can_be_reached(self._data, empty)
+        mean, variance = np.full((2, len(empty.after)), [[np.nan], [np.inf]])
+        if is_reached.any():
+            law = bridges(self._fit, empty.take(is_reached))
+            moments = law.moments_of(np.exp) if self._spec.dynamics.logged[0] else law.moments()
+            (mean[is_reached],), (variance[is_reached],) = moments
+        own = self._observed()
+        return Moments(
+            np.insert(own.mean, empty.after, mean[:, None], axis=0),
+            np.insert(own.cov, empty.after, variance[:, None, None], axis=0),
+        )
 
     def _at_every_row(self, estimate: Callable[[Pass], Moments]) -> Moments:
         """Take the sample's rows from the fit's own pass, and empty ones from a second."""
@@ -108,11 +120,7 @@ class States:
     def _filled_pass(self) -> Pass:
         fit, empty = self._fit, self._data.sample.empty
         assert empty
-        data = filled(self._data, empty.take(can_be_reached(self._data, empty)))
-        likelihood = fit.likelihood._replace(spec=data.spec)
-        if not (fit.spec.uncertain and suits(likelihood.approx, data.spec)):
-            likelihood = likelihood_at(Candidates.of("auto", data.spec), data, fit.params)
-        return likelihood.filter_pass(fit.params, data.path, data.timing)
+        return filled_pass(fit, empty.take(can_be_reached(self._data, empty)))[1]
 
     def _in_levels(self, moments: Moments) -> Moments:
         is_unknown = np.isinf(moments.variance)

@@ -39,7 +39,9 @@ def rows_at(sample: Sample, at: Any) -> EmptyRows:
             times[is_later] = elapsed[-1] + time_until(sample, labels[is_later])
     else:
         if sample.stamps is None:  # Without times of their own, the rows are at those of t.
-            sample = replace(sample, stamps=elapsed, labels=None if index is None else pd.Index(elapsed))
+            sample = replace(
+                sample, stamps=elapsed, labels=None if index is None else pd.Index(elapsed)
+            )
         assert sample.stamps is not None
         stamps = as_stamps(given, sample)
         labels = None if sample.index is None else as_labels(stamps, sample.index)

@@ -15,6 +15,32 @@ from sdemodels.sample.sample import Sample
 from sdemodels.sample.stamps import read_times
 
 
+def members_of(
+    groups: Any, index: pd.Index | None, rows: int
+) -> tuple[np.ndarray, pd.Index, list[np.ndarray]]:
+    """Number each row's group, and give each group's label and rows, in order of appearance."""
+    if isinstance(groups, pd.Series) and index is not None and not groups.index.equals(index):
+        raise ValueError("groups and endog have different indexes. Take both from one DataFrame.")
+    if np.ndim(groups) != 1 or len(groups) != rows:
+        raise ValueError(
+            f"groups has shape {np.shape(groups)}, but endog has {rows} rows. Give one label "
+            "for each row."
+        )
+    codes, labels = pd.factorize(pd.Series(groups))
+    if (codes < 0).any():
+        raise ValueError(f"groups has no label at row {codes.argmin()}. Give every row a group.")
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return codes, labels, members
+
+
+def without_group_level(table: Any, codes: np.ndarray) -> Any:
+    """Drop the level of a panel's index that is the group, which leaves that of time."""
+    if not isinstance(table.index, pd.MultiIndex):
+        return table
+    levels = [k for k, c in enumerate(table.index.codes) if (pd.factorize(c)[0] == codes).all()]
+    return table.droplevel(levels[:1])
+
+
 def read_groups(
     endog: Any,
     dt: Any,
@@ -28,21 +54,11 @@ def read_groups(
     endog = as_frame(endog, is_timed=times is not None)
     labelled = isinstance(endog, pd.Series | pd.DataFrame)
     table = endog if labelled else pd.DataFrame(endog)
-    if isinstance(groups, pd.Series) and labelled and not groups.index.equals(table.index):
-        raise ValueError("groups and endog have different indexes. Take both from one DataFrame.")
-    if np.ndim(groups) != 1 or len(groups) != len(table):
-        raise ValueError(
-            f"groups has shape {np.shape(groups)}, but endog has {len(table)} rows. Give one label "
-            "for each row."
-        )
-    codes, labels = pd.factorize(pd.Series(groups))
-    if (codes < 0).any():
-        raise ValueError(f"groups has no label at row {codes.argmin()}. Give every row a group.")
+    codes, labels, members = members_of(groups, table.index if labelled else None, len(table))
     if times is not None:
         times = read_times(times, table.index if labelled else None, len(table))
-    elif isinstance(table.index, pd.MultiIndex):  # a panel: the level that is not the group is time
-        levels = [k for k, c in enumerate(table.index.codes) if (pd.factorize(c)[0] == codes).all()]
-        table = table.droplevel(levels[:1])
+    else:
+        table = without_group_level(table, codes)
     if np.ndim(dt) and (
         np.count_nonzero(np.diff(codes)) >= len(labels) or len(dt) != len(codes) - 1
     ):
@@ -52,7 +68,6 @@ def read_groups(
         )
 
     parts, positions = [], []
-    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     for label, rows in zip(labels.tolist(), members, strict=True):
         steps = np.asarray(dt)[rows[:-1]] if np.ndim(dt) else dt
         own_times = None if times is None else times[rows]

@@ -15,21 +15,26 @@ from sdemodels.sample.stamps import as_labels, as_numbers, read_times
 MOST_STEPS = 10**6
 
 
-def with_horizon(sample: Sample, at: Any) -> Sample:
-    """Give the sample with the times or dates ``at`` as its next rows."""
-    sample.require_one_end()
+def read_at(at: Any) -> pd.Index:
+    """Turn a user's ``at`` into an index."""
     at = [at] if np.ndim(at) == 0 else at
     if np.ndim(at) != 1 or not len(at) or pd.isna(np.asarray(at)).any():
         raise ValueError("at must be one time or date, or a flat list of them with none missing.")
-    given = read_times(at, None, len(at))
+    return read_times(at, None, len(at))
+
+
+def with_horizon(sample: Sample, at: Any) -> Sample:
+    """Give the sample with the times or dates ``at`` as its next rows."""
+    sample.require_one_end()
+    given = read_at(at)
     if is_dated(sample.index):
-        labels = _as_dates(given, sample.index)
-        lengths, times = _time_until(sample, labels), decimal_years(labels)
+        labels = as_dates(given, sample.index)
+        lengths, times = time_until(sample, labels), decimal_years(labels)
     else:
         if sample.stamps is None:  # Without times of their own, the rows are at those of t.
             own = None if sample.index is None else pd.Index(sample.times)
             sample = replace(sample, stamps=sample.times, labels=own)
-        stamps = _as_stamps(given, sample)
+        stamps = as_stamps(given, sample)
         labels = None if sample.index is None else as_labels(stamps, sample.index)
         assert sample.stamps is not None
         lengths = (stamps - sample.stamps[-1]) * sample.stamp_unit
@@ -40,7 +45,7 @@ def with_horizon(sample: Sample, at: Any) -> Sample:
         before = given[i - 1] if i else f"the sample's last row, at {_last_time(sample)}"
         raise ValueError(
             f"at has {given[i]}, which is not a time after {before}. Give times after the sample, "
-            "in increasing order. Use predict() within it."
+            "in increasing order. Use predict() or interpolate() within it."
         )
     return replace(sample, horizon=Horizon(labels, steps, times))
 
@@ -49,7 +54,7 @@ def _last_time(sample: Sample) -> str:
     return sample.place(-1) if sample.stamps is None else f"time {sample.stamps[-1]:.10g}"
 
 
-def _as_stamps(given: pd.Index, sample: Sample) -> np.ndarray:
+def as_stamps(given: pd.Index, sample: Sample) -> np.ndarray:
     has_spans = sample.index is not None and sample.index.dtype.kind == "m"
     if given.dtype.kind not in ("iufm" if has_spans else "iuf"):
         raise TypeError(
@@ -59,7 +64,7 @@ def _as_stamps(given: pd.Index, sample: Sample) -> np.ndarray:
     return as_numbers(given)
 
 
-def _as_dates(given: pd.Index, like: pd.Index) -> pd.Index:
+def as_dates(given: pd.Index, like: pd.Index) -> pd.Index:
     """Give dates of any kind as the sample has them: periods, or in its zone."""
     dates = read_index(given, None, "at")
     if not is_dated(dates):
@@ -77,15 +82,15 @@ def _as_dates(given: pd.Index, like: pd.Index) -> pd.Index:
     return dates.rename(like.name)
 
 
-def _time_until(sample: Sample, dates: pd.Index) -> np.ndarray:
+def time_until(sample: Sample, dates: pd.Index) -> np.ndarray:
     """Measure the time from the last row to each date, on the sample's own clock."""
     assert sample.index is not None
-    wanted, last = _days(dates), _days(sample.index[-1:])
+    wanted, last = in_days(dates), in_days(sample.index[-1:])
     if sample.is_on_elapsed_time:
         return (wanted - last) / DAYS_PER_YEAR
     count = 16
     while is_dated(future := sample.future(count)[0]):
-        known = np.append(last, _days(future))
+        known = np.append(last, in_days(future))
         if known[-1] >= wanted.max():
             return np.interp(wanted, known, np.arange(count + 1) * sample.step)
         # The steps so far say how many more it takes.
@@ -98,7 +103,7 @@ def _time_until(sample: Sample, dates: pd.Index) -> np.ndarray:
     )
 
 
-def _days(dates: pd.Index) -> np.ndarray:
+def in_days(dates: pd.Index) -> np.ndarray:
     """Count the days since 1970."""
     if isinstance(dates, pd.PeriodIndex):
         dates = dates.to_timestamp()

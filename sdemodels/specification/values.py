@@ -17,16 +17,21 @@ ParamsLike: TypeAlias = ArrayLike | Mapping[str, float] | pd.Series
 FixedLike: TypeAlias = Mapping[str, float | None] | pd.Series | None
 
 
+def by_name(given: ParamsLike) -> Mapping[str, float] | None:
+    """Give values as a mapping, if they are one or a Series with names."""
+    if isinstance(given, pd.Series) and given.index.dtype.kind not in "iu":
+        return dict(zip(given.index.tolist(), given.tolist(), strict=True))
+    return given if isinstance(given, Mapping) else None
+
+
 def read_params(
     spec: ModelSpec, given: ParamsLike, defaults: Mapping[str, float], what: str = "params"
 ) -> np.ndarray:
     """Make a vector from a sequence in order, or from a mapping or a Series by name."""
     names = spec.names
-    if isinstance(given, pd.Series) and given.index.dtype.kind not in "iu":
-        given = dict(zip(given.index.tolist(), given.tolist(), strict=True))
-    if isinstance(given, Mapping):
-        _check_names(spec, given, what)
-        given = {**defaults, **given}
+    if (named := by_name(given)) is not None:
+        _check_names(spec, named, what)
+        given = {**defaults, **named}
         if missing := [name for name in names if name not in given]:
             raise ValueError(f"{what} lacks {', '.join(missing)}. Give a value for each parameter.")
         given = [given[name] for name in names]
