@@ -35,7 +35,7 @@ def read_alpha(alpha: object) -> float:
 
 def read_probabilities(q: Any) -> list[float]:
     """Check one probability, or a flat list of them, strictly between 0 and 1."""
-    listed = list(q) if isinstance(q, Iterable) and getattr(q, "ndim", 1) else [q]
+    listed = list(q) if isinstance(q, Iterable) and getattr(q, "ndim", True) else [q]
     if not (listed and all(isinstance(p, Real) and 0 < float(p) < 1 for p in listed)):
         raise ValueError(f"q must lie between 0 and 1, or be a list of such numbers, not {q!r}.")
     return [float(p) for p in listed]

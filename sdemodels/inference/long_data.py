@@ -33,7 +33,7 @@ def wide_table(frame: Any, times: ArrayLike | str | None) -> pd.DataFrame:
 
 
 def split_groups(
-    frame: Any, dt: Any, groups: Any, times: Any, exog: Exog, covariates: Sequence[str]
+    frame: Any, dt: Any, groups: Any, times: Any, exog: Any, covariates: Sequence[str]
 ) -> tuple[list[tuple[Rows, Exog]], pd.Index]:
     """Give each group's rows with its covariates, and the groups' labels in order of appearance."""
     if np.ndim(dt):

@@ -53,7 +53,7 @@ class Law:
         mean = values @ weights
         return mean, (values - mean[..., None]) ** 2 @ weights
 
-    def tail_mean(self, probability: float, side: int, function: Callable) -> np.ndarray:
+    def tail_mean(self, probability: float, side: int, function: Callable) -> Quantity:
         """Give a function's mean over the lower (-1) or the upper (1) tail of this probability."""
         edge = special.ndtri(probability)
         far = min(-FARTHEST_SCORE, edge - 2)
