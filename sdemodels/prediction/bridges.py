@@ -122,7 +122,7 @@ class _Table(NamedTuple):
         start, end, since, until, _ = gaps = self.gaps
         is_open = np.isnan(end)
         first = self.support.to_xi(start)
-        last: np.ndarray = np.where(is_open, first, self.support.to_xi(end))
+        last = self.support.to_xi(np.where(is_open, start, end))
         forward, backward = self._spread(first, since), self._spread(last, until)
         share = np.where(is_open, 0.0, since / (since + until))
         # With jumps, the state most likely stays near one end or the other.

@@ -63,7 +63,7 @@ def from_row(fit: Fit, row: int, steps: int, exog: Exog, options: ForecastOption
     """Give the law of the ``steps`` rows after ``row``, given the data up to it."""
     spec, params = fit.spec, fit.params
     whole = fit.data.from_start(row + steps + 1, exog)
-    if _has_normal_columns(spec) and not options.parameter_uncertainty:
+    if _has_normal_columns(spec) and not (options.parameter_uncertainty or options.states):
         return _filtered_ahead(fit, row, whole)
     origin = Origin.in_data(fit.data, fit.likelihood, params, row)
     timing = whole.part(slice(row, None), steps, 1)

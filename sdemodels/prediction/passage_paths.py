@@ -23,7 +23,7 @@ ROUND = 64
 #: A step is at most this share of the time in which the drift changes, or a jump comes.
 SHORT = 0.05
 #: The paths are followed for at most so many rounds, and so many steps each on average.
-MOST_ROUNDS, MOST_STEPS_EACH = 3000, 5000
+MOST_ROUNDS, MOST_STEPS_EACH = 3000, 3000
 
 
 class PassagePaths:
