@@ -51,6 +51,7 @@ from sdemodels.transitions.euler import Euler
 from sdemodels.transitions.exact_cir import ExactCIR
 from sdemodels.transitions.exact_gaussian import ExactGaussian, ExactLognormal
 from sdemodels.transitions.gamma import Gamma
+from sdemodels.transitions.grid_filter import GridFilter
 from sdemodels.transitions.kessler import Kessler
 from sdemodels.transitions.qml import QML
 from sdemodels.transitions.quadrature_filter import QuadratureFilter
@@ -90,6 +91,7 @@ __all__ = [
     "ExactLognormal",
     "FirstPassage",
     "Gamma",
+    "GridFilter",
     "Heston",
     "Hyperbolic",
     "Jacobi",

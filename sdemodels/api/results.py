@@ -179,9 +179,10 @@ class SDEResults(StatesAndPrices, Implications, Hypotheses, GenericLikelihoodMod
     def pit(self) -> np.ndarray:
         """Each observation's distribution function, given those before it, at its own value.
 
-        If the model is true, these are independent and uniform.
+        If the model is true, these are independent and uniform. A count's is drawn at random
+        between the values at the count below and at its own, with a fixed seed.
         """
-        return as_data(self._one_step.cdf(self._fit.data.ends))
+        return as_data(self._one_step.pit(self._fit.data.ends))
 
     def summary(
         self,
@@ -640,17 +641,24 @@ class SDEResults(StatesAndPrices, Implications, Hypotheses, GenericLikelihoodMod
         run = RunOptions(rng, n_jobs, progress)
         return self._holding(median_unbiased(at_maximum(self._fit), reps, run))
 
-    def approximation_error(self) -> np.ndarray:
+    def approximation_error(self, rng: Seed = 0) -> np.ndarray:
         """Measure how far the approximation moves the estimates.
 
-        The true maximum-likelihood estimate comes from the exact law, or else the spectral method.
+        The true maximum-likelihood estimate comes from the exact law, the spectral method or the
+        grid. Where states are hidden and none of those applies, it comes from a particle filter.
+        That takes up to a few minutes, and aims at a random error of 0.05.
+
+        Parameters
+        ----------
+        rng : int or numpy.random.Generator, optional
+            The particle filter's random numbers.
 
         Returns
         -------
         Series or ndarray
             Each estimate's distance from the true one, in standard errors.
         """
-        return accuracy.approximation_error(self._fit)
+        return accuracy.approximation_error(self._fit, rng)
 
     def test_specification(
         self, rng: Seed = None, *, reps: int = 500, n_jobs: int | None = None, progress: bool = True
@@ -797,7 +805,7 @@ class SDEResults(StatesAndPrices, Implications, Hypotheses, GenericLikelihoodMod
         """
         data = self._fit.data
         j, lags = read_column(variable, data.names), read_count("lags", lags)
-        pit = self._one_step.cdf(data.ends)[j]
+        pit = self._one_step.pit(data.ends)[j]
         return diagnostics.diagnostics(self._fit, j, self._std_resid[j], pit, lags, fig)
 
     def plot_forecast(

@@ -54,7 +54,7 @@ def summarise(
     if checks:
         tables.append(residual_table(checks, fit.facts.names))
         notes += misfit_notes(checks, fit)
-    notes += _bias_note(fit)
+    notes += [*_filter_note(fit), *_bias_note(fit)]
     return Report(title or f"{fit.name} Results", _facts(fit, yname), tables, notes, fit.spec.names)
 
 
@@ -126,6 +126,15 @@ def _has_noise(fit: Fit, state: int) -> bool:
     )
     row = spec.dynamics.diffusion.rows[state]
     return any(spec.structure.evaluate(text, params, place) != 0 for text in row)
+
+
+def _filter_note(fit: Fit) -> Iterator[str]:
+    if fit.spec.uncertain and not fit.likelihood.approx.is_exact:
+        states = " and ".join(fit.spec.states[i] for i in fit.spec.uncertain)
+        yield (
+            "The likelihood is approximate: the filter keeps only the mean and variance of "
+            f"{states}. approximation_error() measures what that does to the estimates."
+        )
 
 
 def _bias_note(fit: Fit) -> Iterator[str]:
