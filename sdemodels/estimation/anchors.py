@@ -60,7 +60,7 @@ def _swaps(panel: PanelClimber, point: np.ndarray, free: np.ndarray) -> list[tup
             for j in [j for j in ranked if rows[j][rows[k]].mean() > 0.5][:size]
             if point[j] < point[k] / 2
         ]
-    count = np.count_nonzero(point[free] < ANCHOR * np.median(point[free]))
+    count = int(np.count_nonzero(point[free] < ANCHOR * np.median(point[free])))
     # One factor is always read off some one column.
     anchors, others = np.split(ranked, [min(count, size) if size > 1 else 1])
     others = others[point[others] > 2 * point[ranked[0]]][:CANDIDATES]

@@ -6,6 +6,7 @@ and other anchors.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from operator import attrgetter
 
 import numpy as np
@@ -19,6 +20,8 @@ from sdemodels.estimation.starts.minimum_distance import MinimumDistance
 from sdemodels.optimiser.records import Optima, Settings, Status
 from sdemodels.sample import Timing
 
+#: A rival shape is climbed if it starts within so much an entry of the first.
+RIVAL_REACH = 0.05
 #: Rough climbs whose heights differ by more than this have reached different maxima.
 DISTINCT = 2.0
 #: The further shapes that a doubtful fit tries, and one that has shown several maxima.
@@ -56,18 +59,18 @@ class PanelSearch(PanelClimber):
         if start is not None and not self.climber.settings.maxiter:
             return best
         distance = MinimumDistance(spec, region, path, timing)
-        (first, *others), rivals = distance.shapes()
-        best = _higher(best, self.climb(distance.solve(first)))
+        shapes = distance.shapes()
+        best = _higher(best, self.climb(first := distance.solve(shapes.places[0])))
         if not self.climber.settings.maxiter:
             return best
-        count, heights = OTHER_SHAPES if self.is_doubtful(best) else rivals, [best.llf[0]]
-        for tried, shape in enumerate(others[:MOST_SHAPES]):
-            # Bounded factors cannot be rotated, so each way to share the roles has a maximum.
-            if tried >= count and not (self.spec.structure.volatile and np.ptp(heights) > DISTINCT):
-                break
-            found = self.climb(distance.solve(shape), ROUGH)
-            heights += found.llf[found.converged].tolist()
-            best = self.finished(best, found)
+        if self.is_doubtful(best):
+            best = self.with_best_shape(best, map(distance.solve, shapes.places[1:]))
+        # The components know nothing of persistent errors, which a rival's factors may take up.
+        for place in shapes.places[1 : 1 + shapes.rivals]:
+            rival = distance.solve(place, shapes.bending)
+            ours, theirs = self.surface.totals(np.array([first, rival]))[:, 0]
+            if theirs > ours - RIVAL_REACH * self.entries.sum():
+                best = self.finished(best, self.climb(rival, ROUGH))
         if best.ended_as(Status.NO_START)[0]:
             return best
         for point in self.without_an_end(best.points[0]):
@@ -83,6 +86,19 @@ class PanelSearch(PanelClimber):
         has_bounded_factors = bool(self.spec.structure.volatile) and len(self.spec.states) > 1
         has_few_columns = len(self.entries) <= 2 * len(self.spec.states)
         return has_bounded_factors or has_few_columns or not found.are_all_clear
+
+    def with_best_shape(self, best: Optima, points: Iterator[np.ndarray]) -> Optima:
+        """Climb from some of these points, and from more if they show several maxima."""
+        heights = [best.llf[0]]
+        for tried, point in enumerate(islice(points, MOST_SHAPES), start=1):
+            found = self.climb(point, ROUGH)
+            heights += found.llf[found.converged].tolist()
+            best = self.finished(best, found)
+            # Bounded factors cannot be rotated, so each way to share the roles has a maximum.
+            has_roles = self.spec.structure.volatile and not np.ptp(heights) <= DISTINCT
+            if tried >= OTHER_SHAPES and not has_roles:
+                break
+        return best
 
     def finished(self, best: Optima, found: Optima) -> Optima:
         """Finish a rough climb if it may beat the ``best``, and give the better of the two."""

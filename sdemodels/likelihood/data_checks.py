@@ -88,14 +88,8 @@ def check_enough(spec: ModelSpec, sample: Sample, free: int) -> None:
     """Refuse a sample that is too short, is constant, or repeats one column in another."""
     columns, rows = sample.values.shape
     check_length(rows, columns, free, len(sample.breaks))
-    for j in (
-        np.flatnonzero(np.isnan(sample.values).all(axis=1)) if spec.observation.has_gaps else ()
-    ):
-        noises = [column.noise for column in spec.observation.columns]
-        if free and not (is_panel(spec) and noises.count(noises[j]) > 1):
-            raise ValueError(
-                f"{name_column(sample.names, j)} has no values. Leave that column out."
-            )
+    if free and spec.observation.has_gaps:
+        _require_values(spec, sample)
     if is_panel(spec) and (np.diff(sample.values) ** 2 > 0).any():
         # The other columns show the states, so one may be constant, or interpolated between two.
         _require_distinct(sample)
@@ -118,6 +112,15 @@ def check_enough(spec: ModelSpec, sample: Sample, free: int) -> None:
                 "The columns move in exact step with each other, so their covariance is singular "
                 "and the likelihood has no maximum. Leave out the column that repeats the others."
             )
+
+
+def _require_values(spec: ModelSpec, sample: Sample) -> None:
+    """Refuse an empty column, unless it is one of a panel's and has no noise of its own to fit."""
+    noises = [column.noise for column in spec.observation.columns]
+    for j in np.flatnonzero(np.isnan(sample.values).all(axis=1)).tolist():
+        if not (is_panel(spec) and noises.count(noises[j]) > 1):
+            name = name_column(sample.names, j)
+            raise ValueError(f"{name} has no values. Leave that column out.")
 
 
 def _require_distinct(sample: Sample) -> None:

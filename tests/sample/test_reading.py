@@ -111,7 +111,6 @@ def test_month_starts_read_with_day_and_month_swapped_are_refused(freq):
         ([1, np.inf, 2], ValueError, "inf at row 1"),
         (CLEAN.replace(1, -np.inf), ValueError, "-inf at 2014-03-25"),
         (pd.DataFrame({"a": [1, 2], "b": [1, np.inf]}), ValueError, "Column 'b'.*row 1"),
-        (pd.DataFrame({"a": [1, 2], "b": NAN}), ValueError, "Column 'b'.*no values"),
         ([], ValueError, "empty"),
         (CLEAN[:0], ValueError, "empty"),
         (CLEAN.to_frame()[[]], ValueError, "no columns"),

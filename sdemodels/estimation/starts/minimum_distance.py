@@ -27,15 +27,19 @@ PULL = 0.3
 PROBE = 1e-6
 #: Two shapes are alike if the logarithms of their speeds differ by less than this.
 APART = 1.0
-#: A shape that is unlike those before it rivals the best if it leaves at most so many times as much.
+#: A distinct shape rivals the best if it leaves at most so many times as much variance.
 RIVAL = 2.0
 
 
 class Shapes(NamedTuple):
-    """The ``places`` to begin. The best is first, and is followed by so many ``rivals``."""
+    """The ``places`` to begin. The best is first, and is followed by so many ``rivals``.
+
+    They differ in the entries at the positions ``bending``.
+    """
 
     places: np.ndarray
     rivals: int
+    bending: np.ndarray
 
 
 class MinimumDistance:
@@ -76,7 +80,7 @@ class MinimumDistance:
         bends = (abs(loadings[1:] - loadings[0]) > 1e-9 * abs(loadings[0]).max()).any(axis=(1, 2))
         (bending,) = np.nonzero(bends & ~is_volatility)
         if not len(bending):
-            return Shapes(plain[None], 0)
+            return Shapes(plain[None], 0, bending)
 
         shares = _evenly_spread(len(bending))
         taus = self._panel.planned.layout.maturities
@@ -107,17 +111,22 @@ class MinimumDistance:
         # With several speeds, nearly any shape spans the components, and they climb to one top.
         rivals = (misfits[order[leaders[1:]]] < RIVAL * misfits[order[0]]) & (len(bending) == 1)
         order = np.append(order[leaders], np.delete(order, leaders))
-        return Shapes(places[order], int(np.count_nonzero(rivals)))
+        return Shapes(places[order], int(np.count_nonzero(rivals)), bending)
 
-    def solve(self, place: np.ndarray) -> np.ndarray:
-        """Descend from a place, and give the working point there with its noises."""
+    def solve(self, place: np.ndarray, held: np.ndarray | None = None) -> np.ndarray:
+        """Descend from a place, and give the working point there with its noises.
+
+        The entries at the positions ``held`` stay where they are.
+        """
         if len(place):
             sizes = np.where(self._is_bounded, 1.0, self._volatility)
+            strengths = PULL * np.where(self._is_bounded, 1.0, 1e-6 / sizes)
+            if held is not None:
+                strengths[held] = 1e3 / sizes[held]
             first, noise = place, self._misfit(place, with_mean=False).mean()
 
             def distance(places: np.ndarray) -> np.ndarray:
-                pulls = PULL * (places - first) * np.where(self._is_bounded, 1.0, 1e-6 / sizes)
-                gaps = np.hstack([self._gaps(places, noise), pulls])
+                gaps = np.hstack([self._gaps(places, noise), strengths * (places - first)])
                 return np.nan_to_num(gaps, nan=1e30, posinf=1e30, neginf=-1e30)
 
             def slopes(place: np.ndarray) -> np.ndarray:
