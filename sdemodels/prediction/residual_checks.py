@@ -14,6 +14,7 @@ from sdemodels.estimation.record import Fit
 from sdemodels.laws.normal import Normal
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.prediction.residual_tests import portmanteau, read_lags
+from sdemodels.specification.features import DIFFUSIONS
 
 #: With fewer residuals than this, the tests' asymptotic p-values say nothing.
 FEWEST = 20
@@ -96,7 +97,9 @@ def _normal_scores(fit: Fit) -> tuple[np.ndarray, bool]:
     """Give scores of shape (columns, transitions), and whether they are standardised residuals."""
     spec, path, timing, approx = fit.spec, fit.data.path, fit.data.timing, fit.likelihood.approx
     most = max(MOST_INTEGRATED // approx.cost, LEAST_INTEGRATED)
-    if spec.is_one_exact_state and not approx.is_normal and timing.n > most:
+    # With jumps, the strategy gives the distribution function itself, at a density's cost.
+    is_diffusion = spec.is_one_exact_state and spec.dynamics.features.keys() <= DIFFUSIONS
+    if is_diffusion and not approx.is_normal and timing.n > most:
         moves = np.delete(np.arange(timing.n), timing.leads)
         timing, path = timing.select(path, moves[-most:])
     predictive = Predictive.one_step(fit.likelihood, fit.params, path, timing)

@@ -149,6 +149,10 @@ class _Reader:
 def _call(function: str, inside: str) -> str:
     if function == "sqrt":
         return rf"\sqrt{{{inside}}}"
+    if function == "expm1":
+        return rf"(\exp({inside}) - 1)"
+    if function == "log1p":
+        return rf"\log(1 + {inside})".replace(" + -", " - ")
     if function == "abs":
         return rf"\mathopen|{inside}\mathclose|"
     name = (

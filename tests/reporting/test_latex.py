@@ -42,6 +42,7 @@ def test_a_name_becomes_its_symbol(name, latex):
         ("(a + b) / c / x", r"\frac{\frac{a + b}{c}}{x}"),
         ("(a) * (b) / c", r"\frac{(a)\,(b)}{c}"),
         ("Normal(a, b) dN(c)", r"\mathrm{Normal}(a,\ b)\,\mathrm{d}N(c)"),
+        ("a * expm1(x) / log1p(-b)", r"\frac{a\,(\exp(x) - 1)}{\log(1 - b)}"),
         ("-x^2", "-x^{2}"),
         ("(-x)**-a", "(-x)^{-a}"),
         ("x^a^b * c", r"x^{a^{b}}\,c"),
