@@ -35,7 +35,7 @@ OUT_OF_REACH = 1e-13
 
 
 class Placement(NamedTuple):
-    """A first lattice, which a pass extends as it must, and each kind of step or each on a ladder."""
+    """A first lattice, which a pass extends as it must, and the steps: by kind, or by rung."""
 
     lattice: Lattice
     steps: list[Step]
