@@ -49,6 +49,7 @@ from sdemodels.inference.ranking import Comparison
 from sdemodels.inference.restrictions import RestrictionTests
 from sdemodels.inference.specification import SpecificationTest
 from sdemodels.prediction.labelled import Prediction
+from sdemodels.prediction.passage import FirstPassage
 from sdemodels.specification.jumps import Jumps
 from sdemodels.storage import restore_results
 from sdemodels.transitions.ait_sahalia import AitSahalia
@@ -101,6 +102,7 @@ __all__ = [
     "ExactCIR",
     "ExactGaussian",
     "ExactLognormal",
+    "FirstPassage",
     "ForwardEquation",
     "FourierInversion",
     "Gamma",

@@ -93,3 +93,35 @@ def vasicek_jumps_path(params, n, dt, seed):
         noise = sigma * np.sqrt((1 - decay**2) / (2 * kappa)) * rng.standard_normal()
         path.append(mu + (path[-1] - mu) * decay + noise + jumps)
     return np.array(path)
+
+
+def svcj_two_returns(first, second, params, dt, rate_slope=0.0):
+    """Give the joint log density of two log returns, from the variance's long-run law.
+
+    It inverts their characteristic function. The rate may rise with a variance that does not jump.
+    """
+    kappa, theta, sigma, rho, lam, intensity, mean, sd, variance_jump = params
+    u = 2 * np.pi / 0.9 * (np.arange(-130, 130) + 0.5)
+    drift = -intensity * np.expm1(mean + sd**2 / 2)
+
+    def rates(s, b):
+        jumps = normal(mean, sd)(s) / (1 - variance_jump * b) - 1
+        own = s * (lam * (1 - rho**2) - 0.5 + s / 2) + (rho * sigma * s - kappa) * b
+        slope = own + (sigma * b) ** 2 / 2 + rate_slope * jumps
+        return np.array([drift * s + kappa * theta * b + intensity * jumps, slope])
+
+    both, h = np.zeros((2, 1, len(u) // 2), complex), dt / 8
+    for s in (1j * u[None, len(u) // 2 :], 1j * u[:, None]):
+        both = both + 0 * s
+        for _ in range(8):
+            k1 = rates(s, both[1])
+            k2 = rates(s, both[1] + h / 2 * k1[1])
+            k3 = rates(s, both[1] + h / 2 * k2[1])
+            both = both + h / 6 * (k1 + 2 * k2 + 2 * k3 + rates(s, both[1] + h * k3[1]))
+    a, b, scale = *both, sigma**2 / 2 / kappa
+    of_jumps = intensity * variance_jump / kappa / (variance_jump - scale)
+    a += (of_jumps - theta / scale) * np.log(1 - scale * b)
+    a -= of_jumps * np.log(1 - variance_jump * b)
+    waves = np.exp(-1j * np.multiply.outer([first, second], u))
+    total = np.einsum("ki,ij,kj->k", waves[0], np.exp(a), waves[1][:, len(u) // 2 :])
+    return np.log(2 * total.real / 0.9**2)

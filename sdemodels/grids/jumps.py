@@ -33,7 +33,11 @@ _normal_excess = lifted(
 
 
 def with_jumps(
-    lattice: Lattice, step: Step, level: int, law: Callable[[Step], list[Component]], moves: np.ndarray
+    lattice: Lattice,
+    step: Step,
+    level: int,
+    law: Callable[[Step], list[Component]],
+    moves: np.ndarray,
 ) -> list[Component]:
     """Add the jumps to the ``law`` of a step, far enough for each of the observed ``moves``."""
     equation, (source,) = lattice.equation, lattice.equation.spec.dynamics.jumps

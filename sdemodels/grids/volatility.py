@@ -60,6 +60,8 @@ class Volatility(Evidence):
     """Each row weighs every move of the hidden state by the density of the observed one's."""
 
     cut = 1e-13
+    #: A long-run law is covered far, because that is cheaper than extending the lattice later.
+    first_edge = 1e-11
 
     def __init__(self, equation: Equation, schedule: Schedule, level: int) -> None:
         super().__init__(equation, schedule, level)
@@ -89,7 +91,7 @@ class Volatility(Evidence):
 
         So does reversion, as a given change in the hidden state then takes more noise.
         """
-        deviation, finest, centre, reversion = scales
+        deviation, finest, centre, reversion, _ = scales
         equation = self.equation
         share = sqrt(self._open_share(centre)) / (1 + math.tanh(reversion / 2))
         if has_point_start(equation.spec, equation.form.state):
@@ -138,7 +140,9 @@ class Volatility(Evidence):
     def starts(self, lattice: Lattice) -> tuple[np.ndarray, bool]:
         equation = self.equation
         firsts = self.schedule.take(self.schedule.firsts)
-        masses = initial_masses(lattice, firsts, long_run_with_jumps if self._hidden_jumps else None)
+        masses = initial_masses(
+            lattice, firsts, long_run_with_jumps if self._hidden_jumps else None
+        )
         return masses, not has_point_start(equation.spec, equation.form.state)
 
     def move(self, part: Schedule, ends: np.ndarray) -> Move:

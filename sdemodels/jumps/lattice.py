@@ -78,7 +78,13 @@ class Lattice:
     """
 
     def __init__(
-        self, equation: Equation, starts: np.ndarray, inputs: np.ndarray, low: int, high: int, reach: int
+        self,
+        equation: Equation,
+        starts: np.ndarray,
+        inputs: np.ndarray,
+        low: int,
+        high: int,
+        reach: int,
     ) -> None:
         self.equation, self.inputs, self.origin = equation, inputs, -low
         self.size, self.reach = high - low + 1, reach

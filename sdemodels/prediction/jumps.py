@@ -47,4 +47,5 @@ def law_with_jumps(
         below = likelihood.with_jumps("cdf", params, moves, pairs_timing)
         return np.where(ends <= support.low, 0.0, np.where(ends >= support.high, 1.0, below))
 
-    return InvertedCdf(cdf, Matched(*likelihood.moments(params, path, timing)[:, None], [support]))
+    mean, variance = likelihood.moments(params, path, timing)[:, None]
+    return InvertedCdf(cdf, Matched(mean, variance, [support]))

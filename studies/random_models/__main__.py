@@ -14,10 +14,10 @@ from studies.random_models.checks import CHECKS
 from studies.random_models.families import draw_equation
 
 
-def examine(case: Case) -> dict[str, list[str]]:
+def examine(case: Case, checks: tuple = CHECKS) -> dict[str, list[str]]:
     """Run every check, and sort what they find into faults and refusals."""
     found: dict[str, list[str]] = {"wrong": [], "refused": []}
-    for check in CHECKS:
+    for check in checks:
         try:
             with warnings.catch_warnings(record=True):
                 found["wrong"] += check(case)
