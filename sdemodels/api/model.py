@@ -692,7 +692,7 @@ class SDEModel(GenericLikelihoodModel):
         unit = unit_of_rates(self.spec, units, sample) if discount else None
         options = paths.PathOptions(repetitions, scheme, substeps, shocks, states, measure, unit)
         origin, run = self._origin(values, x0, timing), RunOptions(rng, n_jobs, progress)
-        return paths.simulate(self.spec, values, timing, origin, options, run, self._method)
+        return paths.simulate(self.spec, values, timing, origin, options, run, self._own_method)
 
     def monte_carlo(
         self,
@@ -754,7 +754,7 @@ class SDEModel(GenericLikelihoodModel):
         refits = [Refit(self._plan(choice, held), terms, covariance) for choice in choices]
         if is_list:
             labels = [choice if isinstance(choice, str) else choice.name for choice in choices]
-        simulator = Simulator.choose(self.spec, values, scheme, substeps, method=self._method)
+        simulator = Simulator.choose(self.spec, values, scheme, substeps, method=self._own_method)
         experiment = Experiment(
             simulator, self._origin(values, x0, timing), timing, refits, missing
         )
@@ -862,6 +862,11 @@ class SDEModel(GenericLikelihoodModel):
     @property
     def _method(self) -> Method:
         return self._fitted or Candidates.of(self.approx, self.spec)
+
+    @property
+    def _own_method(self) -> Method | None:
+        """What may have a law of its own to draw from. Paths need no route to the likelihood."""
+        return None if self.approx == "auto" and not self._fitted else self._method
 
     def _plan(self, approx: Approx, held: Mapping[str, float], maxiter: int = MAXITER) -> FitPlan:
         spec = self.spec

@@ -22,7 +22,7 @@ from sdemodels.likelihood.outliers import by_effort
 from sdemodels.optimiser.records import Optima, Settings, Status
 from sdemodels.sample import Timing
 from sdemodels.transitions.euler import Euler
-from sdemodels.transitions.forward_equation import ForwardEquation
+from sdemodels.transitions.forward_equation import ForwardEquation, solver_for
 from sdemodels.transitions.registry import suits
 
 #: When a climb ends that only explores, and Newton's squared step that ends one on a lattice.
@@ -150,7 +150,7 @@ class ObservedSearch:
         if not isinstance(approx, ForwardEquation):
             return climber
         arguments = self.timing.arguments(point, resolution)
-        nodes = approx.solver(spec).nodes(arguments, self.paths[0], self.timing.inputs)
+        nodes = solver_for(spec, approx).nodes(arguments, self.paths[0], self.timing.inputs)
         smaller = ForwardEquation(min(approx.most_nodes, 100 * (2 * nodes // 100 + 1)))
         return climber._replace(likelihood=Likelihood(spec, smaller, resolution))
 

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 #: The terms that are left out are below exp(-DIGITS) of a row's density.
 DIGITS = 25
-#: A row that needs more terms has no density.
-MOST_TERMS = 2000
+#: A row has no density if it needs more terms, or if more jumps are expected in it.
+MOST_TERMS, MOST_JUMPS = 10_000, 200
 
 
 class Mixture:
@@ -26,12 +26,14 @@ class Mixture:
         self.mean, self.variance = sym.step("size", size.mean), sym.step("spread", size.variance)
         self.log_count = sym.step("log_count", sym.log(step.count))
 
-        # Any one term bounds the density from below. The likeliest is near one of these two.
+        # Any term bounds the density from below. The likeliest is near one of these three.
         reach = sym.sqrt(self.mean**2 + 9 * self.variance + step.variance)
-        guess = sym.Max(sym.step("guess", abs(step.surprise) / reach), step.count, 1)
-        guess = sym.step("guess", sym.frozen(sym.floor(sym.step("guess", guess) + sym.S.Half)))
-        one = sym.step("one", self._log_weight(guess) + self._given(guess).logpdf(step.surprise))
-        self.height = sym.step("height", sym.frozen(sym.Max(step.log_without_jumps(), one)))
+        heights = [step.log_without_jumps()]
+        for guess in (step.count, sym.step("needed", abs(step.surprise) / reach)):
+            n = sym.step("n", sym.Max(sym.step("n", sym.floor(guess + sym.S.Half)), 1))
+            term = self._log_weight(n) + self._given(n).logpdf(step.surprise)
+            heights.append(sym.step("term", term))
+        self.height = sym.step("height", sym.frozen(sym.Max(*heights)))
         self.terms = self._terms_needed()
 
     def logpdf(self) -> Expr:
@@ -46,9 +48,9 @@ class Mixture:
             )
             return [total + sym.exp(level - self.height - sharpness * error**2)]
 
-        (total,) = sym.iterate(sym.Min(self.terms, MOST_TERMS), add, total=0)
+        (total,) = sym.iterate(self.terms, add, total=0)
         total = sym.step("total", total + sym.exp(step.log_without_jumps() - self.height))
-        logpdf = sym.where(self.terms <= MOST_TERMS, self.height + sym.log(total), sym.nan)
+        logpdf = sym.where(self.terms > 0, self.height + sym.log(total), sym.nan)
         return step.without_floor(logpdf)
 
     def cdf(self) -> Expr:
@@ -56,7 +58,8 @@ class Mixture:
             weight = sym.exp(self._log_weight(k - 1))
             return [total + weight * self._given(k - 1).cdf(self.step.surprise)]
 
-        return sym.iterate(sym.Min(self.terms, MOST_TERMS) + 1, add, total=0)[0]
+        (total,) = sym.iterate(self.terms + 1, add, total=0)
+        return sym.where(self.terms > 0, total, sym.nan)
 
     def _given(self, n: Expr) -> Normal:
         variance = sym.step("variance", self.step.variance + n * self.variance)
@@ -76,4 +79,5 @@ class Mixture:
         n = sym.step("n", count + sym.sqrt(2 * count * depth) + depth / 3)
         for _ in range(2):
             n = sym.step("n", (n + depth - count) / (sym.log(n) - self.log_count))
-        return sym.step("terms", sym.frozen(sym.floor(n) + 1))
+        is_possible = (n < MOST_TERMS) & (count < MOST_JUMPS)
+        return sym.step("terms", sym.frozen(sym.where(is_possible, sym.floor(n) + 1, 0)))

@@ -14,7 +14,7 @@ from sdemodels.kernels.threads import interruptibly
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
 from sdemodels.transitions.base import TransitionApprox
-from sdemodels.transitions.forward_equation import ForwardEquation
+from sdemodels.transitions.forward_equation import ForwardEquation, solver_for
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -27,7 +27,7 @@ def forward_kernel(
     spec: ModelSpec, approx: ForwardEquation, inputs: int, gradient: bool
 ) -> CalledKernel:
     """Give the kernel of the forward equation's log density, for so many lines of inputs."""
-    solver, size = approx.solver(spec), len(spec.parameters)
+    solver, size = solver_for(spec, approx), len(spec.parameters)
 
     def evaluate(arguments: np.ndarray, path: np.ndarray, lines: np.ndarray, _: int) -> np.ndarray:
         return solver.rows(arguments, path, lines, gradient=gradient)
@@ -45,7 +45,7 @@ def by_transition(
 ) -> np.ndarray:
     """Give each transition's "cdf" or its "jump_probability"."""
     if isinstance(approx, ForwardEquation):
-        compute = getattr(approx.solver(spec), what)
+        compute = getattr(solver_for(spec, approx), what)
         return interruptibly(lambda: compute(arguments, path, timing.inputs))
     formula = {"cdf": _cdf, "jump_probability": _jump_probability}[what]
     kernel = transition_kernel(formula, spec, timing.regular, approx)

@@ -54,13 +54,14 @@ class ForwardEquation(TransitionApprox):
     def resolutions(self, equation: ModelSpec) -> tuple[int, ...]:
         return RESOLUTIONS
 
-    def solver(self, equation: ModelSpec) -> Forward:
-        """Give the solver, which diffuses by the exact law if one is known, or else by a series."""
-        form = equation.structure.jumps
-        assert form is not None
-        exact: dict[str | None, TransitionApprox] = {
-            Family.GAUSSIAN.value: ExactGaussian(),
-            Family.LOGNORMAL.value: ExactLognormal(),
-            Family.SQUARE_ROOT.value: ExactCIR(),
-        }
-        return Forward(equation, exact.get(form.family, AitSahalia()), self.most_nodes)
+
+def solver_for(equation: ModelSpec, approx: ForwardEquation) -> Forward:
+    """Give the solver, which diffuses by the exact law if one is known, or else by a series."""
+    form = equation.structure.jumps
+    assert form is not None
+    exact: dict[str | None, TransitionApprox] = {
+        Family.GAUSSIAN.value: ExactGaussian(),
+        Family.LOGNORMAL.value: ExactLognormal(),
+        Family.SQUARE_ROOT.value: ExactCIR(),
+    }
+    return Forward(equation, exact.get(form.family, AitSahalia()), approx.most_nodes)

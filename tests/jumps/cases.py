@@ -107,7 +107,7 @@ def heavy_law(kappa, mu, sigma, rate, mean, sd):
 
 
 CASES = {
-    "kou": Case(Kou, [0.1, 0.2, 10, 0.4, 0.03, 0.06], 1.0, _kou, 4, is_logged=True),
+    "kou": Case(Kou, [0.1, 0.2, 5, 0.4, 0.08, 0.15], 1.0, _kou, 5, is_logged=True),
     "vasicek": Case(VasicekJumps, [3, 1, 0.5, 12, 0.1, 0.3], 1.0, _vasicek(normal), 8),
     "cir": Case(CIRJumps, [2, 0.05, 0.12, 5, 0.02], 0.06, _cir, 0.8),
     "excited": Case(Excited, [3, 1, 0.3, 8, 0.02, 0.2], 1.0, _vasicek(normal, 1 / 4), 6),
