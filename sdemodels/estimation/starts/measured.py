@@ -95,7 +95,7 @@ def unclimbed(profile: EulerProfile, path: np.ndarray, timing: Timing) -> np.nda
     """Give the likeliest scattered points, before any climb has led their loadings astray."""
     if not outside_dynamics(profile.spec):
         return np.empty((0, len(profile.spec.parameters)))
-    return _likeliest(_gaussian_filter(profile.spec), profile, path, timing)
+    return _likeliest(_gaussian_filter(profile.spec), profile, path, timing, SCATTERED)
 
 
 def _gaussian_filter(spec: ModelSpec) -> Likelihood:
