@@ -82,8 +82,9 @@ class JumpStep:
     def without_floor(self, logpdf: Expr) -> Expr:
         """Give a rate of zero its true density, which ``NONE`` would hold up in the far tails."""
         logpdf = sym.step("logpdf", logpdf)
-        gap = sym.frozen(self.log_without_jumps() - logpdf)
-        return logpdf + sym.where(self.count > 10 * NONE * len(self.sde.jumps), 0, gap)
+        slopes = sym.step("slopes", sym.where(logpdf > -1e300, logpdf - sym.frozen(logpdf), 0))
+        still = sym.step("still", sym.frozen(self.log_without_jumps()) + slopes)
+        return sym.where(self.count > 2 * NONE, logpdf, still)
 
     def at(self, expression: Expr, moment: Moment) -> Expr:
         """Build an expression at a moment within the step."""

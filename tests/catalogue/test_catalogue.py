@@ -10,7 +10,11 @@ from tests.cases import CASES, CATALOGUE, PROCESSES, SERIES
 def test_the_shared_suite_has_every_one_state_model():
     exported = [getattr(sdemodels, name) for name in sdemodels.__all__]
     models = {m for m in exported if isinstance(m, type) and hasattr(m, "spec")}
-    models = {model for model in models if len(model.states) == 1 and not model.pricing_drift}
+    models = {
+        model
+        for model in models
+        if len(model.states) == 1 and not model.jumps and not model.pricing_drift
+    }
     tested = {PROCESSES[case.process].model for case in CASES + SERIES}
     assert models == {PROCESSES[name].model for name in CATALOGUE} <= tested
 

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from sdemodels import SVCJ, Bates, Jumps
+from sdemodels import SVCJ, Bates, GridFilter, Jumps
+from sdemodels.likelihood.likelihood import Likelihood
 from tests.oracles_jumps import svcj_two_returns
 
 DAY = 1 / 252
@@ -30,8 +31,11 @@ def test_two_returns_have_the_joint_density_of_the_characteristic_function(
 ):
     logs = np.column_stack([0 * FIRST, FIRST, FIRST + SECOND])
     groups = np.arange(len(logs)).repeat(3)
-    rows = model(np.exp(logs.ravel()), dt=DAY, groups=groups).loglikeobs(BATES + more)
-    found = (rows.reshape(-1, 2) + logs[:, 1:]).sum(axis=1)
+    data = model(np.exp(logs.ravel()), dt=DAY, groups=groups)._data
+    rows = Likelihood(data.spec, GridFilter(), 16).rows(
+        np.array(BATES + more), data.path, data.timing
+    )
+    found = rows.reshape(-1, 2).sum(axis=1)
     expected = svcj_two_returns(FIRST, SECOND, [*BATES, variance_jump], DAY, slope)
     assert_allclose(found, expected, atol=5e-3)
 

@@ -31,7 +31,7 @@ def test_a_price_and_its_variance_jump_together():
     params = [4, 0.04, 0.05, 0, 0, 3, -0.1, 0.02, 0.5, 0]
     paths = SVCJ(dt=1 / 252).simulate(params, 2, x0=[1, 0.04], repetitions=200_000, rng=0)
     returns, rises = np.log(paths[1, 0]), paths[1, 1] - 0.04
-    has_jumped = rises > 0.002
+    has_jumped = rises > 0.004
     assert has_jumped.mean() == pytest.approx(3 / 252, rel=0.07)
     assert returns[has_jumped].mean() == pytest.approx(-0.1, abs=0.005)
     assert rises[has_jumped].mean() == pytest.approx(0.5, rel=0.07)
