@@ -82,7 +82,7 @@ class JumpStep:
     def without_floor(self, logpdf: Expr) -> Expr:
         """Give a rate of zero its true density, which ``NONE`` would hold up in the far tails."""
         logpdf = sym.step("logpdf", logpdf)
-        slopes = sym.step("slopes", sym.where(logpdf > -1e300, logpdf - sym.frozen(logpdf), 0))
+        slopes = sym.step("slopes", sym.where(abs(logpdf) < 1e300, logpdf - sym.frozen(logpdf), 0))
         still = sym.step("still", sym.frozen(self.log_without_jumps()) + slopes)
         return sym.where(self.count > 2 * NONE, logpdf, still)
 
