@@ -15,6 +15,7 @@ from benchmarks import (
     curves,
     hard_samples,
     inference,
+    jumps,
     scaling,
     several_states,
     speed,
@@ -31,6 +32,7 @@ MODULES = (
     several_states,
     curves,
     inference,
+    jumps,
     workflows,
 )
 BENCHMARKS = {

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sdemodels import GBM, Kou, Merton, Vasicek, VasicekJumps
+from sdemodels import GBM, Kou, Merton, SDEResults, Vasicek, VasicekJumps
 from sdemodels.estimation.jump_floor import Floor
 
 DAY = 1 / 252
@@ -23,6 +23,10 @@ PAIRS = (
     (Vasicek, VasicekJumps, [3.0, 2.0, 0.5], 2.0),
     (GBM, Kou, [0.08, 0.2], 100.0),
 )
+
+
+def notes(results: SDEResults) -> str:
+    return " ".join(results._fit.estimate.notes)
 
 
 def windows(starts: int = 12) -> None:
@@ -37,7 +41,7 @@ def windows(starts: int = 12) -> None:
             floor = Floor.of(model.spec, data.path, data.timing).deviation
             height, sd = results.params[2] * DAY**0.5 / floor, np.diff(values).std()
             verdict = "a maximum" if results.mle_retvals["converged"] else "failed"
-            verdict = "rounding" if "rounding" in str(results.summary()) else verdict
+            verdict = "rounding" if "rounding" in notes(results) else verdict
             for _ in range(starts):
                 count, share = np.exp(rng.uniform([-4, -2.5], [0.7, 0]))
                 start = [1, values.mean(), share * sd / DAY**0.5, count / DAY, 0, sd / count**0.5]
@@ -57,7 +61,7 @@ def evidence(samples: int = 200) -> None:
         for rows in (250, 2500):
             paths = plain(dt=DAY).simulate(params, rows, x0=x0, repetitions=samples, rng=0)
             fits = [jumping(path.copy(), dt=DAY).fit() for path in paths.T]
-            said = sum("no evidence of jumps" in " ".join(fit._fit.estimate.notes) for fit in fits)
+            said = sum("no evidence of jumps" in notes(fit) for fit in fits)
             failed = sum(not fit.mle_retvals["converged"] for fit in fits)
             print(f"{jumping.__name__}, {rows} rows: {said} of {samples} say so, {failed} failed")
 

@@ -6,8 +6,6 @@ to the series with those moves cut down, gives the other parameters their start.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import ndimage
 
@@ -17,6 +15,7 @@ from sdemodels.estimation.restarts import NO_RESTARTS
 from sdemodels.estimation.starts.jumps import fixed_without_jumps, guesses_from, with_jumps
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.estimation.verification import refine
+from sdemodels.estimation.without_jumps import Maximise
 from sdemodels.likelihood.routes import Candidates
 from sdemodels.optimiser.records import Constraints, Optima
 from sdemodels.sample import Timing
@@ -25,9 +24,6 @@ from sdemodels.transitions.base import TransitionApprox
 from sdemodels.transitions.qml import QML
 from sdemodels.transitions.quadrature_filter import QuadratureFilter
 from sdemodels.transitions.registry import suits
-
-#: The function that fits a model without jumps.
-Maximise = Callable[[FitPlan, np.ndarray, Timing], Optima]
 
 #: A move's usual size is the median of so many around it, and it is cut down to so many of those.
 NEIGHBOURS, CUT = 41, 3.5

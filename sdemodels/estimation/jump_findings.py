@@ -3,8 +3,8 @@
 import numpy as np
 
 from sdemodels.estimation.jump_floor import Floor, is_on_floor
-from sdemodels.estimation.jump_search import are_held_off, evident_gain, free_jump_parameters
 from sdemodels.estimation.plan import FitPlan
+from sdemodels.estimation.without_jumps import are_held_off, evident_gain, free_jump_parameters
 from sdemodels.optimiser.records import Optima
 from sdemodels.sample import Timing
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import special
 
-from sdemodels.estimation.hidden_jumps import HiddenSearch, Maximise
+from sdemodels.estimation.hidden_jumps import HiddenSearch
 from sdemodels.estimation.observed_jumps import EXPLORING, ObservedSearch
-from sdemodels.estimation.plan import AMPLE, FitPlan, plan_for
-from sdemodels.estimation.starts.jumps import fixed_without_jumps
-from sdemodels.likelihood.routes import Candidates
+from sdemodels.estimation.plan import FitPlan
+from sdemodels.estimation.without_jumps import (
+    Maximise,
+    are_held_off,
+    evident_gain,
+    plan_without_jumps,
+)
 from sdemodels.optimiser.records import Optima, Status
 from sdemodels.sample import Timing
 
-#: Jumps are evident if a chi-square test would find them at this level. Its true size is larger.
-LEVEL = 0.002
-#: A rough measure of their gain will do if it is so many times that of the test.
+#: A rough measure of the jumps' gain will do if it is so many times what makes them evident.
 BEYOND_DOUBT = 2.0
 
 Search = ObservedSearch | HiddenSearch
@@ -24,7 +25,7 @@ Search = ObservedSearch | HiddenSearch
 def search_for(plan: FitPlan, paths: np.ndarray, timing: Timing, maximise: Maximise) -> Search:
     """Give the search on a batch of one path. ``maximise`` fits a model without jumps."""
     if plan.spec.is_one_exact_state:
-        return ObservedSearch(plan, paths, timing)
+        return ObservedSearch(plan, paths, timing, maximise)
     return HiddenSearch(plan, paths, timing, maximise)
 
 
@@ -35,7 +36,7 @@ def search_jumps(
 
     That model's fit is the answer if it is as high, or if nothing clearly higher is a maximum.
     """
-    optima, plain = Optima.empty(len(paths), *plan.region.sizes), _plan_without_jumps(plan)
+    optima, plain = Optima.empty(len(paths), *plan.region.sizes), plan_without_jumps(plan)
     for rows in np.arange(len(paths))[:, None]:
         search = search_for(plan, paths[rows], timing, maximise)
         best, gain = search.run(start), np.nan
@@ -53,38 +54,6 @@ def search_jumps(
         best.outcomes["jump_gain"] = gain
         optima.put(rows, best)
     return optima
-
-
-def evident_gain(plan: FitPlan) -> float:
-    """Give the rise in the log-likelihood from which a fit has evidence of jumps."""
-    return special.chdtri(max(len(free_jump_parameters(plan)), 1), LEVEL) / 2
-
-
-def free_jump_parameters(plan: FitPlan) -> list[int]:
-    """Give the estimated parameters that play no part without the jumps."""
-    form = plan.spec.structure.jumps
-    return [j for j in form.own if j in plan.region.estimated] if form else []
-
-
-def are_held_off(plan: FitPlan) -> bool:
-    """Say whether the fixed parameters leave no jumps."""
-    form = plan.spec.structure.jumps
-    return bool(
-        form and form.switches and all(plan.region.fixed.get(j) == 0 for j in form.switches)
-    )
-
-
-def _plan_without_jumps(plan: FitPlan) -> FitPlan | None:
-    """Give the plan for the model without jumps, if that is a special case of this fit's."""
-    spec, likelihood, held = plan.spec, plan.routes[0].likelihood, plan.region.fixed
-    form = spec.structure.jumps
-    if not (form and form.switches and likelihood.sees_jumps and plan.settings.maxiter):
-        return None
-    if any(held.get(j) or (j in held and j in spec.parameters.logged) for j in form.switches):
-        return None
-    plain = spec.without_jumps
-    routes = Candidates.of("auto" if likelihood.approx.is_exact else likelihood.approx, plain)
-    return plan_for(plain, routes, fixed_without_jumps(spec, held), tolerance=AMPLE)
 
 
 def _turned_off(search: Search, plain: FitPlan, without: Optima) -> Optima:

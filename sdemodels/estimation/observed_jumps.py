@@ -16,6 +16,7 @@ from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.jumps import jump_starts
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.estimation.verification import in_errors, record_error
+from sdemodels.estimation.without_jumps import Maximise, evident_gain, plan_without_jumps
 from sdemodels.laws.support import LINE
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.outliers import by_effort
@@ -31,6 +32,8 @@ EXPLORING, ON_A_LATTICE = Settings(maxiter=80, tolerance=1e-3), 1e-4
 RIVALS = 2.0
 #: One is false if its true log-likelihood is this far below another's.
 FALSE = 25.0
+#: A climb has lost its jumps if it expects fewer than so many in the whole sample.
+NO_JUMPS = 0.05
 #: Climbs have found the same maximum if their heights are this near. The other starts are tried
 #: unless the first few all have.
 SAME, FIRST_STARTS = 0.02, 2
@@ -39,8 +42,10 @@ SAME, FIRST_STARTS = 0.02, 2
 class ObservedSearch:
     """The climbs for one path, which ``paths`` holds as a batch of one."""
 
-    def __init__(self, plan: FitPlan, paths: np.ndarray, timing: Timing) -> None:
-        self.plan, self.paths, self.timing = plan, paths, timing
+    def __init__(
+        self, plan: FitPlan, paths: np.ndarray, timing: Timing, maximise: Maximise
+    ) -> None:
+        self.plan, self.paths, self.timing, self.maximise = plan, paths, timing, maximise
         self.floor, climber = Floor.of(plan.spec, paths[0], timing), plan.routes[0].climber
         self.points = jump_starts(plan.spec, plan.region, paths[0], timing)
         if not timing.counts_first:  # Rows that run side by side should need like work.
@@ -57,14 +62,14 @@ class ObservedSearch:
         )
 
     def run(self, start: np.ndarray | None) -> Optima:
-        """Give the best of the climbs from the automatic starts and from the user's."""
+        """Give the best climb from the automatic starts and the user's, or none if no jumps show."""
         plan, found = self.plan, []
         if start is not None:
             point = plan.region.hold(plan.spec.structure.coordinates.working(start))
             found.append(self._finish(point))
         if not found or plan.settings.maxiter:
             found += self._from_automatic_starts()
-        best = max(found, key=_rank)
+        best = max(found, key=_rank, default=Optima.empty(1, *plan.region.sizes))
         if is_on_floor(best):
             best.outcomes["status"] = Status.STALLED
         return best
@@ -77,10 +82,13 @@ class ObservedSearch:
         spec, climber = self.plan.spec, self.climber
         if not climber.likelihood.sees_jumps:
             return [self._finish(self.points[0])]
-        if not (climber.likelihood.resolution and suits(Euler(), spec)):
-            return [self._finish(self._explore(climber.likelihood)[0].points[0])]
-
-        maxima = self._explore(Likelihood.coarsest(spec, Euler()))
+        is_slow = climber.likelihood.resolution and suits(Euler(), spec)
+        explorer = Likelihood.coarsest(spec, Euler()) if is_slow else climber.likelihood
+        maxima = self._explore(explorer)
+        if not any(map(_is_maximum, maxima)) and self._gains_little(explorer, maxima[0]):
+            return []
+        if not is_slow:
+            return [self._finish(maxima[0].points[0])]
         if maxima[1:]:  # Euler's likelihood may have peaks that the true one lacks.
             points = np.array([[one.points[0] for one in maxima]])
             likelihood = self._within_reach(climber, self.points[0]).likelihood
@@ -103,10 +111,42 @@ class ObservedSearch:
             is_agreed = len(ends) == 1 or isinstance(likelihood.approx, ForwardEquation)
             if tried >= FIRST_STARTS and is_agreed and any(map(_is_maximum, ends)):
                 break
-            one = self._climb(explorer, point)
+            one = self._climb_keeping_jumps(explorer, point)
             if not any(abs(one.llf - other.llf) < SAME for other in ends):
                 ends.append(one)
         return sorted(ends, key=_rank, reverse=True)
+
+    def _climb_keeping_jumps(self, explorer: Climber, point: np.ndarray) -> Optima:
+        """Climb, and if that loses the jumps, first let their sizes settle at the start's rate.
+
+        At a rate of zero the sizes have no slope, so one long step there would end the search.
+        """
+        form, one = self.plan.spec.structure.jumps, self._climb(explorer, point)
+        assert form is not None
+        if form.switches and self._has_lost_jumps(one):
+            held = self._climb(explorer, point, np.isin(np.arange(len(point)), form.switches))
+            one = self._climb(explorer, np.where(np.isnan(held.points[0]), point, held.points[0]))
+            if self._has_lost_jumps(one):
+                held.outcomes["status"][held.converged] = Status.STALLED
+                return held
+        return one
+
+    def _has_lost_jumps(self, one: Optima) -> bool:
+        spec, floor = self.plan.spec, self.floor
+        params = spec.structure.coordinates.natural(one.points[0])
+        rates = (
+            spec.structure.evaluate(j.rate, params, floor.variables) for j in spec.dynamics.jumps
+        )
+        count = np.mean(sum(np.maximum(rate, 0) for rate in rates) * floor.steps) * self.timing.n
+        return one.ended_as(Status.NO_START)[0] or count < NO_JUMPS
+
+    def _gains_little(self, explorer: Likelihood, best: Optima) -> bool:
+        """Say whether the same kind of likelihood is about as high without any jumps."""
+        plain = plan_without_jumps(self.plan, explorer.approx)
+        if plain is None or self.plan.settings.maxiter < EXPLORING.maxiter:
+            return False
+        without = self.maximise(plain, self.paths, self.timing)
+        return without.converged[0] and best.llf[0] < without.llf[0] + evident_gain(self.plan) / 2
 
     def _finish(self, point: np.ndarray) -> Optima:
         """Climb, and then climb on at a finer resolution if that proves to matter."""
@@ -161,6 +201,10 @@ class ObservedSearch:
         starts = Starts(point[None, None].copy(), np.zeros((1, 1)), np.zeros(1, dtype=bool), limit)
         one = climber.climb(starts, NO_RESTARTS, self.paths, self.timing, is_held=is_held)
         one.outcomes["stiffness"] = 0.0
+        normals, floors = self.plan.region.constraints
+        # Along a flat ridge, rounding can carry a climb through a bound.
+        if (normals @ one.points[0] - floors < -1e-6 * (abs(normals) @ abs(point))).any():
+            one.outcomes["status"] = Status.NO_START
         can_move = (self.plan.region.free @ limit.normals[0]).any()
         one.multipliers[0, -1] = can_move and self.floor.height(one.points)[0] < 0.02
         return one

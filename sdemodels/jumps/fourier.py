@@ -26,7 +26,7 @@ NORMAL_LAWS, EXPONENTIAL_LAWS = (EXACT, "Normal"), ("Exponential", "DoubleExpone
 #: The errors of the spacing and of the cut-off are below exp(-DIGITS) of the integrand's peak.
 DIGITS = 21
 #: A row that needs more nodes has no density.
-MOST_NODES = 20_000
+MOST_NODES = 6000
 GOLDEN = (3 - math.sqrt(5)) / 2
 
 

@@ -140,6 +140,7 @@ class Lattice:
             place = self.states, self.states
             mean, sd, *rates = equation.run(formulas.rate, place, [*inputs[..., None]], part)
             counts = np.nan_to_num(np.array(rates) * inputs[0, :, None], posinf=0, neginf=0)
+            counts[0, counts[0] < 0] = np.nan
             counts[0] += RAREST * equation.gradient
             if part.law in NARROW:
                 matrix = self._landings(part, inputs)

@@ -84,6 +84,7 @@ class JumpStep:
         logpdf = sym.step("logpdf", logpdf)
         slopes = sym.step("slopes", sym.where(abs(logpdf) < 1e300, logpdf - sym.frozen(logpdf), 0))
         still = sym.step("still", sym.frozen(self.log_without_jumps()) + slopes)
+        still = sym.step("still", sym.where(self.count > 0, still, sym.nan))
         return sym.where(self.count > 2 * NONE, logpdf, still)
 
     def at(self, expression: Expr, moment: Moment) -> Expr:

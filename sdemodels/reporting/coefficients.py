@@ -59,11 +59,6 @@ def _check(fit: Fit) -> None:
             "plot_coefficients needs one state that is observed without noise, since its kernel "
             "estimates come from that state's own changes. Use plot_diagnostics() or plot_states()."
         )
-    if fit.spec.dynamics.jumps:
-        raise ValueError(
-            "plot_coefficients is for diffusions, since its kernel estimates would count jumps as "
-            "drift and diffusion. Use plot_jumps() or plot_diagnostics()."
-        )
     if fit.spec.dynamics.exogenous:
         raise ValueError(
             "plot_coefficients draws functions of the state alone, and this equation has time or "
