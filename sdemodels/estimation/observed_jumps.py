@@ -32,6 +32,8 @@ EXPLORING, ON_A_LATTICE = Settings(maxiter=80, tolerance=1e-3), 1e-4
 RIVALS = 2.0
 #: One is false if its true log-likelihood is this far below another's.
 FALSE = 25.0
+#: The second start is not tried if it is three times as far below the first's maximum, and this too.
+FAR_BELOW = 100.0
 #: A climb has lost its jumps if it expects fewer than so many in the whole sample.
 NO_JUMPS = 0.05
 #: Climbs have found the same maximum if their heights are this near. The other starts are tried
@@ -88,7 +90,8 @@ class ObservedSearch:
         if not any(map(_is_maximum, maxima)) and self._gains_little(explorer, maxima[0]):
             return []
         if not is_slow:
-            return [self._finish(maxima[0].points[0])]
+            is_final = maxima[0].converged[0] and not explorer.resolution
+            return [maxima[0] if is_final else self._finish(maxima[0].points[0])]
         if maxima[1:]:  # Euler's likelihood may have peaks that the true one lacks.
             points = np.array([[one.points[0] for one in maxima]])
             likelihood = self._within_reach(climber, self.points[0]).likelihood
@@ -103,11 +106,20 @@ class ObservedSearch:
         return found
 
     def _explore(self, likelihood: Likelihood) -> list[Optima]:
-        """Climb roughly from the starts, and give the distinct ends, the best first."""
+        """Climb from the starts, and give the distinct ends, the best first."""
         maxiter = min(EXPLORING.maxiter, self.climber.settings.maxiter)
-        explorer = Climber(likelihood, self.climber.profile, EXPLORING._replace(maxiter=maxiter))
+        is_final = likelihood is self.climber.likelihood and not likelihood.resolution
+        settings = (self.climber.settings if is_final else EXPLORING)._replace(maxiter=maxiter)
+        explorer = Climber(likelihood, self.climber.profile, settings)
         ends: list[Optima] = []
-        for tried, point in enumerate(self.points):
+        first = self.points[None, :FIRST_STARTS]
+        heights = likelihood.totals(first, self.paths, self.timing, gradient=False)[0, :, 0]
+        order = [*np.argsort(-heights), *range(FIRST_STARTS, len(self.points))]
+        for tried, point in enumerate(self.points[order]):
+            if tried == 1 and _is_maximum(ends[0]):
+                own, other = ends[0].llf[0] - heights[order[:2]]
+                if other > FAR_BELOW + 3 * own:
+                    break
             is_agreed = len(ends) == 1 or isinstance(likelihood.approx, ForwardEquation)
             if tried >= FIRST_STARTS and is_agreed and any(map(_is_maximum, ends)):
                 break

@@ -89,7 +89,7 @@ class Likelihood(NamedTuple):
     @property
     def cost(self) -> int:
         """Roughly how many times longer a fit takes than with a plain formula."""
-        if self.spec.uncertain or self.spec.dynamics.jumps:
+        if self.spec.uncertain or (self.spec.dynamics.jumps and not self.approx.is_exact):
             return max(self.approx.cost, 64)
         return max(self.approx.cost, 8 if self.resolution or len(self.spec.states) > 1 else 1)
 

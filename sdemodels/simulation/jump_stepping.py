@@ -1,7 +1,7 @@
 """The compiled loop that draws paths with jumps. It is laid out as those of ``stepping`` are.
 
-Each path has its own clock, and a substep ends where the next jump falls. That is when the integral
-of the rate has used up a standard exponential *wait*.
+A substep ends where the next jump falls, which is when the integral of the rate has used up a
+standard exponential *wait*. Within a row, the paths that need more substeps go on side by side.
 """
 
 import math
@@ -12,7 +12,7 @@ from numba import types
 from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import BLOCK, INT, MATRIX, call, internal
 from sdemodels.laws.square_root import draw_noncentral
-from sdemodels.simulation.stepping import COMMON, SHORTEST, draw_normals
+from sdemodels.simulation.stepping import COMMON, SHORTEST, copy, draw_normals
 from sdemodels.specification.law_text import FORMS
 
 #: Each law's code. A state that does not jump has the code -1.
@@ -22,7 +22,7 @@ EXPONENTIAL, DOUBLE = CODES["Exponential"], CODES["DoubleExponential"]
 POISSON, NEGATIVE_BINOMIAL = CODES["Poisson"], CODES["NegativeBinomial"]
 #: The arguments that the kernel of jumps gives for each size.
 ARGUMENTS = 3
-#: A wait is used up below this, and paths explode if so many substeps bring none to its next row.
+#: A wait is used up below this, and paths explode if one row takes so many substeps.
 SPENT, MOST_SUBSTEPS = 1e-7, 10**7
 
 
@@ -43,6 +43,32 @@ def _draw_size(code: float, a: float, b: float, c: float, rng: np.random.Generat
             left, count = left + math.log(1 - rng.random()), count + 1
         return count if left < 0 <= count else math.nan
     return a
+
+
+@internal
+def _draw_source(found: np.ndarray, sources: int, size: int, rng: np.random.Generator) -> int:
+    """Choose a source in proportion to its rate."""
+    source, each, total = sources - 1, 1 + ARGUMENTS * size, 0.0
+    if source:
+        for k in range(sources):
+            total += found[k * each, 0]
+        total = total * rng.random() - found[source * each, 0]
+        while source and total > 0:
+            source -= 1
+            total -= found[source * each, 0]
+    return source
+
+
+@internal
+def _put(
+    target: np.ndarray, source: np.ndarray, which: np.ndarray, count: int, rounds: int
+) -> None:
+    """Write each path's value at its place. In a row's first round, all are there in order."""
+    if rounds == 0:
+        copy(target, source, count)
+    else:
+        for i in range(count):
+            target[int(which[i])] = source[i]
 
 
 @entry(*COMMON, INT, INT, types.boolean, INT, MATRIX, MATRIX)
@@ -75,70 +101,76 @@ def jumping_steps(
     The kernel at the address ``jumps`` writes to ``found``, for each source: its rate, and the
     arguments of each state's size, whose law has one of the ``codes``.
     """
-    last, size, outside = len(steps), paths.shape[1], len(exogenous)
+    size, outside, share = paths.shape[1], len(exogenous), 1 / substeps
     state, inputs, pool, used = work[0], work[1], work[2], 2 * BLOCK
-    rows, left, here, now = work[3], work[3, BLOCK:], work[3, 2 * BLOCK :], work[3, 3 * BLOCK :]
-    each = 1 + ARGUMENTS * size
-    for first in range(0, paths.shape[2] if last else 0, BLOCK):
-        count = running = min(BLOCK, paths.shape[2] - first)
-        for i in range(count):
+    # These are for the paths that are still within the row: which they are, and their time left.
+    which, left = work[3], work[3, BLOCK:]
+    waits, running, here = work[4], work[5], work[6]
+    for first in range(0, paths.shape[2], BLOCK):
+        total = min(BLOCK, paths.shape[2] - first)
+        for i in range(total):
+            waits[i] = -math.log(1 - rng.random())
             for s in range(size):
-                state[2 * s * count + i] = paths[0, s, first + i]
-            state[count + i], rows[i], left[i] = -math.log(1 - rng.random()), 0, steps[0]
-        idle, share, shortest = 0, 1 / substeps, inputs[(outside + shocks) * count :]
-        while running and not is_stopped[0]:
+                running[s * BLOCK + i] = paths[0, s, first + i]
+        for row in range(len(steps)):
+            step, count, rounds = steps[row], total, 0
+            for s in range(size):
+                copy(state[2 * s * count :], running[s * BLOCK :], count)
+            copy(state[count:], waits, count)
             for i in range(count):
-                row = min(int(rows[i]), last - 1)
-                inputs[i], shortest[i] = min(left[i], steps[row] * share), steps[row] * SHORTEST
-                for j in range(outside):
-                    elapsed = steps[row] - left[i] if j < timed else 0.0
-                    inputs[(1 + j) * count + i] = exogenous[j, row] + elapsed
-            for j in range(normals):
-                if used + count > 2 * BLOCK:
-                    draw_normals(rng, pool)
-                    used = 0
+                which[i], left[i] = i, step
+            while count and not is_stopped[0]:
+                shortest = inputs[(outside + shocks) * count :]
                 for i in range(count):
-                    inputs[(1 + outside + j) * count + i] = pool[used + i]
-                used += count
-            call(address, arguments, state, inputs, count, count, 0, out)
-            idle += 1
-            for i in range(count):
-                row = int(rows[i])
-                if row == last:
-                    continue
-                if is_square_root:
+                    inputs[i], shortest[i] = min(left[i], step * share), step * SHORTEST
+                for j in range(outside):
+                    for i in range(count):
+                        elapsed = step - left[i] if j < timed else 0.0
+                        inputs[(1 + j) * count + i] = exogenous[j, row] + elapsed
+                for j in range(normals):
+                    if used + count > 2 * BLOCK:
+                        draw_normals(rng, pool)
+                        used = 0
+                    copy(inputs[(1 + outside + j) * count :], pool[used:], count)
+                    used += count
+                call(address, arguments, state, inputs, count, count, 0, out)
+                for i in range(count if is_square_root else 0):
                     gamma = draw_noncentral(out[2, i], out[3, i], rng)
                     out[2, i] = out[3, i] = out[5, i] + out[4, i] * gamma
-                left[i], state[count + i] = left[i] - out[0, i], out[1, i]
-                if out[1, i] < SPENT:
-                    for s in range(size):
-                        here[s] = out[2 + size + s, i]
-                    for j in range(outside):
-                        now[j] = exogenous[j, row] + (steps[row] - left[i] if j < timed else 0.0)
-                    call(jumps, arguments, here, now, 0, 1, 0, found)
-                    source = len(codes) - 1
-                    if source:
-                        total = 0.0
-                        for k in range(len(codes)):
-                            total += found[k * each, 0]
-                        total = total * rng.random() - found[source * each, 0]
-                        while source and total > 0:
-                            source -= 1
-                            total -= found[source * each, 0]
-                    for s in range(size):
-                        if codes[source, s] >= 0:
-                            at = source * each + 1 + ARGUMENTS * s
-                            a, b, c = found[at, 0], found[at + 1, 0], found[at + 2, 0]
-                            move = _draw_size(codes[source, s], a, b, c, rng)
-                            out[2 + s, i] = out[2 + size + s, i] = here[s] + move
-                    state[count + i] = -math.log(1 - rng.random())
+
+                # Every path's result is kept, and those that go on will overwrite it.
                 for s in range(size):
-                    state[2 * s * count + i] = out[2 + s, i]
-                is_lost = idle > MOST_SUBSTEPS or not math.isfinite(out[1, i] + out[2, i])
-                if is_lost or not left[i] > 1e-12 * steps[row]:
+                    _put(running[s * BLOCK :], out[2 + s], which, count, rounds)
+                    _put(paths[row + 1, s, first:], out[2 + size + s], which, count, rounds)
+                _put(waits, out[1], which, count, rounds)
+                going, rounds = 0, rounds + 1
+                for i in range(count):
+                    rest = left[i] - out[0, i]
+                    if out[1, i] >= SPENT and rest <= 1e-12 * step:
+                        continue
+                    path = int(which[i])
+                    if not (math.isfinite(out[1, i] + out[2, i]) and rounds < MOST_SUBSTEPS):
+                        running[path] = paths[row + 1, 0, first + path] = math.nan
+                        continue
+                    if out[1, i] < SPENT:
+                        for s in range(size):
+                            here[s] = out[2 + size + s, i]
+                        for j in range(outside):
+                            here[size + j] = exogenous[j, row] + (step - rest if j < timed else 0.0)
+                        call(jumps, arguments, here, here[size:], 0, 1, 0, found)
+                        source = _draw_source(found, len(codes), size, rng)
+                        for s in range(size):
+                            if codes[source, s] >= 0:
+                                at = source * (1 + ARGUMENTS * size) + 1 + ARGUMENTS * s
+                                a, b, c = found[at, 0], found[at + 1, 0], found[at + 2, 0]
+                                moved = here[s] + _draw_size(codes[source, s], a, b, c, rng)
+                                running[s * BLOCK + path] = paths[row + 1, s, first + path] = moved
+                        waits[path] = -math.log(1 - rng.random())
+                    which[going], left[going] = path, rest
+                    going += rest > 1e-12 * step
+                count = going
+                for i in range(count):
+                    path = int(which[i])
+                    state[count + i] = waits[path]
                     for s in range(size):
-                        paths[row + 1, s, first + i] = math.nan if is_lost else out[2 + size + s, i]
-                    if is_lost:
-                        state[i] = math.nan
-                    rows[i], left[i], idle = row + 1, steps[min(row + 1, last - 1)], 0
-                    running -= row + 1 == last
+                        state[2 * s * count + i] = running[s * BLOCK + path]

@@ -83,7 +83,7 @@ def _push(start: float, end: float, variance: float, rng: np.random.Generator) -
 
 
 @internal
-def _copy(target: np.ndarray, source: np.ndarray, count: int) -> None:
+def copy(target: np.ndarray, source: np.ndarray, count: int) -> None:
     for i in range(count):
         target[i] = source[i]
 
@@ -126,18 +126,18 @@ def fixed_steps(
                         inputs[j * count + i] = exogenous[j, row] + elapsed
                 for j in range(sources):
                     if len(shocks):
-                        _copy(normals[j * count :], shocks[row * substeps + part, j, first:], count)
+                        copy(normals[j * count :], shocks[row * substeps + part, j, first:], count)
                         continue
                     if used + count > 2 * BLOCK:
                         draw_normals(rng, pool)
                         used = 0
-                    _copy(normals[j * count :], pool[used:], count)
+                    copy(normals[j * count :], pool[used:], count)
                     used += count
                 call(address, arguments, state, inputs, 0, count, 0, out)
                 for s in range(size):
-                    _copy(state[s * count :], out[s], count)
+                    copy(state[s * count :], out[s], count)
             for s in range(size):
-                _copy(paths[row + 1, s, first:], out[size + s], count)
+                copy(paths[row + 1, s, first:], out[size + s], count)
 
 
 @entry(*COMMON, *[types.float64] * 4, INT, MATRIX)
@@ -209,7 +209,7 @@ def adaptive_steps(
                     x -= _push(mirror_high - state[i], mirror_high - x, variance, rng)
                 elif not low < x < high and is_mirror:
                     if not has_reflected:  # Most substeps never need this kernel.
-                        _copy(inputs, step.length, count)
+                        copy(inputs, step.length, count)
                         call(reflecting, arguments, state, inputs, 0, count, 0, reflected)
                         has_reflected = True
                     gamma = draw_noncentral(beside.poisson_mean[i], beside.shape[i], rng)

@@ -165,4 +165,6 @@ def transform(function: np.ufunc, values: np.ndarray, chosen: tuple[bool, ...]) 
     if not any(chosen):
         return values
     with np.errstate(all="ignore"):
+        if len(chosen) == 1 and np.ndim(values) > 1:
+            return function(values)
         return np.where(np.array(chosen)[:, None], function(values), values)

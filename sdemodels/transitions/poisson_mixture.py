@@ -29,7 +29,7 @@ class PoissonMixture(TransitionApprox):
     name = "exact"
     handles = ONE_DIFFUSION - {TIME} | {JUMPS}
     is_exact = True
-    cost = 64
+    cost = 3
 
     def check(self, equation: ModelSpec) -> None:
         form, laws = equation.structure.jumps, equation.dynamics.jump_laws

@@ -94,7 +94,7 @@ def jump_starts(spec: ModelSpec, region: Region, path: np.ndarray, timing: Timin
         return params, changes - drift * steps, step_deviations(plain, params, variables, steps)
 
     params, surprises, deviations = fit(np.ones(timing.n, dtype=bool))
-    for _ in range(2):
+    for _ in range(2 if spec.structure.volatile else 1):  # Jumps distort the diffusion's shape too.
         scores = surprises / deviations
         scores -= np.median(scores)
         kept = abs(scores) < OUT * max(robust_scale(scores), 0.1 * np.mean(abs(scores)))

@@ -88,7 +88,7 @@ class Scheme:
                 kernel.address,
                 arguments,
                 kernel.buffer(),
-                np.empty((4, width)),
+                np.empty((7, width)),
                 timing.each_step,
                 exogenous,
                 int(spec.dynamics.depends_on_time),
