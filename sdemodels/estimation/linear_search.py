@@ -13,7 +13,7 @@ from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import FEW_ROWS, NO_RESTARTS, Climber
 from sdemodels.estimation.ridges import FLAT, across_ridges
 from sdemodels.estimation.special_cases import beat_noiseless_fits
-from sdemodels.estimation.starts.automatic import euler_starts, plain_params
+from sdemodels.estimation.starts.automatic import plain_params, rough_starts
 from sdemodels.estimation.starts.landscape import Landscape, Survey
 from sdemodels.estimation.starts.measured import unclimbed
 from sdemodels.estimation.starts.profile import Starts
@@ -43,7 +43,7 @@ def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
             optima.put(rows, clear)
     for row in np.flatnonzero(is_always_searched | is_doubtful(profile, optima)):
         rows, path = np.array([row]), paths[row, None]
-        starts, best = euler_starts(profile, path, timing), optima.take(rows)
+        starts, best = rough_starts(profile, path, timing), optima.take(rows)
         guess = natural(starts.points[0, 0])
         guess = np.where(np.isfinite(guess), guess, np.nan_to_num(plain_params(profile)))
         search = SpeedSearch(Surface(climber.likelihood, path[0], timing), profile.region, guess)

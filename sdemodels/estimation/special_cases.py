@@ -10,7 +10,8 @@ from sdemodels.estimation.polish import polish
 from sdemodels.estimation.region import region_of
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber, RestartPolicy
 from sdemodels.estimation.starts.automatic import euler_starts
-from sdemodels.estimation.starts.profile import profile_for
+from sdemodels.estimation.starts.measured import as_starts, needs_search
+from sdemodels.estimation.starts.profile import EulerProfile, Starts, profile_for
 from sdemodels.optimiser.records import Optima
 from sdemodels.sample import Timing
 from sdemodels.specification.parameters import Role
@@ -29,7 +30,8 @@ def beat_noiseless_fits(
     for case in cases:
         held = region.fixed | dict.fromkeys(case, 0.0)
         profile = profile_for(spec, region_of(spec, tuple(sorted(held.items()))))
-        special, starts = climber._replace(profile=profile), euler_starts(profile, paths, timing)
+        special = climber._replace(profile=profile)
+        starts = _starts_without_noise(profile, optima, paths, timing)
         rough = special._replace(settings=EXPLORING).climb(starts, NO_RESTARTS, paths, timing)
         rows = np.flatnonzero(np.isfinite(rough.llf) & ~(rough.llf < optima.llf - HOPELESS))
         if not len(rows):
@@ -42,3 +44,12 @@ def beat_noiseless_fits(
         best = onward.climb(starts, NO_RESTARTS, some, timing, optima.take(rows))
         polish(climber, best, some, timing)
         optima.put(rows, best)
+
+
+def _starts_without_noise(
+    profile: EulerProfile, optima: Optima, paths: np.ndarray, timing: Timing
+) -> Starts:
+    """Give Euler's starts, or the fit itself where a fresh start would take a search of its own."""
+    if needs_search(profile.spec):
+        return as_starts(profile.region.hold(optima.points[:, None].copy()))
+    return euler_starts(profile, paths, timing)

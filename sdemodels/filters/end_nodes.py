@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 END_NODES, CDF_NODES = 5, 15
 #: The least variance of the end's normal score, so that its root has a slope beside exact columns.
 LEAST_VARIANCE = 1e-12
+#: Added to the hidden state's variance, so that one without noise gives the limit and not 0 / 0.
+NO_VARIANCE = 1e-100
 
 
 def has_end_nodes(spec: ModelSpec) -> bool:
@@ -47,9 +49,12 @@ def split_by_end(
     The nodes sit where a plain Gaussian update of ``ahead`` expects it to end. Columns that are
     functions of the states come first, as they may be sharper than any spacing of the nodes.
     """
+    (hidden,), cov = symbols.spec.hidden, ahead.cov.copy()
+    cov[hidden, hidden] = sym.step("variance", cov[hidden, hidden] + NO_VARIANCE)
+    ahead = ahead._replace(cov=cov)
     step = _Step(symbols, start, ahead)
     guide = weigh(step.direct, ahead)
-    hidden, sd = step.hidden, sym.step("sd", sym.sqrt(step.variance))
+    sd = sym.step("sd", sym.sqrt(step.variance))
     centre = sym.step("centre", (guide.belief.mean[hidden] - step.mean) / sd)
     width = sym.step("width", sym.sqrt(guide.belief.cov[hidden, hidden]) / sd)
     if (r := step.tilt) is not None:  # This is the normal score that squares to that end.

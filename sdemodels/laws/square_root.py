@@ -13,6 +13,7 @@ from scipy import stats
 from sdemodels.kernels import sym
 from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import array, internal
+from sdemodels.kernels.threads import stop_flag
 from sdemodels.laws.arithmetic import Quantity, arithmetic
 from sdemodels.laws.base import Law
 
@@ -120,7 +121,8 @@ class SquareRoot(Law):
         """Draw paths of shape (times, 1, repetitions) from ``start``; ``dt`` has each step."""
         with np.errstate(all="ignore"):
             paths[0] = self._to_z(self.start)
-            _draw_paths(self.decay, self.scale, np.full(len(self.dt), self.shape), rng, paths)
+            shapes = np.full(len(self.dt), self.shape)
+            _draw_paths(self.decay, self.scale, shapes, rng, paths, stop_flag())
             if self.power != 1 or self.origin != 0:
                 paths[:] = self._from_z(paths)
         paths[0] = self.start
@@ -179,16 +181,26 @@ def draw_noncentral(count: float, shape: float, rng: np.random.Generator) -> flo
     return v
 
 
-@entry(array(1), array(1), array(1), types.NumPyRandomGeneratorType("rng"), types.float64[:, :, :])
+@entry(
+    array(1),
+    array(1),
+    array(1),
+    types.NumPyRandomGeneratorType("rng"),
+    types.float64[:, :, :],
+    types.boolean[::1],
+)
 def _draw_paths(
     decays: np.ndarray,
     scales: np.ndarray,
     shapes: np.ndarray,
     rng: np.random.Generator,
     paths: np.ndarray,
+    is_stopped: np.ndarray,
 ) -> None:
-    """Fill paths of z from their first row."""
+    """Fill paths of z from their first row, until another thread sets the flag."""
     for row in range(len(decays)):
+        if is_stopped[0]:
+            return
         pull, scale, shape = decays[row] / scales[row], scales[row], shapes[row]
         for i in range(paths.shape[2]):
             paths[row + 1, 0, i] = scale * draw_noncentral(pull * paths[row, 0, i], shape, rng)

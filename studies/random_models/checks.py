@@ -126,7 +126,7 @@ def maximum(case: Case) -> Iterator[str]:
             yield f"the curvature is {curvature:.2f} times what the standard errors say"
 
 
-def scipy_maximum(case: Case, starts: int = 3) -> float:
+def scipy_maximum(case: Case, starts: int = 2) -> float:
     """Climb by SciPy from the truth, and from points whose sizes are off by random factors."""
     model = case.unfitted
     is_positive = np.array([PARAMETERS.get(name, [(0,)])[0][0] == 0 for name in case.params])

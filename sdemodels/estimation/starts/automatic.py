@@ -6,7 +6,12 @@ import numpy as np
 
 from sdemodels.estimation.region import region_of
 from sdemodels.estimation.starts.grid_search import GridSearch
-from sdemodels.estimation.starts.measured import needs_search, searched_starts, with_plain_sizes
+from sdemodels.estimation.starts.measured import (
+    likeliest_starts,
+    needs_search,
+    searched_starts,
+    with_plain_sizes,
+)
 from sdemodels.estimation.starts.minimum_distance import MinimumDistance
 from sdemodels.estimation.starts.profile import EulerProfile, Starts, profile_for
 from sdemodels.estimation.starts.proxies import completions
@@ -29,6 +34,13 @@ def euler_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> St
     if starts is None or needs_search(spec):
         return searched_starts(profile, paths, timing, starts)
     return starts
+
+
+def rough_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
+    """Find starts as ``euler_starts`` does, but without its climbs, for a search to follow."""
+    if not needs_search(profile.spec):
+        return euler_starts(profile, paths, timing)
+    return likeliest_starts(profile, paths, timing)
 
 
 def _from_states(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:

@@ -72,6 +72,8 @@ def searched_starts(
 ) -> Starts:
     """Find each path's few best maxima of the Gaussian filter, from any ``guesses`` too."""
     spec = profile.spec
+    if not profile.region.estimated:
+        return as_starts(np.tile(profile.region.hold(profile.plain_point), (len(paths), 1, 1)))
     likelihood = _gaussian_filter(spec)
     points = np.full((len(paths), KEPT, len(spec.parameters)), np.nan)
     heights = np.full(points.shape[:2], np.nan)
@@ -85,7 +87,13 @@ def searched_starts(
         kept = order[-np.diff(llf[order], prepend=np.inf) > SAME][:KEPT]
         points[row, 0] = tried[0]  # If no climb could begin, this one shows the user why.
         points[row, : len(kept)], heights[row, : len(kept)] = found.points[kept], llf[kept]
-    return _as_starts(points)._replace(heights=heights)
+    return as_starts(points)._replace(heights=heights)
+
+
+def likeliest_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
+    """Give each path's likeliest scattered point."""
+    likelihood = _gaussian_filter(profile.spec)
+    return as_starts(np.array([_likeliest(likelihood, profile, x, timing)[:1] for x in paths]))
 
 
 def unclimbed(profile: EulerProfile, path: np.ndarray, timing: Timing) -> np.ndarray:
@@ -118,7 +126,7 @@ def _climbed(
     timing: Timing,
 ) -> Optima:
     """Climb roughly from each point, and keep every answer."""
-    region, starts = profile.region, _as_starts(points[:, None].copy())
+    region, starts = profile.region, as_starts(points[:, None].copy())
     kernel, optima = (
         likelihood.kernel(timing, gradient=True),
         Optima.empty(len(points), *region.sizes),
@@ -136,14 +144,15 @@ def _climbed(
 def _likeliest(
     likelihood: Likelihood, profile: EulerProfile, path: np.ndarray, timing: Timing
 ) -> np.ndarray:
-    """Give the likeliest scattered point in each band of each state's pace."""
+    """Give the likeliest scattered point in each band of each state's pace, the best first."""
     spec = profile.spec
     points = scattered(profile, path, timing, SCATTERED)
     totals = interruptibly(partial(likelihood.totals, points[None], path[None], timing))
     heights = np.nan_to_num(totals[0, :, 0], nan=-np.inf)
     bands = (BANDS * _shares(spec, SCATTERED)[:, : len(spec.states)]).astype(int)
     groups = [np.flatnonzero(of == band) for of in bands.T for band in range(BANDS)]
-    return points[np.unique([group[heights[group].argmax()] for group in groups])]
+    best = np.unique([group[heights[group].argmax()] for group in groups])
+    return points[best[np.argsort(-heights[best], kind="stable")]]
 
 
 def _shares(spec: ModelSpec, count: int) -> np.ndarray:
@@ -177,7 +186,8 @@ def scattered(profile: EulerProfile, path: np.ndarray, timing: Timing, count: in
     return region.mirror_in(spec.structure.coordinates.working(params))
 
 
-def _as_starts(points: np.ndarray) -> Starts:
+def as_starts(points: np.ndarray) -> Starts:
+    """Give points of shape (paths, starts, coordinates) as starts, with no limit on stiffness."""
     count, _, size = points.shape
     limits = Constraints(np.zeros((count, size)), np.zeros(count))
     return Starts(points, np.zeros(points.shape[:2]), np.zeros(count, dtype=bool), limits)

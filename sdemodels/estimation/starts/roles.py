@@ -98,7 +98,7 @@ class Roles:
         for law in (law for law in laws if symbol in law.names):
             if symbol in parse(law.variance).names:
                 return False
-            values = dict.fromkeys(law.names - {*spec.parameters.symbols}, 1.0)
+            values = dict.fromkeys(law.names - {*spec.parameters.symbols}, np.ones(2))
             values |= dict.fromkeys(spec.states, np.array([0.5, 2.0]))
             rises = np.diff(spec.structure.evaluate(law.mean, trials, values), axis=0)
             if not np.allclose(rises, rises.flat[0], rtol=1e-6, atol=0):

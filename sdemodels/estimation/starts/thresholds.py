@@ -17,7 +17,7 @@ CHANCE = 5.0
 
 @np.errstate(all="ignore")
 def is_at_fringe(profile: EulerProfile, points: np.ndarray, paths: np.ndarray) -> np.ndarray:
-    """Mark each path's points at which an estimated threshold has some values beyond it, but few."""
+    """Mark each path's points at which a threshold has some values beyond it, but few."""
     spec, is_marked = profile.spec, np.zeros(points.shape[:2], dtype=bool)
     estimated = {spec.parameters.symbols[j] for j in profile.region.estimated}
     texts = [text for text in spec.structure.thresholds if parse(text).names & estimated]

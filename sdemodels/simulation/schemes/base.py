@@ -99,10 +99,15 @@ class Scheme:
                 *more,
             )
 
-        if draw.paths.size * substeps > LONG_DRAW:
-            interruptibly(work)
-        else:
-            work()
+        attend(work, draw.paths.size * substeps)
+
+
+def attend(work: Callable[[], None], evaluations: int) -> None:
+    """Do a draw, on a thread of its own if it is so long that Ctrl-C must be heard meanwhile."""
+    if evaluations > LONG_DRAW:
+        interruptibly(work)
+    else:
+        work()
 
     def _run_fixed_steps(self, kernel: Kernel, draw: Draw, substeps: int) -> None:
         shocks = np.empty((0, self.sources(draw.spec), 0)) if draw.shocks is None else draw.shocks

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +11,7 @@ from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import cholesky, named
 from sdemodels.laws.square_root import SquareRoot
 from sdemodels.moments.affine import affine_flow, gaussian_transition
-from sdemodels.simulation.schemes.base import Draw, Scheme
+from sdemodels.simulation.schemes.base import Draw, Scheme, attend
 from sdemodels.specification import ModelSpec, transition_kernel
 from sdemodels.specification.exact_laws import Family
 from sdemodels.specification.features import DIFFUSIONS, ONE_DIFFUSION, TIME
@@ -53,7 +54,7 @@ class SquareRootScheme(Scheme):
         covariates = dict(zip(draw.spec.dynamics.covariates, draw.timing.exogenous, strict=True))
         terms = draw.spec.structure.law_terms(draw.params, covariates)
         law = SquareRoot(*terms, start=draw.paths[0].copy(), dt=draw.timing.each_step)
-        law.fill_paths(draw.paths, draw.rng)
+        attend(partial(law.fill_paths, draw.paths, draw.rng), draw.paths.size)
 
 
 def _gaussian_step(sde: SDE) -> list[Expr]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from scipy import special
 from sdemodels.kernels import sym
 from sdemodels.kernels.cache import entry
 from sdemodels.kernels.driver import INT, MATRIX, VECTOR, array, call, internal
+from sdemodels.kernels.threads import stop_flag
 from sdemodels.laws.arithmetic import Quantity
-from sdemodels.simulation.schemes.base import Draw, Scheme
+from sdemodels.simulation.schemes.base import Draw, Scheme, attend
 from sdemodels.specification import transition_kernel
 from sdemodels.specification.features import ONE_DIFFUSION
 from sdemodels.transitions.base import TransitionApprox
@@ -58,7 +60,8 @@ class StrategyScheme(Scheme):
             draw.paths[1:] = draw.rng.random(draw.paths[1:].shape)
         else:
             draw.paths[1:] = special.ndtr(draw.shocks[: timing.n])
-        _invert_steps(
+        invert = partial(
+            _invert_steps,
             kernel.address,
             timing.arguments(point, self.resolution),
             kernel.buffer(),
@@ -67,6 +70,7 @@ class StrategyScheme(Scheme):
             np.sinh(np.linspace(-REACH, REACH, NODES)),
             draw.paths,
         )
+        attend(lambda: invert(stop_flag()), draw.paths.size * NODES * self.approx.cost)
 
 
 def _node(sde: SDE, approx: TransitionApprox) -> _Node:
@@ -119,7 +123,7 @@ def _quantile(logs: np.ndarray, nodes: np.ndarray, masses: np.ndarray, level: fl
     return nodes[k - 1] + share * (nodes[k] - nodes[k - 1])
 
 
-@entry(INT, VECTOR, MATRIX, MATRIX, array(2), array(1), types.float64[:, :, :])
+@entry(INT, VECTOR, MATRIX, MATRIX, array(2), array(1), types.float64[:, :, :], types.boolean[::1])
 def _invert_steps(
     address: int,
     arguments: np.ndarray,
@@ -128,6 +132,7 @@ def _invert_steps(
     given: np.ndarray,
     offsets: np.ndarray,
     paths: np.ndarray,
+    is_stopped: np.ndarray,
 ) -> None:
     """Replace the uniform numbers after the first row of ``paths`` by the states that they give.
 
@@ -137,6 +142,8 @@ def _invert_steps(
     node, nodes = _Node(out[0], out[1], out[2], out[3]), inputs[lines * NODES :]
     for row in range(given.shape[1]):
         for i in range(paths.shape[2]):
+            if is_stopped[0]:
+                return
             for k in range(NODES):
                 state[k] = paths[row, 0, i]
             _evaluate_one(address, arguments, state, inputs, given, row, 0.0, out)
