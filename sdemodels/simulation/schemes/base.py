@@ -101,6 +101,10 @@ class Scheme:
 
         attend(work, draw.paths.size * substeps)
 
+    def _run_fixed_steps(self, kernel: Kernel, draw: Draw, substeps: int) -> None:
+        shocks = np.empty((0, self.sources(draw.spec), 0)) if draw.shocks is None else draw.shocks
+        self._run(fixed_steps, kernel, draw, substeps, shocks)
+
 
 def attend(work: Callable[[], None], evaluations: int) -> None:
     """Do a draw, on a thread of its own if it is so long that Ctrl-C must be heard meanwhile."""
@@ -108,7 +112,3 @@ def attend(work: Callable[[], None], evaluations: int) -> None:
         interruptibly(work)
     else:
         work()
-
-    def _run_fixed_steps(self, kernel: Kernel, draw: Draw, substeps: int) -> None:
-        shocks = np.empty((0, self.sources(draw.spec), 0)) if draw.shocks is None else draw.shocks
-        self._run(fixed_steps, kernel, draw, substeps, shocks)
