@@ -1,6 +1,6 @@
 """Run ``python -m studies.random_models FIRST LAST [CASES]`` for those seeds of equations.
 
-It prints each fault and each refusal, and then the counts. The exit status is 1 after any fault.
+It prints each fault and each refusal, and the counts so far. The exit status is 1 after any fault.
 """
 
 import sys
@@ -41,7 +41,8 @@ def main(first: int, last: int, cases: int = 7) -> int:
             for verdict, lines in found.items():
                 print(f"{seed}.{number} {verdict}, {case.clock.kind}: {equation}", flush=True)
                 print(*(f"    {line}" for line in lines), sep="\n", flush=True)
-    print(f"{counts.total()} cases of {len(equations)} equations: {dict(counts)}")
+        total = f"{counts.total()} cases of {len(equations)} equations"
+        print(f"Up to seed {seed}, {total}: {dict(counts)}", flush=True)
     return int(counts["wrong"] > 0)
 
 

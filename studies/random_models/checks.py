@@ -122,6 +122,8 @@ def maximum(case: Case) -> Iterator[str]:
     for axis in (axes * np.sqrt(variances)).T:
         # A straight probe leaves a bent valley, which Richardson's extrapolation allows for.
         curvature = (4 * _curvature(fit, axis, PROBE / 2) - _curvature(fit, axis, PROBE)) / 3
+        if "max(m - x" in case.equation.drift[0] and not fit.approx.is_exact:
+            curvature = _curvature(fit, axis, 1.0)  # It has a cusp wherever m passes a node.
         if not 0.8 < curvature < 1.25:
             yield f"the curvature is {curvature:.2f} times what the standard errors say"
 

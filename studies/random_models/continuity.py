@@ -41,7 +41,9 @@ def continuity(case: Case) -> Iterator[str]:
     volatilities = {"s", "nu", "xi", "e1", "e2", "e3", *case.equation.noises} & {*case.params}
     for name in sorted(volatilities - _needed(case)) if len(volatilities) > 1 else ():
         heights = [Sounding(case, name, value).height for value in (1e-10, 1e-170, 0)]
-        if not np.allclose(heights, heights[0], rtol=1e-6, atol=1e-4):
+        # A numerical scheme may give way to another, and claims no more than its tolerance.
+        allowed = 1e-4 if case.equation.is_linear_system else JUMP
+        if not np.allclose(heights, heights[0], rtol=1e-6, atol=allowed):
             yield f"the likelihood is {heights} as {name} goes to zero"
 
     name = list(case.params)[case.number % len(case.params)]

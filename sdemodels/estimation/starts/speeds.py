@@ -6,6 +6,7 @@ turn. Only the parameters' roles and the likelihood itself decide them, so they 
 the states are written. ``studies/random_models`` measures how often the numbers here suffice.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -88,9 +89,12 @@ class SpeedSearch:
             found = self._race(np.vstack([others[::2], self._starts(others)]), found.params)
         if found.heights[0] == -np.inf:
             return found
-        for further_starts in (partial(self._revived, others), self._reduced, self._tuned):
-            if len(starts := further_starts(found.take(slice(1)))):
-                found = self._race(starts, found.params)
+        found = self._challenged(
+            self._challenged(found, partial(self._revived, others)), self._tuned
+        )
+        height, found = found.heights[0], self._challenged(found, self._reduced)
+        if found.heights[0] > height + IN_REACH:  # Another source leads, so the peaks have moved.
+            found = self._challenged(found, self._tuned)
         found = found.take(found.heights >= found.heights[0] - IN_REACH)
         return self.landscape.ascend(found, LAST_STEPS, FINE).leaders(len(found.heights))
 
@@ -121,6 +125,11 @@ class SpeedSearch:
             if np.isnan(self.landscape.units[j]):
                 low[j], high[j] = np.sort(rate.giving([slow, fast]))
         return params < low, params > high
+
+    def _challenged(self, found: Survey, further: Callable[[Survey], np.ndarray]) -> Survey:
+        """Race the leaders against any further starts that the best of them suggests."""
+        starts = further(found.take(slice(1)))
+        return self._race(starts, found.params) if len(starts) else found
 
     def _race(self, starts: np.ndarray, rivals: np.ndarray) -> Survey:
         """Climb from all the starts, and then ever further from ever fewer, beside the rivals."""
