@@ -13,7 +13,7 @@ from sdemodels.filters.symbols import FilterSymbols
 from sdemodels.kernels import sym
 from sdemodels.kernels.matrices import named, symmetric, upper
 from sdemodels.laws.base import hermite
-from sdemodels.laws.support import LINE, POSITIVE
+from sdemodels.laws.support import LINE
 from sdemodels.moments.nodes import kept_positive, place_node, square_tilt
 from sdemodels.specification import ModelSpec
 
@@ -35,10 +35,13 @@ def has_end_nodes(spec: ModelSpec) -> bool:
 
 
 def is_square_root(symbols: FilterSymbols, state: int) -> bool:
-    """Say whether a state is positive, with a variance that is proportional to it."""
+    """Say whether a state has a floor, and a variance in proportion to its height above that."""
     x, variance = symbols.sde.starts[state], symbols.sde.covariance[state, state]
-    is_positive = symbols.spec.dynamics.supports[state] == POSITIVE
-    return is_positive and not sym.powsimp(variance / x).has(x)
+    low, high = symbols.spec.dynamics.supports[state]
+    if not (math.isfinite(low) and math.isinf(high)):
+        return False
+    ratio = sym.powsimp(variance / (x - sym.Rational(str(low))))
+    return not (sym.cancel(ratio) if low else ratio).has(x)
 
 
 def split_by_end(
@@ -110,8 +113,9 @@ class _Step:
         residual = ahead.cov - self.slopes * ahead.cov[self.hidden, :]
         self.residual = symmetric(upper(residual), len(ahead.mean))
         self.tilt: Expr | None = None
+        self.floor = symbols.spec.dynamics.supports[self.hidden].low or 0
         if is_square_root(symbols, self.hidden):
-            self.tilt = square_tilt(self.variance / self.mean**2)
+            self.tilt = square_tilt(self.variance / (self.mean - self.floor) ** 2)
 
     def by_score(self, entry: Entry) -> Entry:
         """Write an entry as a function of the normal score at which the hidden state ends."""
@@ -156,7 +160,8 @@ class _Step:
         if (r := self.tilt) is not None:
             # A column can be solved for the score only if the end rises with it.
             base = kept_positive(1 + r * z) if self.functions else 1 + r * z
-            return sym.step("end", sym.step("unit", self.mean / (1 + r**2)) * base**2)
+            unit = sym.step("unit", (self.mean - self.floor) / (1 + r**2))
+            return sym.step("end", self.floor + unit * base**2)
         support = self.symbols.spec.dynamics.supports[self.hidden]
         return place_node(z, self.mean, self.variance, support)
 

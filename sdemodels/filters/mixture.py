@@ -79,7 +79,8 @@ class MixtureFilter(MomentFilter[Mixture]):
 
         def place(i: int, z: Expr, mean: Expr, variance: Expr) -> Expr:
             if is_square_root(symbols, i):
-                return gamma_node(z, mean, variance)
+                floor = spec.dynamics.supports[i].low or 0
+                return floor + gamma_node(z, mean - floor, variance)
             return place_node(z, mean, variance, spec.dynamics.supports[i])
 
         def add(point: Matrix, weight: Expr, rest: Matrix, top: Expr, *sums: Expr) -> list[Expr]:

@@ -11,6 +11,7 @@ import pytest
 from sdemodels import CIR
 from sdemodels.estimation.search import maximise
 from sdemodels.kernels import threads
+from sdemodels.laws import square_root
 from sdemodels.optimiser import objective
 from sdemodels.optimiser.records import Status
 
@@ -75,3 +76,10 @@ def test_a_stopped_climb_evaluates_nothing(rates, monkeypatch):
     monkeypatch.setattr(objective, "stop_flag", lambda: np.ones(1, dtype=bool))
     optima = maximise(fit.plan, fit.data.path[None], fit.data.timing, fit.params)
     assert optima.ended_as(Status.NO_START).all()
+
+
+def test_a_stopped_square_root_draw_takes_no_step(monkeypatch):
+    monkeypatch.setattr(square_root, "stop_flag", lambda: np.ones(1, dtype=bool))
+    monkeypatch.setattr(np, "empty", np.zeros)
+    path = CIR(dt=1.0).simulate([0.5, 0.04, 0.1], 20, x0=0.04, rng=0)
+    assert not path[1:].any()

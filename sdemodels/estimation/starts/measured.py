@@ -96,7 +96,9 @@ def searched_starts(
 def likeliest_starts(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Starts:
     """Give each path's likeliest scattered point."""
     likelihood = _gaussian_filter(profile.spec)
-    return as_starts(np.array([_likeliest(likelihood, profile, x, timing)[:1] for x in paths]))
+    return as_starts(
+        np.array([_likeliest(likelihood, profile, x, timing, SCATTERED)[:1] for x in paths])
+    )
 
 
 def unclimbed(profile: EulerProfile, path: np.ndarray, timing: Timing) -> np.ndarray:

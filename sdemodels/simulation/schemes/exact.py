@@ -54,7 +54,8 @@ class SquareRootScheme(Scheme):
         covariates = dict(zip(draw.spec.dynamics.covariates, draw.timing.exogenous, strict=True))
         terms = draw.spec.structure.law_terms(draw.params, covariates)
         law = SquareRoot(*terms, start=draw.paths[0].copy(), dt=draw.timing.each_step)
-        attend(partial(law.fill_paths, draw.paths, draw.rng), draw.paths.size)
+        # One draw takes about a hundredth of the time of the slowest equation's step.
+        attend(partial(law.fill_paths, draw.paths, draw.rng), draw.paths.size // 100)
 
 
 def _gaussian_step(sde: SDE) -> list[Expr]:

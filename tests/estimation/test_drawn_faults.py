@@ -1,0 +1,65 @@
+"""Cases that the study of random models once found wrong."""
+
+import numpy as np
+import pytest
+
+from studies.random_models import checks
+from studies.random_models.case import Case
+from studies.random_models.equations import Equation, Normal
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sdemodels.EstimationWarning", "ignore:endog has no dates"
+)
+
+COLUMNS = Normal("x + u"), Normal("level + load * x + u / 4", "e2")
+FACTORS = Equation(
+    ("x", "u"), ("k * (m - x)", "-eta * u"), (("s", "0"), ("0", "nu")), observations=COLUMNS
+)
+
+
+@pytest.mark.parametrize("number", [0, 3])
+def test_a_weak_factor_is_found_whatever_the_sign_of_its_first_loading(number):
+    case = Case(FACTORS, [46, number], samples=12)
+    assert [*checks.rewriting(case), *checks.maximum(case)] == []
+
+
+def test_the_first_row_has_no_cliff_where_a_factor_loses_its_noise():
+    case = Case(FACTORS, [46, 0], samples=1)
+    heights = [case.unfitted.loglike(case.params | {"s": s}) for s in (1e-5, 1e-8, 1e-170, 0)]
+    assert np.ptp(heights) < 1e-4
+
+
+def test_a_threshold_stays_away_from_the_few_lowest_values():
+    equation = Equation(("x",), ("k * max(m - x, 0) - c * max(x - 1, 0)",), (("s",),))
+    case = Case(equation, [113, 0])
+    model = case.unfitted
+    fit, held = model.fit(approx="qml"), model.fit(approx="qml", fixed=case.params)
+    assert fit.mle_retvals["converged"]
+    assert fit.llf > held.llf
+    assert np.count_nonzero(case.samples[0] < np.asarray(fit.params)[1]) >= 5
+
+
+def test_a_square_root_is_filtered_alike_above_any_floor():
+    equation = Equation(("x",), ("k * (m - x)",), (("s * sqrt(x)",),), (0, np.inf), noise=True)
+    case = Case(equation, [2, 1], samples=1)
+    sample, dt = case.samples[0], case.clock.dt
+    kinds = {0: case.kind, 5: equation.rewritten(1, 5, 1, is_dated=False).declare()}
+    plain, lifted = (
+        kind(sample + floor, dt=dt, noise=True, approx="filter").loglike(case.truth)
+        for floor, kind in kinds.items()
+    )
+    assert lifted == pytest.approx(plain, abs=1e-6)
+
+
+@pytest.mark.parametrize("xi", [1e-170, 0])
+def test_a_hidden_variance_without_noise_gives_the_likelihood_of_a_constant_one(xi):
+    diffusion = (("s * sqrt(h)", "0"), ("0", "xi * sqrt(h)"))
+    equation = Equation(("x", "h"), ("m", "calm * (1 - h)"), diffusion, hidden_support=(0, np.inf))
+    case = Case(equation, [0, 0], samples=1)
+    sample, steps, params = case.samples[0][:, 0], case.clock.steps, case.params
+    sample = np.where(np.isnan(sample), 1.0, sample)
+    variances = params["s"] ** 2 * steps
+    errors = np.diff(sample) - params["m"] * steps
+    expected = -np.sum(np.log(2 * np.pi * variances) + errors**2 / variances) / 2
+    found = case.kind(sample, dt=steps, approx="filter").loglike(params | {"xi": xi})
+    assert found == pytest.approx(expected, abs=1e-2)
