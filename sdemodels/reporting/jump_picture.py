@@ -24,7 +24,8 @@ def plot_jumps(fit: Fit, probability: np.ndarray, threshold: float, fig: Figure 
     fig, (above, below) = layout.stacked(fig, 2, 2.6)
     above.plot(*apart(time, values, sample.joins), color="0.1", linewidth=0.9, label="data")
     label = f"jump, with a probability above {threshold:g}"
-    above.plot(time[marked], values[marked], "o", color=RED, markersize=3.5, label=label)
+    size = 3.5 if len(marked) <= 200 else 1.5  # Many large marks would hide the series.
+    above.plot(time[marked], values[marked], "o", color=RED, ms=size, mew=0, label=label)
     above.set_ylabel(literal(fit.data.names[0]))
     below.vlines(time[ends], 0, probability, color=BLUE, linewidth=0.7)
     below.set(ylim=(0, 1), ylabel="probability of a jump")
