@@ -5,11 +5,7 @@ Its tables need memory and NumPy, so compiled code that takes it by address call
 
 from __future__ import annotations
 
-import ctypes
-import threading
-from concurrent.futures import CancelledError
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -18,16 +14,12 @@ from sdemodels.grids.equation import Equation
 from sdemodels.grids.forward import Forward, evidence_of
 from sdemodels.grids.schedule import Schedule
 from sdemodels.kernels.arguments import RESOLUTION, SETTINGS, STEP
-from sdemodels.kernels.cache import Callback
-from sdemodels.kernels.driver import BLOCK, LINE, Kernel
+from sdemodels.kernels.called import CalledKernel, Shape
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 
 #: Each resolution halves the short steps once more, and makes the lattice finer.
 RESOLUTIONS = (4, 8, 16, 32, 64)
-
-_ADDRESS, _INT = ctypes.c_void_p, ctypes.c_int64
-_SIGNATURE = ctypes.CFUNCTYPE(None, _ADDRESS, _ADDRESS, _ADDRESS, _INT, _INT, _INT, _ADDRESS)
 
 
 @dataclass(frozen=True)
@@ -72,54 +64,9 @@ class _Evaluator:
         return rows
 
 
-@dataclass(frozen=True)
-class GridKernel(Kernel):
-    """A kernel whose outputs are the log density and, if asked for, its score."""
-
-    evaluator: _Evaluator
-    #: The C function behind the address, which must outlive every call.
-    function: object = field(compare=False)
-    sequential = True
-
-    def totals(
-        self, points: np.ndarray, paths: np.ndarray, inputs: np.ndarray, lag: int
-    ) -> np.ndarray:
-        sums = np.empty((*points.shape[:2], self.width))
-        for r, c in np.ndindex(points.shape[:2]):
-            sums[r, c] = self.evaluator(points[r, c], paths[r], inputs, lag).sum(axis=1)
-        return sums
-
-    def rows(
-        self, params: np.ndarray, data: np.ndarray, inputs: np.ndarray, lag: int
-    ) -> np.ndarray:
-        return self.evaluator(params, data, inputs, lag)
-
-
 @cache
-def grid_kernel(spec: ModelSpec, regular: bool, grouped: bool, gradient: bool) -> GridKernel:
+def grid_kernel(spec: ModelSpec, regular: bool, grouped: bool, gradient: bool) -> CalledKernel:
     """Give the kernel of a model's log density on the grid."""
-    evaluator, pending = _Evaluator(spec, regular, grouped, gradient), threading.local()
-    width, columns = evaluator.width, len(spec.observation.columns)
-
-    def block(params: int, data: int, inputs: int, lag: int, n: int, start: int, out: int) -> None:
-        lines = _view(out, width, LINE)[:, : min(BLOCK, n - start)]
-        if start == 0:
-            # No exception can pass through compiled code, so any failure must leave NaN behind.
-            pending.rows, lines[:] = np.full((width, n), np.nan), np.nan
-            arguments = _view(params, len(spec.parameters) + SETTINGS)
-            path, others = _view(data, columns, n + lag), _view(inputs, evaluator.inputs, n)
-            with suppress(CancelledError):
-                pending.rows = evaluator(arguments, path, others, lag)
-        lines[:] = pending.rows[:, start : start + BLOCK]
-
-    function = _SIGNATURE(block)
-    address = ctypes.cast(function, _ADDRESS).value or 0
-    return GridKernel(Callback(address), width, width, evaluator, function)
-
-
-def _view(address: int, *shape: int) -> np.ndarray:
-    """See the numbers at an address as an array."""
-    if not all(shape):
-        return np.empty(shape)
-    memory = (ctypes.c_char * (8 * int(np.prod(shape)))).from_address(address)
-    return np.frombuffer(memoryview(memory)).reshape(shape)
+    evaluator, columns = _Evaluator(spec, regular, grouped, gradient), len(spec.observation.columns)
+    shape = Shape(len(spec.parameters) + SETTINGS, columns, evaluator.inputs, evaluator.width)
+    return CalledKernel.of(evaluator, shape)

@@ -37,7 +37,7 @@ class AdaptiveScheme(Scheme):
     def fill(self, draw: Draw) -> None:
         spec, (mirror,) = draw.spec, mirrors(draw.spec, draw.params)
         is_regular = all(is_regular_at(spec, draw.params, 0, end) for end in mirror.boundaries)
-        kernel = transition_kernel(_adaptive_step, spec, False, mirror, is_regular)
+        kernel = transition_kernel(adaptive_step, spec, False, mirror, is_regular)
         reflecting = 0, np.empty((len(ReflectedStep._fields), 0))
         if not is_regular:
             beside = transition_kernel(reflected_step, spec, False, mirror)
@@ -47,7 +47,7 @@ class AdaptiveScheme(Scheme):
         self._run(adaptive_steps, kernel, draw, substeps, *boundaries)
 
 
-def _adaptive_step(sde: SDE, mirror: Interval, is_regular: bool) -> AdaptiveStep:
+def adaptive_step(sde: SDE, mirror: Interval, is_regular: bool) -> AdaptiveStep:
     x, a, c, h = sde.x, sde.drift, sde.variance, _length(sde)
     if not mirror.is_line:
         h = _length_beside(sde, mirror, is_regular, h)

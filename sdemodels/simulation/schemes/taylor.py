@@ -36,11 +36,11 @@ class TaylorScheme(Scheme):
 
     def fill(self, draw: Draw) -> None:
         folds = mirrors(draw.spec, draw.params)
-        kernel = transition_kernel(_taylor_step, draw.spec, True, self.is_milstein, folds)
+        kernel = transition_kernel(taylor_step, draw.spec, True, self.is_milstein, folds)
         self._run_fixed_steps(kernel, draw, draw.substeps or 1)
 
 
-def _taylor_step(sde: SDE, is_milstein: bool, folds: tuple[Interval, ...]) -> list[Expr]:
+def taylor_step(sde: SDE, is_milstein: bool, folds: tuple[Interval, ...]) -> list[Expr]:
     """Build the running states, and then the states that are reported."""
     supports = sde.dynamics.supports
     clipped = {x: support.clip(x) for x, support in zip(sde.starts, supports, strict=True)}
