@@ -9,8 +9,8 @@ import numpy as np
 from sdemodels.estimation.starts.profile import EulerProfile
 from sdemodels.specification.text import parse
 
-#: A regime needs so many values, or a tenth of a shorter sample.
-FEWEST_VALUES = 5
+#: The share of the values, at either end, that is the fringe.
+FRINGE = 0.05
 #: A peak that is higher than the others by more than this is no chance.
 CHANCE = 5.0
 
@@ -24,9 +24,8 @@ def is_at_fringe(profile: EulerProfile, points: np.ndarray, paths: np.ndarray) -
     if not texts or 0 not in spec.observation.states:
         return is_marked
     natural = spec.structure.coordinates.natural(profile.region.hold(points))
-    params, count = np.moveaxis(natural, -1, 0)[..., None], paths.shape[-1]
-    share = (min(FEWEST_VALUES, count // 10 + 1) - 1) / count
-    levels = np.nanquantile(paths[:, 0], [0, *np.linspace(share, 1 - share, 20), 1], axis=-1).T
+    params, shares = np.moveaxis(natural, -1, 0)[..., None], np.linspace(FRINGE, 1 - FRINGE, 20)
+    levels = np.nanquantile(paths[:, 0], [0, *shares, 1], axis=-1).T
     for text in texts:
         is_above = spec.structure.evaluate(text, params, {spec.states[0]: levels[:, None]}) > 0
         is_like_bulk = is_above == is_above[..., 1:2]
