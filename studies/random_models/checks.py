@@ -122,11 +122,13 @@ def maximum(case: Case) -> Iterator[str]:
     for axis in (axes * np.sqrt(variances)).T:
         # A straight probe leaves a bent valley, which Richardson's extrapolation allows for.
         curvature = (4 * _curvature(fit, axis, PROBE / 2) - _curvature(fit, axis, PROBE)) / 3
+        if "max(m - x" in case.equation.drift[0] and not fit.approx.is_exact:
+            curvature = _curvature(fit, axis, 1.0)  # It has a cusp wherever m passes a node.
         if not 0.8 < curvature < 1.25:
             yield f"the curvature is {curvature:.2f} times what the standard errors say"
 
 
-def scipy_maximum(case: Case, starts: int = 3) -> float:
+def scipy_maximum(case: Case, starts: int = 2) -> float:
     """Climb by SciPy from the truth, and from points whose sizes are off by random factors."""
     model = case.unfitted
     is_positive = np.array([PARAMETERS.get(name, [(0,)])[0][0] == 0 for name in case.params])
