@@ -55,16 +55,16 @@ class Affine(NamedTuple):
             both += h / 6 * (k1 + 2 * k2 + 2 * k3 + rates(left + h, both[1] + h * k3[1]))
         return np.exp(both[0] + np.multiply.outer(x, both[1]))
 
-    def _terms(self, y, x, dt, width, reach):
+    def _terms(self, y, x, dt, width, reach, tilt=0):
         sd = np.sqrt((self.noise + self.noise_slope * np.min(x)) * dt)
         spacing = 2 * np.pi / width
-        u = spacing * (0.5 + np.arange(int(reach / sd / spacing)))
+        u = spacing * (0.5 + np.arange(int(reach / sd / spacing))) - (1j * tilt if tilt else 0)
         waves = np.exp(-1j * np.multiply.outer(y, u))
         return u, self.characteristic(u, x, dt) * waves * spacing / np.pi
 
-    def logpdf(self, y, x, dt, width, reach=9):
-        """Invert on the real line, for a law that is negligible ``width`` away from each y."""
-        return np.log(self._terms(y, x, dt, width, reach)[1].real.sum(axis=-1))
+    def logpdf(self, y, x, dt, width, reach=9, tilt=0):
+        """Invert a law that is negligible ``width`` away from each y. A tilt favours one tail."""
+        return np.log(self._terms(y, x, dt, width, reach, tilt)[1].real.sum(axis=-1))
 
     def cdf(self, y, x, dt, width, reach=9):
         u, terms = self._terms(y, x, dt, width, reach)

@@ -27,6 +27,8 @@ PARAMETERS = {
     "dose": ((0, inf), (4.0, 8.0)),
     "level": ((-inf, inf), (-0.5, 0.5)),
     "load": ((-inf, inf), (0.4, 0.7)),
+    "often": ((0, inf), (0.8, 1.6)),
+    "leap": ((0, inf), (0.6, 1.0)),
     **dict.fromkeys(("e1", "e2", "e3"), ((0, inf), (0.08, 0.2))),
 }
 LINE = (-inf, inf)

@@ -165,5 +165,7 @@ def test_real_series(data_folder, model, series, llf, params, errors):
     assert results.llf == pytest.approx(llf, abs=0.005)
     assert (abs(results.params[[*params]] - [*params.values()]) < 0.04 * np.array(errors)).all()
     assert_allclose(results.bse[[*params]], errors, rtol=0.05)
-    if model is Kou:  # On the real line, the crash of 1987 keeps only two digits.
-        assert CASES["kou"].logpdf(results.params, data, DAY).sum() == pytest.approx(llf, abs=0.02)
+    if model is Kou:  # The crash of 1987 needs the tilt.
+        law, logs = CASES["kou"].law(*results.params), np.log(data)
+        rows = law.logpdf(np.diff(logs), 0.0, DAY, width=1, tilt=-60) - logs[1:]
+        assert rows.sum() == pytest.approx(results.llf, abs=1e-4)
