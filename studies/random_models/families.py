@@ -63,7 +63,7 @@ LOADINGS = ["x + u", "level + load * x + u / 4", "2 * x - u"]
 CURVES = ["exp(x)", "x + x^3 / 3", "level + 3 * tanh(x / 2)"]
 #: The drifts of x, and the hidden states, that have a stationary law at any parameters.
 REVERTING = ("k * (m - x)", "-k * x", "k * tanh(m - x)", "k * (m - x) + c * sin(3 * x)")
-SETTLING = ("-eta * u", "-eta * v", "-w^2 * u - eta * v")
+SETTLING = ("-eta * u", "-w^2 * u - eta * v")
 #: The share of the equations that declare where they start.
 DECLARED_STARTS = 0.3
 

@@ -113,3 +113,13 @@ def test_a_hidden_volatility_is_not_lost_to_a_poor_stand_in():
     results = model.fit()
     assert results.llf > model.loglike([s, calm, xi])
     assert (abs(results.params - [s, calm, xi]) < 3 * results.bse).all()
+
+
+def test_uneven_steps_show_a_cycle_of_over_half_a_turn_in_the_mean_step():
+    class Spring(SDEModel):
+        states, drift, diffusion = ("x", "v"), ("v", "-w^2 * x - c * v"), (("0",), ("s",))
+        parameters = dict.fromkeys(("w", "c", "s"), POSITIVE)
+
+    steps = np.random.default_rng(0).uniform(0.02, 0.18, ROWS - 1)
+    path = Spring(dt=steps).simulate([50, 1, 30], ROWS, x0=[0, 0], rng=0)
+    assert Spring(path[:, 0], dt=steps).fit().params[0] == pytest.approx(50, abs=1)

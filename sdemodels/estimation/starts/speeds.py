@@ -29,6 +29,9 @@ IN_REACH, LAST_STEPS = 0.5, 50
 WEAK = 0.5
 #: The peaks of a sweep over frequencies that are climbed.
 PEAKS = 4
+#: Steps are uneven if they vary by the first share. Cycles are then sought up to so many half turns
+#: in the mean step, and one beyond the first must gain the last figure in log-likelihood.
+UNEVEN, FASTEST_CYCLE, NO_CHANCE = 0.1, 3.0, 10.0
 #: On a longer path, the starts and the sweeps are judged by this many of its first transitions.
 JUDGED_ROWS = 1000
 #: A speed that is beyond those which the clock can show by this factor is as good as its limit.
@@ -77,7 +80,7 @@ class SpeedSearch:
 
         ``known`` parameters compete too, and ``others`` are further starts.
         """
-        # On an irregular clock, chance gives ever higher peaks at ever faster frequencies.
+        uncapped = self.landscape.highest.copy()
         for j in self._roles.frequencies:
             fastest = self._roles.rates[j].giving([self._roles.fastest]).item()
             if self._roles.rates[j].values[0] < fastest > np.nan_to_num(known[:, j]).max():
@@ -89,12 +92,12 @@ class SpeedSearch:
             found = self._race(np.vstack([others[::2], self._starts(others)]), found.params)
         if found.heights[0] == -np.inf:
             return found
-        found = self._challenged(
-            self._challenged(found, partial(self._revived, others)), self._tuned
-        )
+        found = self._challenged(found, partial(self._revived, others))
+        found = self._challenged(found, self._tuned)
         height, found = found.heights[0], self._challenged(found, self._reduced)
         if found.heights[0] > height + IN_REACH:  # Another source leads, so the peaks have moved.
             found = self._challenged(found, self._tuned)
+        found = self._with_fast_cycles(found, uncapped)
         found = found.take(found.heights >= found.heights[0] - IN_REACH)
         return self.landscape.ascend(found, LAST_STEPS, FINE).leaders(len(found.heights))
 
@@ -130,6 +133,25 @@ class SpeedSearch:
         """Race the leaders against any further starts that the best of them suggests."""
         starts = further(found.take(slice(1)))
         return self._race(starts, found.params) if len(starts) else found
+
+    def _with_fast_cycles(self, found: Survey, uncapped: np.ndarray) -> Survey:
+        """Look beyond half a turn in the mean step, which an uneven clock can show.
+
+        Chance gives ever higher peaks there, so one is taken only if it is far higher.
+        """
+        steps, highest = self.landscape.surface.timing.steps, self.landscape.highest
+        if not self._roles.frequencies or np.std(steps) < UNEVEN * np.mean(steps):
+            return found
+        capped, highest[:] = highest.copy(), uncapped
+        band = self._roles.fastest, FASTEST_CYCLE * self._roles.fastest
+        peaks = self._sketch.survey(
+            self._tuned(found.take(slice(1)), band).reshape(-1, len(capped))
+        )
+        fast = self.landscape.survey(self._sketch.ascend(peaks, FIRST_STEPS).params)
+        if (fast.heights > found.heights[0] + NO_CHANCE).any():
+            return self._race(fast.params, found.params)
+        highest[:] = capped
+        return found
 
     def _race(self, starts: np.ndarray, rivals: np.ndarray) -> Survey:
         """Climb from all the starts, and then ever further from ever fewer, beside the rivals."""
@@ -193,10 +215,11 @@ class SpeedSearch:
         errors = best.relative_errors(is_held=np.zeros(len(self._guess), dtype=bool))
         return [j for j in among if not errors[j] < WEAK]
 
-    def _tuned(self, best: Survey) -> np.ndarray:
+    def _tuned(self, best: Survey, band: tuple[float, float] | None = None) -> np.ndarray:
         """Sweep each frequency, since a cycle's peak may be as narrow as one turn in the sample."""
         roles, sketch, tuned = self._roles, self._sketch, []
-        turns = np.linspace(roles.slowest, roles.fastest, min(sketch.surface.timing.n, JUDGED_ROWS))
+        low, high = band or (roles.slowest, roles.fastest)
+        turns = np.linspace(low, high, min(sketch.surface.timing.n, JUDGED_ROWS))
         for j in roles.frequencies:
             params, source = self._without_cycle(best.params[0], j)
             sweep = sketch._replace(is_fragile=False).survey(
