@@ -13,6 +13,7 @@ from llvmlite.binding import get_host_cpu_name
 
 from benchmarks import (
     curves,
+    grid,
     hard_samples,
     inference,
     scaling,
@@ -29,6 +30,7 @@ MODULES = (
     true_likelihood,
     hard_samples,
     several_states,
+    grid,
     curves,
     inference,
     workflows,

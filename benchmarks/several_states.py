@@ -8,19 +8,17 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from arch import arch_model
-from arch.data import sp500
 from scipy import linalg
 from statsmodels.base.model import GenericLikelihoodModel
 from statsmodels.tsa.statespace.mlemodel import MLEModel
 
 import sdemodels
+from benchmarks.grid import heston_prices
 from benchmarks.measure import peak_bytes, race, seconds
 from benchmarks.table import faster, size, within
 
 FELLER = np.array([-0.7, 0.3, 0.4, -0.8, 0.56, 0.64])
 TWO_FACTOR = np.array([2.0, 0.3, 5.0, 0.8, 0.6])
-HESTON = np.array([3, 0.1, 0.25, -0.8, 4, 0])
 MONTH, DAY = 1 / 12, 1 / 252
 
 # Thirty parameters: every state is in every drift, and has its own square-root volatility.
@@ -133,29 +131,12 @@ def hidden_linear_fit() -> Iterator[str]:
     yield faster("TwoFactorVasicek fit, 2,000 rates; `MLEModel`", *times, at_least=5)
 
 
-def heston_fit() -> Iterator[str]:
-    def garch(prices: np.ndarray) -> tuple:
-        results = arch_model(100 * np.diff(np.log(prices)), p=1, o=1, q=1).fit(disp="off")
-        return results.params, results.std_err
-
-    index = sp500.load()["Adj Close"].to_numpy()[:5000]
-    for name, prices in {"S&P 500": index, "simulated": heston_prices(5000)}.items():
-        times = race(partial(fit, sdemodels.Heston, prices, DAY), partial(garch, prices))
-        yield within(f"Heston fit, 5,000 {name} prices; arch's GJR-GARCH", *times, at_most=10)
-
-
-def heston_prices(n: int) -> np.ndarray:
-    # This lam leaves the log price without a trend, so that a long path stays finite.
-    params = [*HESTON[:4], 0.5 / (1 - HESTON[3] ** 2), 0]
-    return sdemodels.Heston(dt=DAY).simulate(params, n, x0=[100, 0.1], rng=0)[:, 0].copy()
-
-
 def filter_scaling(few: int = 10_000, many: int = 100_000) -> Iterator[str]:
     def fit_and_smooth(prices: np.ndarray) -> object:
-        return sdemodels.Heston(prices, dt=DAY).fit().states.smoothed
+        return sdemodels.Heston(prices, dt=DAY, approx="filter").fit().states.smoothed
 
     long, short = (partial(fit_and_smooth, heston_prices(n)) for n in (many, few))
-    work = f"Heston fit and smoothing, a price of {many:,}; of {few:,}"
+    work = f"Heston fit and smoothing, filter, a price of {many:,}; of {few:,}"
     times = race(long, short, rounds=2)
     yield within(work, times[0] / many, times[1] / few, at_most=1.5)
     peaks = peak_bytes(long) / many, peak_bytes(short) / few
@@ -170,4 +151,4 @@ def five_state_compile() -> Iterator[str]:
     yield within(work, taken, 60, at_most=1)
 
 
-BENCHMARKS = [bivariate_fit, hidden_linear_fit, heston_fit, filter_scaling, five_state_compile]
+BENCHMARKS = [bivariate_fit, hidden_linear_fit, filter_scaling, five_state_compile]

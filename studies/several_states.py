@@ -65,14 +65,15 @@ def particles(count=5):
         "Feller violated": np.array([3, 0.04, 0.6, -0.7, 1, 0]),
     }.items():
         samples = [heston_path(params, 2000, seed)[:, 0] for seed in range(count)]
-        gaps = [Heston(p, dt=DT).loglike(params) - particle_llfs(params, p, 1)[0] for p in samples]
+        models = [Heston(prices, dt=DT, approx="filter") for prices in samples]
+        gaps = [m.loglike(params) - particle_llfs(params, m.endog.ravel(), 1)[0] for m in models]
         yield label, f"{mean_and_error(gaps)}, at worst {max(gaps, key=abs):.2f}", None
 
 
 def index():
     """The S&P 500, 1999 to 2018: both filters at the estimate, and with sigma and rho held."""
     prices = sp500.load()["Adj Close"]
-    model = Heston(prices)
+    model = Heston(prices, approx="filter")
     for fixed in [{}, {"sigma": 0.59, "rho": -0.77}, {"sigma": 0.66, "rho": -0.67}, {"rho": -0.89}]:
         fit = model.fit(fixed=fixed)
         oracle = particle_llfs(fit.params, prices, runs=4, particles=10_000)

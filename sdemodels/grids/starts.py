@@ -12,6 +12,8 @@ from sdemodels.laws.complex_step import exp, log
 
 #: The distances from a boundary, or from zero, at which the drift is tried.
 PROBES = np.logspace(-12, 12, 145)
+#: The times that a bracket is searched, as a state with little noise stays very near its rest.
+ZOOMS = 3
 
 
 def initial_masses(lattice: Lattice, firsts: Schedule) -> np.ndarray:
@@ -64,14 +66,17 @@ def normalised(masses: np.ndarray) -> np.ndarray:
 
 
 def resting_state(equation: Equation, exogenous: Variables) -> float | None:
-    """Find roughly the highest state at which ``inward_drift`` turns from positive to negative."""
+    """Find the highest state at which ``inward_drift`` turns from positive to negative."""
     support = equation.support
     states = np.concatenate([-PROBES[::-1], PROBES]) if support.is_line else support.low + PROBES
-    drifts, _ = inward_drift(equation, states, exogenous)
-    (turns,) = np.nonzero((drifts[:-1] > 0) & (drifts[1:] <= 0))
-    if not len(turns):
-        return None
-    (a, b), (above, below) = states[turns[-1] :][:2], drifts[turns[-1] :][:2]
+    is_straight = equation.spec.structure.has_linear_drift and support.is_line
+    for _ in range(1 if is_straight else ZOOMS):
+        drifts = inward_drift(equation, states, exogenous)[0]
+        (turns,) = np.nonzero((drifts[:-1] > 0) & (drifts[1:] <= 0))
+        if not len(turns):
+            return None
+        (a, b), (above, below) = states[turns[-1] :][:2], drifts[turns[-1] :][:2]
+        states = np.linspace(a, b, len(PROBES))
     return float(a + (b - a) * above / (above - below))
 
 

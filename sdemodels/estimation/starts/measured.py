@@ -29,7 +29,7 @@ from sdemodels.transitions.qml import QML
 #: most maxima that are kept.
 SCATTERED, BANDS, KEPT = 192, 4, 3
 #: Fewer are scattered for errors that are not normal, as the grid then has a search of its own.
-BEFORE_THE_GRID = 32
+BEFORE_THE_GRID = 16
 #: A point's sizes are off by factors of up to e to this power.
 SCATTER = 2.0
 #: Two climbs that end this near in height found one maximum, and one this far below is dropped.
@@ -146,7 +146,7 @@ def _likeliest(
     heights = np.nan_to_num(totals[0, :, 0], nan=-np.inf)
     bands = (BANDS * _shares(spec, count)[:, : len(spec.states)]).astype(int)
     groups = [np.flatnonzero(of == band) for of in bands.T for band in range(BANDS)]
-    return points[np.unique([group[heights[group].argmax()] for group in groups])]
+    return points[np.unique([group[heights[group].argmax()] for group in groups if len(group)])]
 
 
 def _shares(spec: ModelSpec, count: int) -> np.ndarray:
