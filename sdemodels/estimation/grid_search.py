@@ -14,10 +14,12 @@ from sdemodels.estimation.doubts import is_doubtful
 from sdemodels.estimation.nonlinear_search import at_paces, search_paces
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
+from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.estimation.starts.measured import scattered
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.grids.form import form_of
 from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.optimiser.climb import HEIGHT_ONLY
 from sdemodels.optimiser.records import Optima, Settings, Status
 from sdemodels.optimiser.vectors import REDUNDANT
 from sdemodels.sample import Timing
@@ -53,6 +55,28 @@ def search_grid(
     return optima
 
 
+def neighbouring_top(
+    climber: Climber, resolution: int, path: np.ndarray, timing: Timing, start: np.ndarray
+) -> Optima:
+    """Find only the height of a maximum, from the one beside it in a profile.
+
+    The coarsest grid climbs, as the height hardly depends on where it ends. The fit's own
+    ``resolution`` then measures that height.
+    """
+    settings = climber.settings._replace(tolerance=HEIGHT_ONLY, roughness=ROUGHNESS)
+    search = _Search(
+        climber._replace(settings=settings).brief(),
+        euler_starts(climber.profile, path, timing),
+        path,
+        timing,
+    )
+    best = search.climb(search.ranked(np.vstack([search.held(start), search.starts.points[0]]))[:1])
+    if resolution != climber.likelihood.resolution and np.isfinite(best.llf[0]):
+        finer = climber.likelihood._replace(resolution=resolution)
+        best.llf[0] = finer.totals(best.points[None], path, timing, gradient=False).item()
+    return best
+
+
 def _has_guide(spec: ModelSpec) -> bool:
     """Say whether the quadrature filter is both quick and near the truth."""
     return bool(form_of(spec).link) and spec.structure.is_affine and suits(GUIDE, spec)
@@ -72,7 +96,7 @@ class _Search:
         """
         points, may_move = self.starts.points[0], self.climber.settings.maxiter > 0
         if start is not None:
-            given = self.profile.region.hold(self.spec.structure.coordinates.working(start))
+            given = self.held(start)
             points = np.vstack([given, points]) if may_move else given[None]
         if has_guide := may_move and _has_guide(self.spec):
             guided = self._guided(points, is_thorough=start is None)
@@ -81,8 +105,8 @@ class _Search:
             points = np.vstack([points, self._scattered()])
         points = points[np.isfinite(points).all(axis=1)]
         if len(points) > 1:
-            points = self._ranked(points)
-        best = self._climb(points[:1])
+            points = self.ranked(points)
+        best = self.climb(points[:1])
         if has_guide:
             is_settled = np.isfinite(best.llf[0])
         else:
@@ -91,10 +115,14 @@ class _Search:
             others = [points[1:], self._scattered()]
             if self.spec.hidden:
                 others.append(at_paces(self.profile, self.starts.points[0, 0])[1:])
-            others = [self._ranked(np.vstack(others))[:FURTHER_CLIMBS], self._without_noise(best)]
-            best = self._climb(np.vstack(others), best)
+            others = [self.ranked(np.vstack(others))[:FURTHER_CLIMBS], self._without_noise(best)]
+            best = self.climb(np.vstack(others), best)
         polish(self.climber, best, self.path, self.timing)
         return best
+
+    def held(self, params: np.ndarray) -> np.ndarray:
+        """Give the working point of some parameters, with the fixed ones put right."""
+        return self.profile.region.hold(self.spec.structure.coordinates.working(params))
 
     def refined(self, best: Optima) -> Optima:
         """Move to finer grids until the next changes nothing, and record that last difference."""
@@ -115,7 +143,7 @@ class _Search:
             self.climber, best.totals[0] = better, totals
             best.outcomes["resolution"] = finer.resolution
             if self.climber.settings.maxiter and not self._step(best):
-                best = self._climb(best.points)
+                best = self.climb(best.points)
         best.outcomes["llf_error"], best.outcomes["estimate_error"] = llf_error, estimate_error
         if np.isnan(llf_error) and self.climber.likelihood.finer() and best.converged[0]:
             best.outcomes["status"] = Status.STALLED  # Nothing confirms the coarsest grid.
@@ -160,16 +188,16 @@ class _Search:
             best.points[0], best.totals[0] = point, totals
         return False
 
-    def _climb(self, points: np.ndarray, to_beat: Optima | None = None) -> Optima:
+    def climb(self, points: np.ndarray, to_beat: Optima | None = None) -> Optima:
         starts = self.starts._replace(points=np.ascontiguousarray(points[None]))
         climber = self.climber if to_beat is None else self.climber.brief()
         best = climber.climb(starts, NO_RESTARTS, self.path, self.timing, to_beat)
         is_cut_short = to_beat is not None and best.ended_as(Status.ITERATION_LIMIT)[0]
         if is_cut_short and climber.settings.maxiter < self.climber.settings.maxiter:
-            return self._climb(best.points)
+            return self.climb(best.points)
         return best
 
-    def _ranked(self, points: np.ndarray) -> np.ndarray:
+    def ranked(self, points: np.ndarray) -> np.ndarray:
         """Give the points that have a likelihood, the highest first."""
         likelihood = self.climber.likelihood
         heights = likelihood.totals(points[None], self.path, self.timing, gradient=False)[0, :, 0]

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
+from sdemodels.estimation.grid_search import neighbouring_top
 from sdemodels.estimation.plan import FitPlan
 from sdemodels.estimation.record import Fit
 from sdemodels.estimation.search import maximise
 from sdemodels.inference.refits import Experiment, Refit, report_lost
+from sdemodels.optimiser.records import Optima
 from sdemodels.options import read_count
 from sdemodels.simulation.replicates import RunOptions
 
@@ -55,13 +57,27 @@ class Profile:
             try:
                 plan = self.holding(value)
                 with np.errstate(all="ignore"):
-                    optima = maximise(plan, self.fit.data.path[None], self.fit.data.timing, nearest)
+                    optima = self._maximum(plan, nearest)
             except ValueError:  # The value itself breaks one of the model's rules.
                 return Constrained(REJECTED, nearest)
             root = math.sqrt(2 * max(self.top - optima.llf[0], 0))
             params = nearest if math.isnan(root) else plan.params(optima)[0]
             self.known[value] = Constrained(min(root, REJECTED), params)
         return self.known[value]
+
+    def _maximum(self, plan: FitPlan, start: np.ndarray) -> Optima:
+        likelihood, paths, timing = (
+            self.fit.likelihood,
+            self.fit.data.path[None],
+            self.fit.data.timing,
+        )
+        if likelihood.approx.is_on_grid:
+            found = neighbouring_top(
+                plan.routes[0].climber, likelihood.resolution, paths, timing, start
+            )
+            if np.isfinite(found.llf[0]):
+                return found
+        return maximise(plan, paths, timing, start)
 
     def bound(self, side: int) -> float:
         return self.bounds.high if side > 0 else self.bounds.low
@@ -83,7 +99,7 @@ class Profile:
                 break
             if self.at(outer).root > critical:
                 is_rough = self.fit.likelihood.approx.is_on_grid
-                closeness = (2e-3 if is_rough else 1e-7) * abs(outer - inner)
+                closeness = (5e-3 if is_rough else 1e-7) * abs(outer - inner)
                 return optimize.brentq(excess, inner, outer, xtol=closeness), True
             inner, reach = outer, reach * (1.5 if reach < 30 else 4)
         return inner, False

@@ -49,6 +49,8 @@ RENEW_EVERY = 12
 CRAWL, PATIENCE = 1e-3, 40
 #: On a rough likelihood, which is slow too: that patience, and the least share of a step to try.
 ROUGH_PATIENCE, ROUGH_SHARE = 8, 1e-4
+#: From this tolerance on, a climb on a rough likelihood wants its height, and no curvature.
+HEIGHT_ONLY = 1e-3
 #: Early on and farther than this, the scores' outer product is a better guide than the past steps.
 FAR, OUTER_STEPS = 4.0, 6
 #: A direction is nearly redundant if the others leave it less than this share of its information.
@@ -104,7 +106,7 @@ def climb(
         if is_done:
             return CONVERGED, iterations, score_share > DISTINCT and hessian_share > 0
         apply(step, basis, score)
-        _constrain(basis, constraints, MARGIN, work)
+        _constrain(basis, constraints, MARGIN + settings.roughness, work)
         distance = dot(step, step)
 
         if iterations >= milestone_at + patience:
@@ -112,6 +114,8 @@ def climb(
             milestone, milestone_at = totals[0], iterations
         is_close, is_spent = distance < settings.tolerance, iterations >= settings.maxiter
         is_finished = is_close or is_spent or is_stalled or is_crawling
+        if is_close and settings.roughness > 0 and settings.tolerance >= HEIGHT_ONLY:
+            return CONVERGED, iterations, False
         if is_finished and has_hessian:
             if not (hessian_share >= 0 and (is_close or distance < acceptable)):
                 return ITERATION_LIMIT if is_spent else STALLED, iterations, False
@@ -213,7 +217,7 @@ def _line_search(objective: Objective, path: Path, roughness: float, work: Works
     slope, length = dot(work.totals[1:], work.move), 1.0
     # Near the top, a rise drowns in the rounding of the sum and in the margin from a bound.
     noise = roughness + 1e-13 * (abs(height) + transitions(path))
-    noise += 10 * MARGIN * math.sqrt(dot(work.multipliers, work.multipliers))
+    noise += 10 * (MARGIN + roughness) * math.sqrt(dot(work.multipliers, work.multipliers))
     products = work.trial_opg[: 0 if objective.totals_address else len(work.point)]
     while length > (ROUGH_SHARE if roughness > 0 else 1e-14):
         combine(work.trial_point, 1.0, work.point, length, work.move)
