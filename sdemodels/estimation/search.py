@@ -162,8 +162,9 @@ def _is_trusted(
     has_ended = found.converged | found.ended_as(Status.ITERATION_LIMIT)
     if route.likelihood.approx.is_series and not plan.candidates.keeps_first:
         has_ended &= is_negligible(llf_error, estimate_error, timing.n)
-    if route.likelihood.approx.is_on_grid:  # Its own check is the standard for a ridge.
-        return has_ended | (abs(llf_error) < route.likelihood.approx.tolerance)
+    if route.likelihood.approx.is_on_grid:  # A stall is a ridge, unless it is on a steep slope.
+        is_level = np.linalg.norm(found.basis @ found.totals[:, 1:, None], axis=(1, 2)) < 1
+        return has_ended | (is_level & (abs(llf_error) < route.likelihood.approx.tolerance))
     # Nor is a ridge without a maximum, where the route is accurate on it.
     has_ended |= found.ended_as(Status.STALLED) & is_negligible(llf_error, 0.0, timing.n)
     return has_ended & ~diffusion_vanishes(plan.spec, found.points, paths)

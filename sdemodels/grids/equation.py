@@ -66,15 +66,27 @@ class Equation:
 
     def shape(self, states: np.ndarray) -> np.ndarray:
         """Give the factor of the diffusion that depends on the state."""
+        if shape := self.form.motion.shape:
+            values = evaluate(shape[0], {**self._values, self.name: states})
+            return values * np.sign(values.real) + 0 * states
         if self.support.is_line:
             return np.ones_like(states)
         return complex_step.exp(self.exponent * complex_step.log(states - self.support.low))
+
+    def clearance(self, states: np.ndarray) -> np.ndarray:
+        """Give the distance to the nearer boundary, which is negative outside."""
+        return np.minimum(states - self.support.low, self.support.high - states)
 
     def unit_drift(self, states: np.ndarray, exogenous: Variables) -> tuple[np.ndarray, np.ndarray]:
         """Give the drift in the coordinate of unit diffusion, and its slope in that coordinate."""
         motion, at = self.form.motion, {**exogenous, self.name: states}
         drift, slope = self(motion.drift, at), self(motion.drift_slope, at) + 0 * states
         diffusion = self(motion.scale, exogenous) * self.shape(states)
+        if motion.shape:
+            own, first, second = (self(text, at) for text in motion.shape)
+            rise, bend = first / own, second / own
+            slope = slope - rise * drift - bend * diffusion**2 / 2
+            return drift / diffusion - rise * diffusion / 2, slope
         if self.support.is_line:
             return drift / diffusion, slope
         exponent, gap = self.exponent, states - self.support.low

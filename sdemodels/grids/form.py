@@ -28,7 +28,8 @@ class Motion(NamedTuple):
     """The uncertain state's own equation. Its diffusion is scale (state - boundary)^exponent.
 
     Where its coordinate of unit diffusion ends, it may resemble a Bessel process of some
-    ``dimension``: a square-root state does at its boundary, and a 3/2 state at infinity.
+    ``dimension``: a square-root state does at its boundary, and a 3/2 state at infinity. A
+    diffusion that is no power has a ``shape`` in its place: a text, and its first two derivatives.
     """
 
     drift: str
@@ -36,6 +37,7 @@ class Motion(NamedTuple):
     scale: str
     exponent: str
     dimension: str
+    shape: list[str]
 
 
 class Link(NamedTuple):
@@ -116,6 +118,8 @@ def _uncertain_state(spec: ModelSpec) -> int:
         raise Unsuitable("needs smooth coefficients, and this equation has a kink")
     if any(column.maturity is not None for column in observation.columns):
         raise Unsuitable("cannot take columns with maturities")
+    if any(spec.structure.walls):
+        raise Unsuitable("cannot follow a reflection at a boundary")
     if len(spec.states) == 1:
         exact = [column for column in observation.columns if not column.is_noisy]
         if exact and (len(observation.columns) > 1 or exact[0].state is None):
@@ -142,28 +146,30 @@ def _motion(sde: SDE, state: int) -> Motion:
     drift, variance = sde.drifts[state], sde.covariance[state, state]
     if any(part.has(other) for part in (drift, variance) for other in sde.starts if other != x):
         raise Unsuitable(f"needs an equation for {x} that does not depend on the observed state")
-    exponent, level = sym.S.Zero, variance
-    if not support.is_line and not support.is_finite and support.side > 0:
+    if variance == 0 or (support.side < 0 and not support.is_line):
+        raise Unsuitable(f"needs noise in {x}, and a lower boundary if it has an upper one")
+    exponent, level, is_power = sym.S.Zero, variance, support.is_line and not variance.has(x)
+    if not support.is_line and not support.is_finite:
         gap = sym.Dummy("gap", positive=True)
         level = sym.factor_terms(variance.subs(x, gap + sym.Rational(repr(support.low))))
         exponent = _plain(gap * level.diff(gap) / level / 2)
-        level = level if exponent.has(gap, *sde.exogenous) else level.subs(gap, 1)
         is_power = not exponent.has(gap, *sde.exogenous)
-        is_power &= not (exponent.is_number and exponent < sym.S.Half)
-    else:
-        is_power = support.is_line and not variance.has(x)
-    if not is_power or variance == 0:
-        raise Unsuitable(
-            f"needs a diffusion of {x} that is constant on the whole line, or a power of at least "
-            "1/2 of its distance above a boundary"
-        )
+        level = level.subs(gap, 1) if is_power else level
+    if not is_power:
+        level, square = sym.factor_terms(variance).as_independent(x, as_Add=False)
+        if square.has(*sde.exogenous):
+            raise Unsuitable(f"needs a diffusion that is a function of {x} times one of the rest")
+        shape = sym.sqrt(square).replace(sym.Abs, lambda inner: inner)
+        texts = _texts(drift, drift.diff(x), sym.sqrt(level), sym.S.Zero)
+        return Motion._make([*texts, "", _texts(shape, shape.diff(x), shape.diff(x, 2))])
     dimension = sym.nan
     if exponent == sym.S.Half:
         dimension = 4 * drift.subs(x, sym.Rational(repr(support.low))) / level
     elif exponent == 3 * sym.S.Half and drift.is_polynomial(x) and sym.degree(drift, x) <= 2:
         dimension = 4 - 2 * drift.diff(x, 2) / level
     texts = _texts(drift, drift.diff(x), sym.sqrt(level), exponent)
-    return Motion._make(texts + ([""] if dimension.has(sym.nan, sym.zoo) else _texts(dimension)))
+    texts += [""] if dimension.has(sym.nan, sym.zoo) else _texts(dimension)
+    return Motion._make([*texts, []])
 
 
 def _link(sde: SDE, hidden: int) -> Link:

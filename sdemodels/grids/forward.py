@@ -93,7 +93,10 @@ class Forward:
         is_at_end = lattice.first == lattice.lowest
         if is_at_end and edges[0] > END and lattice.dimension(self.steps[0].exogenous) is None:
             raise Unresolved
-        return bool(edges[0] > most and not is_at_end), bool(edges[1] > most)
+        is_at_top = lattice.first + lattice.size + 3 > lattice.highest
+        if is_at_top and edges[1] > END:
+            raise Unresolved
+        return bool(edges[0] > most and not is_at_end), bool(edges[1] > most and not is_at_top)
 
     def _run(self, chosen: slice, belief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Carry a belief over some transitions. Give the last, and the most mass on each edge."""

@@ -14,79 +14,12 @@ import numpy as np
 
 from sdemodels.grids import bessel
 from sdemodels.grids.bessel import MOST_DIMENSION
+from sdemodels.grids.coordinates import Coordinate
 from sdemodels.grids.equation import Equation, Unresolved, Variables, number
-from sdemodels.laws.complex_step import exp, log, log1p
 
 MOST_NODES = 1500
-#: A lattice counts from the end of its coordinate if that is within so many nodes of its centre.
-NEAR = 500
 #: The node on a boundary is evaluated this many spacings inside it.
 INSIDE = 1e-3
-
-
-@dataclass(frozen=True)
-class Coordinate:
-    """The integral of one over the diffusion's shape, from the state ``origin``.
-
-    Without an origin it counts from where it ends: the boundary, or infinity if the diffusion grows
-    faster than the state. It then runs against the state, and its ``direction`` is -1.
-    """
-
-    equation: Equation
-    origin: float | None
-
-    @cached_property
-    def _power(self) -> np.ndarray:
-        return 1 - self.equation.exponent
-
-    @property
-    def direction(self) -> float:
-        return -1.0 if self.origin is None and number(self._power) < 0 else 1.0
-
-    def of(self, states: np.ndarray) -> np.ndarray:
-        """Give the positions of states."""
-        support, power = self.equation.support, self._power
-        if self.origin is None:
-            return exp(power * log(states - support.low + 1e-300)) / (self.direction * power)
-        if support.is_line:
-            return states - self.origin + self.equation.zero
-        gap = self.origin - support.low
-        growth = log((states - support.low) / gap)
-        if abs(number(power)) < 1e-6:
-            return gap**power * growth * (1 + power * growth / 2)
-        return gap**power * (exp(power * growth) - 1) / power
-
-    def states(self, positions: np.ndarray) -> np.ndarray:
-        """Undo ``of``."""
-        support, power = self.equation.support, self._power
-        if self.origin is None:
-            return support.low + exp(log(self.direction * power * positions) / power)
-        if support.is_line:
-            return self.origin + positions
-        gap = self.origin - support.low
-        way = positions / gap**power
-        is_logarithm = abs(number(power)) < 1e-6
-        growth = way * (1 - power * way / 2) if is_logarithm else log1p(power * way) / power
-        return support.low + gap * exp(growth)
-
-
-def coordinate_near(equation: Equation, centre: float, spacing: float) -> Coordinate:
-    """Count from the coordinate's end if it is near, and else from a round state by the centre."""
-    support, power = equation.support, 1 - number(equation.exponent)
-    if support.is_line:
-        unit = 2.0 ** math.ceil(math.log2(32 * spacing))
-        return Coordinate(equation, _rounded(centre, unit))
-    if not 0 < (gap := centre - support.low) < math.inf:
-        raise Unresolved
-    if gap**power < NEAR * spacing * abs(power):
-        return Coordinate(equation, None)
-    unit = 2.0 ** math.ceil(math.log2(32 * spacing / gap**power))
-    return Coordinate(equation, support.low + math.exp(_rounded(math.log(gap), unit)))
-
-
-def _rounded(value: float, unit: float) -> float:
-    """Round to a multiple. It changes off the halfway point, where users' own values often lie."""
-    return math.floor(value / unit + 0.47) * unit
 
 
 @dataclass(frozen=True)
@@ -109,16 +42,30 @@ class Lattice:
             raise Unresolved
         first = math.floor(low)
         size = 4 * max(math.ceil((high - first + 1) / 4), 4)
-        return cls(coordinate, spacing, first, size, lowest)
+        return cls(coordinate, spacing, first, size, lowest)._within_ends()
 
     def extended(self, below: bool, above: bool) -> Lattice:
         """Add a third as many nodes again on either side."""
         more = 4 * max(self.size // 12, 2)
         first = int(max(self.first - below * more, self.lowest))
         size = 4 * math.ceil((self.first + self.size + above * more - first) / 4)
-        if size > MOST_NODES or size == self.size:
+        wider = replace(self, first=first, size=size)._within_ends()
+        if not self.size < wider.size <= MOST_NODES:
             raise Unresolved
-        return replace(self, first=first, size=size)
+        return wider
+
+    def _within_ends(self) -> Lattice:
+        if self.first + self.size - 1 <= self.highest:
+            return self
+        size = 4 * math.floor((self.highest - self.first + 1) / 4)
+        if size < 16:
+            raise Unresolved
+        return replace(self, size=size)
+
+    @property
+    def highest(self) -> float:
+        """The count that no node may pass."""
+        return self.coordinate.ends[1] / number(self.spacing) - 0.5
 
     @property
     def equation(self) -> Equation:

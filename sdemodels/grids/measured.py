@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from sdemodels.grids.coordinates import coordinate_near
 from sdemodels.grids.equation import Equation, Variables, number, smallest
 from sdemodels.grids.evidence import Evidence, Scales, Table
 from sdemodels.grids.form import SEEN, has_point_start
 from sdemodels.grids.interpolation import onto_nodes
-from sdemodels.grids.lattice import Lattice, coordinate_near
+from sdemodels.grids.lattice import Lattice
 from sdemodels.grids.moves import Step, moves_over
 from sdemodels.grids.schedule import Schedule
 from sdemodels.grids.starts import (
@@ -86,7 +87,7 @@ class Measured(Evidence):
         spacings = ratio / sqrt(precisions + 1.2 / deviation**2)
         if self.may_interpolate:
             error = np.sqrt(self._squared_width(0, self.readings)[0].real)
-            is_clear = self.seen[0] - equation.support.low > CLEARANCE * error
+            is_clear = equation.clearance(self.seen[0]) > CLEARANCE * error
             spacings = np.where(is_clear & (spacings.real < number(finest)), finest, spacings)
         return smallest(spacings)
 
@@ -182,7 +183,7 @@ class Measured(Evidence):
         cells = equation.shape(seen + equation.zero) * lattice.spacing
         errors = sqrt(self._squared_width(0, readings) + (LEAST_WIDTH * cells) ** 2)
         shares = (BROAD - errors / cells) / (BROAD - SHARP)
-        is_clear = seen[0] - equation.support.low > CLEARANCE * errors[0].real
+        is_clear = equation.clearance(seen[0]) > CLEARANCE * errors[0].real
         if not (is_sharp := may_be_sharp & is_clear & (shares[0].real > 0)).any():
             return weights, rest
 
@@ -244,12 +245,13 @@ class Measured(Evidence):
     def _suggest(self, j: int) -> np.ndarray:
         """Give the state whose mean is each value of a column, or NaN."""
         equation, values = self.equation, self.seen[j] + (self.names[j] in COUNTS) / 2
-        low = equation.support.low
-        if equation.spec.observation.columns[j].state is not None and low > -np.inf:
-            # An error may have carried the value beyond the boundary.
+        low, high = support = equation.support
+        if equation.spec.observation.columns[j].state is not None and not support.is_line:
+            # An error may have carried the value beyond a boundary.
             error = sqrt(self._squared_width(j, self.readings) + 1e-300)
-            return np.where(values - low < error.real, low + error, values + 0 * error)
+            inside = np.where(values - low < error.real, low + error, values + 0 * error)
+            return np.where(high - values < error.real, high - error, inside)
         text = equation.form.sights[j].implied or SEEN
         at = {**self.readings, SEEN: values if equation.form.sights[j].implied else np.nan * values}
-        is_inside = equation.value(text, at) > low
+        is_inside = equation.clearance(equation.value(text, at)) > 0
         return np.where(is_inside, equation(text, at), np.nan)

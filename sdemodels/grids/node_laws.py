@@ -39,7 +39,8 @@ class NodeLaw(Law):
     @np.errstate(all="ignore")
     def cdf(self, value: Quantity) -> np.ndarray:
         lattice, (mean, sd), each = self.lattice, self._counts, np.arange(len(self.masses))
-        inside = np.maximum(value, lattice.equation.support.low + 1e-300)
+        low, high = lattice.equation.support
+        inside = np.clip(value, low + 1e-300, np.nextafter(high, low))
         counts = lattice.coordinate.of(np.atleast_2d(inside))[0] / lattice.spacing[0]
         way = np.nan_to_num(counts) - self._edges[0]
         cell = np.clip(np.floor(way), 0, lattice.size - 3).astype(int)
@@ -63,7 +64,7 @@ class NodeLaw(Law):
             by_boundary = (special.ndtr(z) / special.ndtr(low)) ** (1 / self._power) / 2
             counts = np.where(z < low, by_boundary, counts)
         counts = np.maximum(np.where(sd < NARROW, mean + z * sd, counts), lattice.lowest + 1e-9)
-        return lattice.coordinate.states(counts * lattice.spacing)[0]
+        return lattice.coordinate.states(np.minimum(counts, lattice.highest) * lattice.spacing)[0]
 
     def take(self, rows: np.ndarray | list[int]) -> NodeLaw:
         return NodeLaw(self.lattice, self.masses[rows])

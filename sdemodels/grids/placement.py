@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sdemodels.grids.bessel import MOST_DIMENSION
+from sdemodels.grids.coordinates import coordinate_near
 from sdemodels.grids.equation import Unresolved, number, smallest
 from sdemodels.grids.evidence import Evidence, Scales
 from sdemodels.grids.form import has_point_start
 from sdemodels.grids.ladder import Ladder, needs_ladder
-from sdemodels.grids.lattice import Lattice, coordinate_near
+from sdemodels.grids.lattice import Lattice
 from sdemodels.grids.moves import Step
 from sdemodels.grids.starts import declared, inward_drift, long_run, resting_state
 from sdemodels.laws.complex_step import sqrt
@@ -101,7 +102,9 @@ def place(evidence: Evidence) -> Placement:
     if not 0 < (size := number(spacing)) < np.inf:
         raise Unresolved
 
-    coordinate, lowest = coordinate_near(equation, centre, size), -np.inf
+    coordinate = coordinate_near(equation, centre, size)
+    if (lowest := np.ceil(coordinate.ends[0] / size + 0.5)) >= 0:
+        raise Unresolved
     if coordinate.origin is None:
         dimension = equation.dimension(typical) if coordinate.direction > 0 else None
         lowest = 0 if dimension is not None and number(dimension) < MOST_DIMENSION else 1

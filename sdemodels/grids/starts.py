@@ -69,7 +69,10 @@ def resting_state(equation: Equation, exogenous: Variables) -> float | None:
     """Find the highest state at which ``inward_drift`` turns from positive to negative."""
     support = equation.support
     states = np.concatenate([-PROBES[::-1], PROBES]) if support.is_line else support.low + PROBES
+    if support.is_finite:
+        states = support.from_xi(np.log(PROBES)).x
     is_straight = equation.spec.structure.has_linear_drift and support.is_line
+    is_straight &= not equation.form.motion.shape
     for _ in range(1 if is_straight else ZOOMS):
         drifts = inward_drift(equation, states, exogenous)[0]
         (turns,) = np.nonzero((drifts[:-1] > 0) & (drifts[1:] <= 0))
@@ -88,7 +91,7 @@ def inward_drift(
     It is that of the lattice's coordinate, but a square-root state's own, which stays finite.
     """
     motion = equation.form.motion
-    if motion.exponent in ("0", "1/2"):
+    if motion.exponent in ("0", "1/2") and not motion.shape:
         at = {**exogenous, equation.name: states}
         drift, slope = (equation.value(text, at) for text in (motion.drift, motion.drift_slope))
         return drift + 0 * states, slope + 0 * states

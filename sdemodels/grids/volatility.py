@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdemodels.grids.coordinates import SHARES, WEIGHTS
 from sdemodels.grids.equation import Equation, Unresolved, number, smallest
 from sdemodels.grids.evidence import MOST_LINES, Evidence, Scales, Table
 from sdemodels.grids.form import has_point_start
@@ -24,9 +25,6 @@ from sdemodels.laws.arithmetic import Quantity
 from sdemodels.laws.complex_step import exp, log, split, sqrt
 from sdemodels.specification.text import parse
 
-#: The Gauss-Legendre rule along the observed state's move, on the unit interval.
-SHARES, WEIGHTS = np.polynomial.legendre.leggauss(3) + np.array([[1], [0]])
-SHARES, WEIGHTS = SHARES / 2, WEIGHTS / 2
 #: The drift is averaged along a move, which holds while it reverts no more than this within one,
 #: and while the logarithm of a diffusion that the drift feels changes by no more than this.
 MOST_REVERSION, MOST_CHANGE = 1.0, 0.5

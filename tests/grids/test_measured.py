@@ -197,3 +197,29 @@ def test_an_impossible_count_is_refused_with_its_row(value):
 def test_the_grid_says_why_it_refuses():
     with pytest.raises(ValueError, match=r"approx='grid' is for a hidden or noisy state"):
         CIR(dt=1, approx="grid")
+
+
+SHAPES = {
+    "on the line": ("sigma * (2 + cos(2 * x)) / 2", FREE, np.linspace(-4, 6, 200)),
+    "between boundaries": (
+        "sigma * sqrt((x + 2) * (4 - x)) / 3",
+        (-2, 4),
+        np.linspace(-1.7, 3.7, 150),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_a_diffusion_of_any_shape(name):
+    text, support, nodes = SHAPES[name]
+    kind = seen_as("Poisson(exp(x))", diffusion=text, support=support)
+    size = eval(text, vars(np) | {"x": nodes, "sigma": OU[2]})
+    move = linalg.expm(generator(nodes, 0.3 * (1 - nodes), size**2))
+    first = np.linalg.matrix_power(move, 256)[len(nodes) // 2]
+    exact = hidden_markov(first, [move] * 39, stats.poisson.pmf(COUNTS[:40, None], np.exp(nodes)))
+    model = kind(COUNTS[:40], dt=1)
+    assert_allclose(model.loglikeobs(OU), exact.densities, atol=5e-3)
+    assert_allclose(model.score_obs(OU), numerical_scores(model, np.array(OU)), atol=1e-3)
+    mean, lower, upper = held_at(model, OU).states.bands("smoothed", 2.0)
+    assert_allclose(mean[:, 0], exact.smoothed @ nodes, atol=5e-3)
+    assert ((lower < mean) & (mean < upper)).all()
