@@ -16,6 +16,7 @@ from sdemodels.catalogue.general import (
     Pearson,
     RadialOU,
 )
+from sdemodels.catalogue.jumps import SVCJ, Bates, CIRJumps, Kou, Merton, VasicekJumps
 from sdemodels.catalogue.prices import CEV, GBM, BrownianMotion
 from sdemodels.catalogue.rates import (
     CIR,
@@ -36,19 +37,24 @@ __all__ = [
     "CKLS",
     "CKLS1992",
     "GBM",
+    "SVCJ",
     "AitSahaliaRate",
+    "Bates",
     "BivariateFeller",
     "BlackKarasinski",
     "BrennanSchwartz",
     "BrownianMotion",
     "CIRCurve",
+    "CIRJumps",
     "DoubleWell",
     "DynamicNelsonSiegel",
     "Heston",
     "Hyperbolic",
     "Jacobi",
+    "Kou",
     "LogVariance",
     "Logistic",
+    "Merton",
     "OrnsteinUhlenbeck",
     "Pearson",
     "RadialOU",
@@ -57,4 +63,5 @@ __all__ = [
     "TwoFactorVasicek",
     "Vasicek",
     "VasicekCurve",
+    "VasicekJumps",
 ]

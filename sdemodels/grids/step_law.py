@@ -2,7 +2,8 @@
 
 Given the hidden state's whole path, the observed one's move is normal, on the scale z of ``Link``.
 Its mean and variance are integrals along that path. Given only the path's ends, the variance gets
-a few nodes of a lognormal law with the right moments, and the mean follows it by regression.
+a few nodes of an inverse Gaussian law with the right moments, and the mean follows it by
+regression. That law's tails are those of an integrated square, which matters near zero.
 
 So the law is a mixture of normal ones for each move between nodes. The likelihood, the smoother and
 the predictive law all read it from here, and take any number of components.
@@ -19,7 +20,7 @@ from sdemodels.grids.lattice import Lattice
 from sdemodels.grids.moves import Integrands, Step, moves_over
 from sdemodels.laws.arithmetic import Quantity
 from sdemodels.laws.base import hermite
-from sdemodels.laws.complex_step import exp, log1p, sqrt
+from sdemodels.laws.complex_step import log1p, sqrt
 
 _hermite = cache(hermite)
 
@@ -35,11 +36,22 @@ class Component(NamedTuple):
         That of the observed state's move.
     centres
         Its mean, and then the integral of each of the link's ``terms``, which rows add to that.
+    lowest
+        The first shift, unless the shifts reach equally far both ways.
+    jumps
+        The number of jumps in the step.
     """
 
     log_weight: np.ndarray
     variance: np.ndarray
     centres: list[np.ndarray]
+    lowest: int | None = None
+    jumps: int = 0
+
+    @property
+    def shifts(self) -> np.ndarray:
+        count = self.log_weight.shape[1]
+        return np.arange(count) + (-(count // 2) if self.lowest is None else self.lowest)
 
 
 def law_of_step(lattice: Lattice, step: Step, level: int, loosening: Quantity) -> list[Component]:
@@ -50,22 +62,23 @@ def law_of_step(lattice: Lattice, step: Step, level: int, loosening: Quantity) -
     integrands = partial(_integrands, loosening=loosening)
     logs, (variance, *means), (own, *shared, second) = moves_over(lattice, step, integrands)
     own = np.where(own.real > 1e-12 * variance.real**2, own, 1e-12 * variance**2)
-    width, inverse = sqrt(log1p(own / variance**2)), 1 / own
+    variation, inverse = sqrt(own) / variance, 1 / own
     slopes = [cov * inverse for cov in shared]
     unexplained: Quantity = 0.0
     if step.halvings:
         unexplained = second - shared[0] * slopes[0]
         unexplained = np.where(unexplained.real > 0, unexplained, 0)
 
-    points, weights = _hermite(2 + level + (step.halvings > level))
-    growths = [exp(width * point) for point in points]
-    unit = variance / sum(w * growth for w, growth in zip(weights, growths, strict=True))
     components = []
-    for weight, growth in zip(weights, growths, strict=True):
-        node = unit * growth
+    for point, weight in zip(*_hermite(2 + level + (step.halvings > level)), strict=True):
+        # An inverse Gaussian is its mean times g^2, where (g - 1 / g) / variation is a normal
+        # variable whose density is tilted by 2 / (1 + g^2).
+        half = variation * (point / 2)
+        growth = (half + sqrt(1 + half**2)) ** 2
+        node, log_weight = variance * growth, logs + (math.log(2 * weight) - log1p(growth))
         surplus = node - variance
         centres = [mean + slope * surplus for mean, slope in zip(means, slopes, strict=True)]
-        components.append(Component(logs + math.log(weight), node + unexplained, centres))
+        components.append(Component(log_weight, node + unexplained, centres))
     return components
 
 
@@ -75,6 +88,8 @@ def _integrands(lattice: Lattice, exogenous: Variables, loosening: Quantity) -> 
     link, at = equation.form.link, {**exogenous, equation.name: states}
     assert link is not None
     texts = link.spread, link.pull, link.loading, link.loading_slope, *link.terms
+    if equation.form.jump_rate:
+        texts += (equation.form.jump_rate,)
     zeros = np.zeros(states.shape[1])
     spread, pull, loading, slope, *terms = (equation(text, at) + zeros for text in texts)
     kept = sqrt(1 - loosening)

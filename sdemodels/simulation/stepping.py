@@ -26,7 +26,7 @@ SHORTEST = 1 / 128
 
 _RNG, _PATHS = types.NumPyRandomGeneratorType("rng"), types.float64[:, :, :]
 _FLAG = types.boolean[::1]
-_COMMON = INT, VECTOR, MATRIX, MATRIX, array(1), array(2), INT, INT, _RNG, _PATHS, _FLAG
+COMMON = INT, VECTOR, MATRIX, MATRIX, array(1), array(2), INT, INT, _RNG, _PATHS, _FLAG
 
 
 _log = emitted(log_of_normal)  # One less a uniform is never zero, so it needs no edge cases.
@@ -59,7 +59,7 @@ class ReflectedStep(NamedTuple):
 
 
 @internal
-def _draw_normals(rng: np.random.Generator, pool: np.ndarray) -> None:
+def draw_normals(rng: np.random.Generator, pool: np.ndarray) -> None:
     """Fill the pool by Box and Muller's transform. Unlike a ziggurat, it vectorises."""
     for i in range(2 * BLOCK):
         pool[i] = rng.random()
@@ -88,7 +88,7 @@ def _copy(target: np.ndarray, source: np.ndarray, count: int) -> None:
         target[i] = source[i]
 
 
-@entry(*_COMMON, types.Array(types.float64, 3, "A", readonly=True))
+@entry(*COMMON, types.Array(types.float64, 3, "A", readonly=True))
 def fixed_steps(
     address: int,
     arguments: np.ndarray,
@@ -129,7 +129,7 @@ def fixed_steps(
                         _copy(normals[j * count :], shocks[row * substeps + part, j, first:], count)
                         continue
                     if used + count > 2 * BLOCK:
-                        _draw_normals(rng, pool)
+                        draw_normals(rng, pool)
                         used = 0
                     _copy(normals[j * count :], pool[used:], count)
                     used += count
@@ -140,7 +140,7 @@ def fixed_steps(
                 _copy(paths[row + 1, s, first:], out[size + s], count)
 
 
-@entry(*_COMMON, *[types.float64] * 4, INT, MATRIX)
+@entry(*COMMON, *[types.float64] * 4, INT, MATRIX)
 def adaptive_steps(
     address: int,
     arguments: np.ndarray,
@@ -186,7 +186,7 @@ def adaptive_steps(
                 inputs[(1 + len(exogenous)) * count + i] = steps[row] * SHORTEST
             call(address, arguments, state, inputs, 0, count, 0, out)
             if used + count > 2 * BLOCK:
-                _draw_normals(rng, pool)
+                draw_normals(rng, pool)
                 used = 0
             normals, used = pool[used:], used + count
             has_reflected = False

@@ -39,7 +39,7 @@ class GaussianScheme(Scheme):
     handles = DIFFUSIONS - {TIME}
 
     def fill(self, draw: Draw) -> None:
-        kernel = transition_kernel(_gaussian_step, draw.spec, True)
+        kernel = transition_kernel(gaussian_step, draw.spec, True)
         self._run_fixed_steps(kernel, draw, draw.substeps or 1)
 
 
@@ -56,7 +56,7 @@ class SquareRootScheme(Scheme):
         law.fill_paths(draw.paths, draw.rng)
 
 
-def _gaussian_step(sde: SDE) -> list[Expr]:
+def gaussian_step(sde: SDE) -> list[Expr]:
     size = len(sde.starts)
     if size == 1:
         ends = [sym.step("next", gaussian_transition(sde, sde.dt).from_normal(sde.shocks[0]))]

@@ -41,12 +41,12 @@ class MatchedScheme(Scheme):
         return TIMED_SUBSTEPS if spec.dynamics.depends_on_time else 1
 
     def fill(self, draw: Draw) -> None:
-        substeps = draw.substeps or max(self.chosen_substeps(draw), _enough_substeps(draw))
-        kernel = transition_kernel(_matched_step, draw.spec, True, mirrors(draw.spec, draw.params))
+        substeps = draw.substeps or max(self.chosen_substeps(draw), enough_substeps(draw))
+        kernel = transition_kernel(matched_step, draw.spec, True, mirrors(draw.spec, draw.params))
         self._run_fixed_steps(kernel, draw, substeps)
 
 
-def _enough_substeps(draw: Draw) -> int:
+def enough_substeps(draw: Draw) -> int:
     """Choose the substeps from how fast the drifts change where the first path begins."""
     spec, start = draw.spec, draw.paths[0, :, 0]
     values = dict.fromkeys(spec.dynamics.exogenous, 0.0) | dict(
@@ -66,12 +66,14 @@ def _enough_substeps(draw: Draw) -> int:
     return max(enough, ROUGH_SUBSTEPS) if is_rough else enough
 
 
-def _matched_step(sde: SDE, folds: tuple[Interval, ...]) -> list[Expr]:
+def unfolded(support: Interval, fold: Interval) -> Interval:
+    """Give the support without the boundaries at which a step is folded back."""
+    return Interval(*(far if end in fold else end for end, far in zip(support, LINE, strict=True)))
+
+
+def matched_step(sde: SDE, folds: tuple[Interval, ...]) -> list[Expr]:
     h, x, size = sde.dt, sde.x, len(sde.starts)
-    supports = [
-        Interval(*(far if end in fold else end for end, far in zip(support, LINE, strict=True)))
-        for support, fold in zip(sde.dynamics.supports, folds, strict=True)
-    ]
+    supports = list(map(unfolded, sde.dynamics.supports, folds))
     pull = sde.drifts.jacobian(sde.starts) * sde.covariance
     mean = named("mean", x + h * sde.drifts + h**2 / 2 * sde.drifts.applyfunc(sde.generator))
     bend = pull + pull.T + sde.covariance.applyfunc(sde.generator)
@@ -83,7 +85,7 @@ def _matched_step(sde: SDE, folds: tuple[Interval, ...]) -> list[Expr]:
     root, realised, ends = cholesky(cov, order), list["Expr"](), [None] * size
     for k, i in enumerate(order):
         centre = sym.step("centre", mean[i] + sum(root[i, j] * realised[j] for j in range(k)))
-        ends[i] = sym.step("next", _bounded(sde.shocks[k], centre, root[i, k], x[i], supports[i]))
+        ends[i] = sym.step("next", bounded(sde.shocks[k], centre, root[i, k], x[i], supports[i]))
         if supports[i].is_line or root[i, k] == 0:
             realised.append(sde.shocks[k])
         else:
@@ -92,7 +94,7 @@ def _matched_step(sde: SDE, folds: tuple[Interval, ...]) -> list[Expr]:
     return [*ends, *ends]  # The running states are also the ones that are reported.
 
 
-def _bounded(z: Expr, mean: Expr, sd: Expr, x: Expr, support: Interval) -> Expr:
+def bounded(z: Expr, mean: Expr, sd: Expr, x: Expr, support: Interval) -> Expr:
     """Draw inside the support, from the state ``x`` and the standard normal ``z``.
 
     On a half-line this is Andersen's (2008) squared normal, or a lognormal very near the boundary.
