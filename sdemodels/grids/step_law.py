@@ -22,6 +22,9 @@ from sdemodels.laws.arithmetic import Quantity
 from sdemodels.laws.base import hermite
 from sdemodels.laws.complex_step import log1p, sqrt
 
+#: The nodes of the integrated variance at each level. A variance that nears zero needs the many.
+NODES = (2, 3, 6, 8, 10)
+
 _hermite = cache(hermite)
 
 
@@ -70,7 +73,7 @@ def law_of_step(lattice: Lattice, step: Step, level: int, loosening: Quantity) -
         unexplained = np.where(unexplained.real > 0, unexplained, 0)
 
     components = []
-    for point, weight in zip(*_hermite(2 + level + (step.halvings > level)), strict=True):
+    for point, weight in zip(*_hermite(NODES[level] + (step.halvings > level)), strict=True):
         # An inverse Gaussian is its mean times g^2, where (g - 1 / g) / variation is a normal
         # variable whose density is tilted by 2 / (1 + g^2).
         half = variation * (point / 2)
