@@ -41,8 +41,9 @@ def main() -> None:
     print(heston.summary())
     draw(100 * np.sqrt(heston.states.filtered["variance"]), implied).savefig(args.picture, dpi=120)
 
-    gbm = GBM(prices).fit()
-    print(f"\n{gbm.bootstrap_compare(heston, reps=args.reps, rng=0).summary()}")
+    # The comparison refits many times, and the approximate filter is ample for so clear a case.
+    gbm, quick = GBM(prices).fit(), Heston(prices, approx="filter").fit()
+    print(f"\n{gbm.bootstrap_compare(quick, reps=args.reps, rng=0).summary()}")
 
     both = pd.DataFrame({"price": prices, "variance": (implied / 100) ** 2}).dropna()
     print(f"\nWith the VIX as the observed variance:\n{Heston(both).fit().summary()}")

@@ -1,7 +1,7 @@
 """How far an approximate filter moves the estimates, measured against a particle filter.
 
-The true log-likelihood less the filter's is a gentle slope. Along each axis of the covariance, that
-slope is the way to the true maximum in standard errors. Runs are added until it is precise.
+The true log-likelihood is measured on both sides of the estimate, along each axis of its covariance.
+That gives one Newton step towards the true maximum. Runs are added until the step is precise.
 """
 
 import math
@@ -15,13 +15,15 @@ from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.particles import MOST_SUBSTEPS, ParticleFilter, obstacle
 
-#: The slope is measured over so many standard errors on either side, or over a half or a quarter.
-REACH = 2.0
+#: The slope is measured over so many standard errors on either side, or over as many as the bounds allow.
+REACH = 1.0
 PARTICLES, FEWEST_RUNS, MOST_RUNS = 1000, 4, 40
 #: The most short steps, summed over the runs, points and particles. They take a few minutes.
 MOST_WORK = 2e9
 #: In standard errors: the random error that is sought, and one at which the answer is useless.
 PRECISE, USELESS = 0.05, 0.5
+#: A true curvature below this share of the filter's is too uncertain to divide by.
+LEAST_CURVATURE = 0.5
 
 
 def filter_error(fit: Fit, rng: np.random.Generator) -> np.ndarray:
@@ -33,7 +35,7 @@ def filter_error(fit: Fit, rng: np.random.Generator) -> np.ndarray:
         raise _refusal(fit, "the fit has no clear maximum to measure from")
     axes = _axes(fit)
     reaches = np.array([_reach(fit, axis) for axis in axes])[:, None]
-    points = np.vstack([fit.params + reaches * axes, fit.params - reaches * axes])
+    points = fit.params + np.vstack([0 * fit.params, reaches * axes, -reaches * axes])
     particles, origins = ParticleFilter(fit.spec, points, *_sample(fit)), _origins(fit, points)
     substeps = particles.substeps(_starts(fit, origins, rng)[0])
     affordable = int(min(MOST_WORK / (substeps.sum() * len(points) * PARTICLES), MOST_RUNS))
@@ -43,18 +45,28 @@ def filter_error(fit: Fit, rng: np.random.Generator) -> np.ndarray:
         raise _refusal(fit, "the sample is too long for the particle filter. Try a part of it")
 
     own = np.array([_given_first_rows(fit, point) for point in points])
-    shifts: list[np.ndarray] = []
+    runs: list[np.ndarray] = []
     units, noise = np.where(errors > 0, errors, np.inf), math.inf
-    while len(shifts) < FEWEST_RUNS or (len(shifts) < affordable and noise > PRECISE):
-        up, down = np.split(particles.run(_starts(fit, origins, rng), substeps, rng) - own, 2)
-        shifts.append((up - down) @ (axes / (2 * reaches)) / units)
-        noise = np.std(shifts, axis=0).max() / math.sqrt(max(len(shifts) - 1, 1))
+    while len(runs) < FEWEST_RUNS or (len(runs) < affordable and noise > PRECISE):
+        runs.append(particles.run(_starts(fit, origins, rng), substeps, rng) - own)
+        shifts = _steps(np.array(runs), reaches[:, 0]) @ axes / units
+        noise = shifts.std(axis=0).max() / math.sqrt(max(len(runs) - 1, 1))
     if not noise < USELESS:
         raise _refusal(fit, "the particles lose track of the states on this sample")
     if noise > 2 * PRECISE:
         message = f"These distances have a random error of up to {noise:.2g} standard errors."
         warn(message, EstimationWarning)
     return abs(np.mean(shifts, axis=0))
+
+
+def _steps(runs: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+    """Give each run's Newton step along each axis, by the curvature that all the runs show.
+
+    A run has the true log-likelihood less the filter's: at the estimate, up each axis, then down.
+    """
+    up, down = np.split(runs[:, 1:] - runs[:, :1], 2, axis=1)
+    curvatures = 1 - (up + down).mean(axis=0) / reaches**2
+    return (up - down) / (2 * reaches) / np.maximum(curvatures, LEAST_CURVATURE)
 
 
 def _axes(fit: Fit) -> np.ndarray:
@@ -69,7 +81,7 @@ def _reach(fit: Fit, axis: np.ndarray) -> float:
     """Find how far the likelihood stays near its parabola on both sides, within the bounds."""
     low, high = np.array(fit.spec.parameters.public_bounds).T
     top = _given_first_rows(fit, fit.params)
-    for reach in REACH / 2.0 ** np.arange(4):
+    for reach in REACH / 2.0 ** np.arange(3):
         ends = fit.params + reach * axis, fit.params - reach * axis
         if all(((low < end) & (end < high) | (axis == 0)).all() for end in ends):
             falls = np.array([top - _given_first_rows(fit, end) for end in ends])

@@ -16,7 +16,7 @@ from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec, transition_kernel
 from sdemodels.specification.boundaries import has_mirror
 from sdemodels.transitions.base import TransitionApprox
-from sdemodels.transitions.grid_filter import GridFilter
+from sdemodels.transitions.grid_filter import has_few_tables
 from sdemodels.transitions.registry import Approx, automatic_routes, freeze, strategies_for
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ def series_error(
 def is_practical(likelihood: Likelihood, timing: Timing) -> bool:
     """Say whether "auto" may take a route on this clock, where it has another."""
     spec, approx, _ = likelihood
-    return not isinstance(approx, GridFilter) or approx.is_practical(spec, timing)
+    return not approx.is_on_grid or has_few_tables(spec, timing)
 
 
 def is_negligible(llf_error: np.ndarray, estimate_error: np.ndarray | float, n: int) -> np.ndarray:

@@ -47,13 +47,14 @@ class GridFilter(TransitionApprox):
         except Unsuitable as reason:
             raise ValueError(f"approx='grid' {reason}. Use approx='auto'.") from None
 
-    def is_practical(self, equation: ModelSpec, timing: Timing) -> bool:
-        """Say whether the rows share few enough kinds of step, as each needs its own table."""
-        rows = np.zeros((len(equation.observation.columns), timing.n + timing.lag))
-        schedule = Schedule.of(equation, rows, timing)
-        if form_of(equation).link:
-            return len(schedule.distinct) <= VOLATILITY_TABLES
-        return needs_ladder(schedule) or len(schedule.distinct) <= MEASURED_TABLES
-
     def resolutions(self, equation: ModelSpec) -> tuple[int, ...]:
         return RESOLUTIONS
+
+
+def has_few_tables(equation: ModelSpec, timing: Timing) -> bool:
+    """Say whether the rows share few enough kinds of step, as each needs its own table."""
+    rows = np.zeros((len(equation.observation.columns), timing.n + timing.lag))
+    schedule = Schedule.of(equation, rows, timing)
+    if form_of(equation).link:
+        return len(schedule.distinct) <= VOLATILITY_TABLES
+    return needs_ladder(schedule) or len(schedule.distinct) <= MEASURED_TABLES

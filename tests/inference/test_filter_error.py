@@ -1,6 +1,7 @@
 """The error of an approximate filter, as the grid and the particle filter measure it."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -28,7 +29,9 @@ def test_particles_and_the_grid_measure_the_same_error():
     states = cir_path([0.5, 0.04, 0.2], 0.04, np.full(119, 1 / 12), seed=1)
     values = states + 0.005 * np.random.default_rng(0).standard_normal(120)
     results = CIR(values, dt=1 / 12, noise=True).fit(approx="qml", cov_type="nonrobust")
-    by_grid = results.approximation_error()
+    truth = results.model.fit(approx="grid", cov_type="nonrobust")
+    by_grid = abs(results.params - truth.params) / results.bse
+    assert_allclose(results.approximation_error(), by_grid * results.bse / truth.bse)
     assert "The likelihood is approximate" in " ".join(str(results.summary()).split())
     assert by_grid.max() > 0.15
     assert_allclose(filter_error(results._fit, np.random.default_rng(0)), by_grid, atol=0.15)
@@ -41,5 +44,6 @@ def test_it_says_why_it_cannot():
     params = [3, 0.1, 0.25, -0.8, 4, 0]
     path = heston_path(params, 50, seed=0)
     path[:, 1] = 100 * np.sqrt(path[:, 1])
+    results = held_at(Implied(pd.DataFrame(path, columns=["price", "vix"]), dt=1 / 252), params)
     with pytest.raises(ValueError, match="cannot be measured, as no particle meets a column"):
-        held_at(Implied(path, dt=1 / 252), params).approximation_error()
+        results.approximation_error()
