@@ -15,6 +15,7 @@ from benchmarks import (
     curves,
     hard_samples,
     inference,
+    questions,
     scaling,
     several_states,
     speed,
@@ -25,6 +26,7 @@ from benchmarks.table import HEADER
 
 MODULES = (
     speed,
+    questions,
     scaling,
     true_likelihood,
     hard_samples,

@@ -32,6 +32,13 @@ def within(
     return _row(*cells, f"at most {at_most:g}x the cost", _verdict(ours <= at_most * peer))
 
 
+def under(work: str, ours: float, *, seconds: float) -> str:
+    """A row without a peer, whose target is a time."""
+    return _row(
+        work, duration(ours), "", "", f"at most {duration(seconds)}", _verdict(ours <= seconds)
+    )
+
+
 def _rounded(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 

@@ -79,7 +79,8 @@ def study(yields: pd.Series, reps: int) -> None:
     print(table)
     for approx in ("kessler", "sn"):
         vasicek, cir = fits[f"Vasicek {approx}"], fits[f"CIR {approx}"]
-        print(f"\n{vasicek.bootstrap_compare(cir, reps=reps, rng=0).summary()}")
+        wangs = vasicek.bootstrap_compare(cir, reps=reps, rng=0, conditional=False)
+        print(f"\n{wangs.summary()}")
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
 """Does inference hold in short samples? Run ``python -m studies.short_samples [samples] [reps]``.
 
 Each design's samples are drawn by NumPy from the exact law. For each, the study records whether
-95% intervals cover, the bias before and after correction, and whether tests at 5% reject the truth.
+95% intervals cover, the bias before and after correction, and whether the specification test
+at 5% rejects the truth.
 """
 
 import sys
@@ -36,7 +37,7 @@ def draw(model, params, dt, n, x0, count, rng):
     return np.array(paths).T
 
 
-def measure(model, rival, truth, dt, path, reps, seed):
+def measure(model, truth, dt, path, reps, seed):
     options = {"reps": reps, "rng": seed, "n_jobs": 1, "progress": False}
     with warnings.catch_warnings(action="ignore"):
         fit = model(path, dt=dt).fit()
@@ -46,19 +47,14 @@ def measure(model, rival, truth, dt, path, reps, seed):
             covered = (low <= truth) & (truth <= high)
             row |= {f"{method} {n}": c for n, c in zip(fit.model.param_names, covered, strict=True)}
         row["test_specification"] = fit.test_specification(**options).pvalue <= 0.05
-        if path.min() > 0:  # otherwise CIR cannot be fitted, and there is no test
-            row["bootstrap_compare"] = float(
-                fit.bootstrap_compare(rival(path, dt=dt).fit(approx="qml"), **options).pvalue
-                <= 0.05
-            )
     return row
 
 
 def main(samples=1000, reps=199, n_jobs=-1):
-    for seed, (name, (model, rival, truth, dt, n, x0)) in enumerate(DESIGNS.items()):
+    for seed, (name, (model, _, truth, dt, n, x0)) in enumerate(DESIGNS.items()):
         paths = draw(model, truth, dt, n, x0, int(samples), np.random.default_rng(seed))
         rows = joblib.Parallel(int(n_jobs), prefer="threads")(
-            joblib.delayed(measure)(model, rival, np.array(truth), dt, path, int(reps), i)
+            joblib.delayed(measure)(model, np.array(truth), dt, path, int(reps), i)
             for i, path in enumerate(paths)
         )
         table = pd.DataFrame(rows)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sdemodels.estimation.record import Fit
+from sdemodels.grids.reports import GridPass
 from sdemodels.laws.base import Law
 from sdemodels.laws.empirical import Empirical
 from sdemodels.laws.matched import Matched
@@ -24,13 +26,30 @@ from sdemodels.sample import Timing
 from sdemodels.sample.between import rows_at
 from sdemodels.sample.dates import is_dated
 from sdemodels.sample.empty_rows import EmptyRows
-from sdemodels.simulation.origins import Origin
+from sdemodels.simulation.origins import SCORES, Origin
 from sdemodels.simulation.paths import check_size
 from sdemodels.simulation.simulator import Simulator
 from sdemodels.specification import ModelSpec
 
 #: Draws of the states for each row, where the columns are not linear in them with normal errors.
 DRAWS = 10_000
+
+
+@dataclass(frozen=True)
+class _OneColumn(Law):
+    """Laws of shape (rows,), with the shape (1, rows)."""
+
+    inner: Law
+
+    def cdf(self, value: np.ndarray) -> np.ndarray:
+        return self.inner.cdf(value[0])[None]
+
+    def from_normal(self, z: float) -> np.ndarray:
+        return self.inner.from_normal(z)[None]
+
+    def moments_of(self, function: Callable) -> tuple[np.ndarray, np.ndarray]:
+        mean, variance = self.inner.moments_of(function)
+        return mean[None], variance[None]
 
 
 def interpolate(fit: Fit, at: ArrayLike | None, gives_states: bool) -> Prediction:
@@ -85,7 +104,7 @@ def _lacking(data: Dataset) -> EmptyRows:
 
 
 def _smoothed(fit: Fit, rows: EmptyRows, gives_states: bool) -> Law:
-    """Give the law of the states or of the columns, from the smoother's moments."""
+    """Give the law of the states or of the columns, from the smoother."""
     spec, is_new = fit.spec, rows.offsets > 0
     pairs = np.column_stack([rows.after, rows.offsets])[is_new]
     _, first, inverse = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
@@ -102,12 +121,21 @@ def _smoothed(fit: Fit, rows: EmptyRows, gives_states: bool) -> Law:
     is_unknown = np.isinf(states.variance).any(axis=1)
     states.mean[is_unknown], states.cov[is_unknown] = np.nan, 0.0
     supports = spec.dynamics.supports
+    nodes = None
+    if isinstance(estimates, GridPass) and len(supports) == 1:
+        nodes = estimates.marginals("smoothed").take(places)
+    if gives_states and nodes:
+        return _OneColumn(nodes)
     if gives_states:
         return Matched(states.mean.T, np.maximum(states.variance.T, 0), supports)
 
     readings, observation = data.timing.row_readings[:, places], spec.observation
     if not (observation.is_direct or spec.is_gaussian):
-        return Empirical(_drawn(data.spec, fit.params, states, readings))
+        origin = Origin(spec.dynamics.to_levels(states.mean[..., None]), states.cov)
+        if nodes:
+            quantiles = np.column_stack([nodes.from_normal(z) for z in SCORES])
+            origin = origin._replace(quantiles=(0, quantiles))
+        return Empirical(_drawn(data.spec, fit.params, origin, readings))
     # The columns are linear in the states, so points with their moments give the columns' exactly.
     roots = np.array([np.multiply(*factorise(len(supports) * cov)) for cov in states.cov])
     points = states.mean[..., None] + np.concatenate([roots, -roots], axis=-1)
@@ -119,13 +147,10 @@ def _smoothed(fit: Fit, rows: EmptyRows, gives_states: bool) -> Law:
     return Matched(columns.mean.mean(axis=-1).T, variance.T, ranges)
 
 
-def _drawn(
-    spec: ModelSpec, params: np.ndarray, states: Moments, readings: np.ndarray
-) -> np.ndarray:
+def _drawn(spec: ModelSpec, params: np.ndarray, origin: Origin, readings: np.ndarray) -> np.ndarray:
     """Draw the columns, on their own scale, with shape (columns, rows, draws)."""
-    rng, count = np.random.default_rng(0), len(states.mean)
+    rng, count = np.random.default_rng(0), len(origin.levels)
     check_size(count, len(spec.observation.columns), DRAWS)
-    origin = Origin(spec.dynamics.to_levels(states.mean[..., None]), states.cov)
     draws = np.array([origin.draw(spec, row, range(DRAWS), rng) for row in range(count)])
     # Each row is the end of one transition, after a first row that is there only to begin them.
     timing = Timing.of(1.0, [], count, readings=np.vstack([readings, readings]))

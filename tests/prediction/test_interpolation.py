@@ -139,3 +139,22 @@ def test_times_without_a_law_are_refused(rates):
         results.interpolate("1960-01-01")
     with pytest.raises(TypeError, match="must hold dates"):
         results.interpolate(3.5)
+
+
+def test_the_grid_gives_a_noisy_state_its_own_law(rates):
+    values = rates[:40].mask(np.arange(40) == 20)
+    results = held(CIR(values, noise=True), (0.8, 5.0, 0.5, 0.2))
+    # On a lattice of its own, the smoother is that of a hidden Markov chain.
+    x = np.linspace(2, 8, 401)
+    moves = cir_density((0.8, 5.0, 0.5), x[:, None], x, 1 / 12)
+    evidence = np.nan_to_num(stats.norm.pdf(values.to_numpy()[:, None], x, 0.2), nan=1.0)
+    forward, backward = evidence[0], np.ones(len(x))
+    for row in range(1, 21):
+        forward = forward @ moves * evidence[row]
+    for row in range(39, 20, -1):
+        backward = moves @ (backward * evidence[row])
+    masses = forward * backward / (forward @ backward)
+    filled = results.interpolate(states=True)
+    assert_allclose(filled.predicted_mean, masses @ x, rtol=1e-4)
+    assert_allclose(filled.quantile(0.05), np.interp(0.05, masses.cumsum() - masses / 2, x), 1e-3)
+    assert_allclose(filled.cdf(filled.quantile(0.05)), 0.05, rtol=1e-6)
