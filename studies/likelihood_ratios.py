@@ -51,7 +51,6 @@ RESTRICTIONS = {
     "Dothan": (gbm, CKLS1992, CKLS1992, CKLS1992.restrictions["Dothan"]),
     "GBM": (gbm, CKLS1992, CKLS1992, CKLS1992.restrictions["GBM"]),
     "sigma, t(6) shocks": (partial(vasicek, 0.2, n=1200, df=6), Vasicek, Vasicek, {"sigma": 0.01}),
-    "exponent 0, t(6) shocks": (partial(vasicek, 1.0, n=600, sigma=0.02, df=6), CKLS, Vasicek, {}),
 }
 
 

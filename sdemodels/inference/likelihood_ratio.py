@@ -137,7 +137,7 @@ def ratio_test(
     pvalue = math.exp(-observed / 2)
     if method == BOOTSTRAP:
         refits = [Refit(fresh_plan(fit), fit.data.timing) for fit in (null, full)]
-        task = RatioRefits(refits[0], refits[1], nesting.normals, df, nesting.params, observed)
+        task = RatioRefits(refits[0], refits[1], nesting.normals, df, nesting.params)
         experiment = Experiment.under(null, [])._replace(refits=refits)
         simulated, notes = experiment.inside(task.statistics, reps, options)
         pvalue = monte_carlo_pvalue(observed, simulated)

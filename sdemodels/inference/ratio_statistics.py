@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from sdemodels.estimation.plan import AMPLE, FitPlan, plan_for
+from sdemodels.estimation.plan import AMPLE, FitPlan
+from sdemodels.estimation.restarts import FEW_ROWS, NO_RESTARTS
 from sdemodels.estimation.search import maximise
+from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.inference.refits import Refit
-from sdemodels.likelihood.routes import Candidates, remainder_kernel
-from sdemodels.optimiser.records import Optima, Status
+from sdemodels.likelihood.routes import series_error
+from sdemodels.optimiser.records import Optima, Settings, Status
+from sdemodels.sample import Timing
 
-#: Under the null, the few rows beside a boundary add this much to a sample's ``evidence`` less than
-#: once in a thousand times. studies/likelihood_ratios.py checks it.
-OUT_OF_REACH = 15.0
+#: When a climb of a slow density ends. It leaves the ratio right to about a thousandth.
+BRIEF = Settings(maxiter=60, tolerance=1e-3)
 #: Even uniform shocks give a weight of 0.4. Far less means that the curvature is not that of an
 #: ordinary maximum, as on a bound that a single row decides.
 LEAST_WEIGHT = 0.1
@@ -53,8 +55,6 @@ class RatioRefits(NamedTuple):
         The restrictions, as in ``Nesting``, and their number.
     params
         The full model's parameters at the null, if they are known.
-    observed
-        The ``evidence`` of the real sample.
     """
 
     null: Refit
@@ -62,63 +62,46 @@ class RatioRefits(NamedTuple):
     normals: np.ndarray | None
     df: int
     params: np.ndarray | None
-    observed: float
 
     def statistics(self, data: np.ndarray) -> np.ndarray:
         """Give each sample's evidence, or NaN if a refit failed."""
-        found, is_open = np.empty(len(data)), np.ones(len(data), dtype=bool)
-        if self.observed > OUT_OF_REACH:
-            for i, partial in self._away_from_boundaries(data).items():
-                if partial < self.observed - OUT_OF_REACH:
-                    found[i], is_open[i] = partial, False
-        if is_open.any():
-            paths = (
-                refit.timing.gather(refit.plan.spec.from_levels(data[is_open]))
-                for refit in (self.null, self.full)
-            )
-            found[is_open] = self._evidence(*paths)
-        return found
-
-    def _evidence(self, null_paths: np.ndarray, full_paths: np.ndarray) -> np.ndarray:
-        _, null_llf = _climbed(self.null, null_paths)
-        optima, full_llf = _climbed(self.full, full_paths)
-        weights = np.ones((len(full_llf), self.df))
+        _, null_llf = self._climbed(self.null, data)
+        optima, full_llf = self._climbed(self.full, data)
+        weights = np.ones((len(data), self.df))
         if self.normals is not None:
             basis = optima.basis
             across = self.normals @ basis[..., self.full.plan.region.estimated].mT
             weights = sandwich_weights(across, basis @ optima.opg @ basis.mT)
         return evidence(2 * (full_llf - null_llf), weights)
 
-    def _away_from_boundaries(self, data: np.ndarray) -> dict[int, float]:
-        """Give the evidence of the rows that a series can take, where it cannot take them all.
-
-        The route for such samples takes a hundred times as long. It is needed only if they may be
-        as extreme as the real sample.
-        """
-        plan, timing = self.full.plan, self.full.timing
-        series = plan.routes[0].likelihood
-        is_slow = len(plan.routes) > 1 and series.approx.is_series and not timing.counts_first
-        if self.params is None or not is_slow:
-            return {}
-        kernel = remainder_kernel(series, timing)
-        arguments = timing.arguments(plan.spec.structure.coordinates.working(self.params))
-        own = Candidates((series.approx,))
-        plans = [plan_for(plan.spec, own, refit.plan.fixed) for refit in (self.null, self.full)]
-        found = {}
-        for i, levels in enumerate(data):
-            path = timing.gather(plan.spec.from_levels(levels))
-            diverges, error, *_ = kernel.rows(arguments, path, timing.inputs, timing.lag)
-            (easy,) = np.nonzero((diverges == 0) & (abs(error) < 1e-3))
-            if timing.n > len(easy) > timing.n / 4:
-                part, pairs = timing.select(path[None], easy)
-                null, full = (Refit(each, part) for each in plans)
-                found[i] = self._replace(null=null, full=full)._evidence(pairs, pairs).item()
-        return found
+    def _climbed(self, refit: Refit, data: np.ndarray) -> tuple[Optima, np.ndarray]:
+        """Give the optima, and the log-likelihood of each that converged or stalled on a ridge."""
+        plan, timing = refit.plan.changed(tolerance=AMPLE), refit.timing
+        paths = timing.gather(plan.spec.from_levels(data))
+        optima = Optima.empty(len(paths), *plan.region.sizes)
+        is_hard = _needs_slow_route(plan, self.params, paths, timing)
+        if self.params is not None and is_hard.any():
+            optima.put(is_hard, _from_truth(plan, self.params, paths[is_hard], timing))
+        if len(rest := np.flatnonzero(~is_hard)):
+            optima.put(rest, maximise(plan, paths[rest], timing))
+        has_ended = optima.converged | optima.ended_as(Status.STALLED)
+        return optima, np.where(has_ended, plan.llf(optima, paths, timing), np.nan)
 
 
-def _climbed(refit: Refit, paths: np.ndarray) -> tuple[Optima, np.ndarray]:
-    """Give the optima, and the log-likelihood of each that converged or stalled on a ridge."""
-    plan: FitPlan = refit.plan.changed(tolerance=AMPLE)
-    optima = maximise(plan, paths, refit.timing)
-    has_ended = optima.converged | optima.ended_as(Status.STALLED)
-    return optima, np.where(has_ended, plan.llf(optima, paths, refit.timing), np.nan)
+def _needs_slow_route(
+    plan: FitPlan, params: np.ndarray | None, paths: np.ndarray, timing: Timing
+) -> np.ndarray:
+    """Mark the long paths on which a series diverges at the truth, if a slow route follows."""
+    series, *others = (route.likelihood for route in plan.routes)
+    is_slow = series.approx.is_series and others and others[0].approx.needs_close_start
+    if params is None or not is_slow or timing.n < FEW_ROWS or timing.counts_first:
+        return np.zeros(len(paths), dtype=bool)
+    points = np.tile(plan.spec.structure.coordinates.working(params), (len(paths), 1))
+    return series_error(series, points, paths, timing)[0]
+
+
+def _from_truth(plan: FitPlan, params: np.ndarray, paths: np.ndarray, timing: Timing) -> Optima:
+    """Climb the slow route once. Most of its usual work is a search for so close a start."""
+    points = np.tile(plan.spec.structure.coordinates.working(params), (len(paths), 1, 1))
+    starts = euler_starts(plan.profile, paths, timing)._replace(points=points)
+    return plan.routes[1].climber._replace(settings=BRIEF).climb(starts, NO_RESTARTS, paths, timing)

@@ -17,6 +17,7 @@ from scipy import integrate
 from sdemodels.laws.support import Interval
 from sdemodels.simulation.origins import attractor
 from sdemodels.specification import ModelSpec
+from sdemodels.specification.boundaries import mirrors
 from sdemodels.specification.features import DIFFUSIONS
 from sdemodels.specification.text import parse
 
@@ -83,9 +84,9 @@ class LoneDiffusion(NamedTuple):
         return float(distances[np.append(changes[:-1] > 0.05, True).argmax()])
 
     def absorbs(self, side: int) -> bool:
-        """Say whether both the noise and the drift die at the boundary on this side."""
+        """Say whether the boundary on this side has no push, and the noise and drift die there."""
         edge = self.support.high if side > 0 else self.support.low
-        if math.isinf(edge):
+        if math.isinf(edge) or edge in mirrors(self.spec, self.params)[self.state]:
             return False
         with np.errstate(all="ignore"):
             drift, variance = self.coefficients(np.array(edge))

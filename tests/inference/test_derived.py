@@ -108,6 +108,13 @@ def test_other_stationary_laws_match_their_formulas():
     assert_allclose(list(hyperbolic.values()), [0, np.sqrt(variance)], atol=1e-7)
 
 
+def test_a_boundary_that_reflects_keeps_a_decaying_state_alive():
+    # x^(2 - 2 gamma) is a square-root process, whose stationary law is a gamma law.
+    shape, scale = 0.4 / 1.4, 0.2**2 * 0.7 / 0.3
+    expected = scale ** (1 / 1.4) * special.poch(shape, 1 / 1.4)
+    assert_allclose(values(sde.CEV, [-0.3, 0.2, 0.3])["stationary_mean"], expected, rtol=1e-6)
+
+
 def test_several_states_solve_lyapunovs_equation():
     named = {"kappa": 2.0, "eta": 0.5, "mu": 5.0, "sigma": 1.0, "nu": 0.7}
     found = values(sde.TwoFactorVasicek, [named[n] for n in sde.TwoFactorVasicek.spec.names])
@@ -122,7 +129,7 @@ def test_several_states_solve_lyapunovs_equation():
     ("model", "params", "expected"),
     [
         (GBM, [-0.3, 0.2], {}),
-        (sde.CEV, [-0.3, 0.2, 0.3], {}),
+        (sde.CEV, [-0.3, 0.2, 0.7], {}),
         (sde.Logistic, [0.1, 5.0, 1.0], {}),
         (Vasicek, [-0.1, 1.0, 1.0], {"half_life": np.inf}),
     ],

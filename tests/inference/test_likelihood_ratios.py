@@ -11,8 +11,10 @@ from scipy import stats
 
 from sdemodels import CIR, CKLS, CKLS1992, GBM, BrownianMotion, Vasicek
 from sdemodels.estimation.held_values import fit_holding
-from sdemodels.inference import ratio_statistics
 from sdemodels.inference.conditioning import given_estimates
+from sdemodels.inference.likelihood_ratio import fresh_plan
+from sdemodels.inference.ratio_statistics import RatioRefits
+from sdemodels.inference.refits import Refit
 from sdemodels.likelihood.routes import LLF_ERROR
 from tests import oracles
 
@@ -125,14 +127,17 @@ def test_held_values_open_an_exact_law_beside_the_boundary():
     assert_allclose([*held.params, held.llf], [*exact.params, 0.5, exact.llf], rtol=1e-6)
 
 
-def test_sparing_the_slow_route_leaves_the_p_value_alone(monkeypatch):
-    path = oracles.cir_path([0.3, 0.06, 0.08], 0.05, [1 / 12] * 200, seed=2)
-    full, options = CKLS(path, dt=1 / 12).fit(), {"method": "bootstrap", "rng": 0, "reps": 19}
-    spared = full.test_restrictions({"Vasicek": {"gamma": 0}}, **options).table
-    monkeypatch.setattr(ratio_statistics, "OUT_OF_REACH", np.inf)
-    whole = full.test_restrictions({"Vasicek": {"gamma": 0}}, **options).table
-    assert spared["statistic"].iloc[1] > 20
-    pd.testing.assert_frame_equal(spared, whole)
+def test_one_climb_from_the_truth_gives_a_replicates_whole_ratio():
+    model = CKLS(oracles.cir_path([0.3, 0.06, 0.08], 0.05, [1 / 12] * 120, seed=2), dt=1 / 12)
+    fits = model.fit(fixed={"gamma": 0.0})._fit, model.fit()._fit
+    truth = np.array([0.3, 0.03, 0.03, 0.0])
+    paths = CKLS(dt=1 / 12).simulate(truth, 121, x0=0.03, repetitions=4, rng=0).T[:, None].copy()
+    refits = [Refit(fresh_plan(fit), fit.data.timing) for fit in fits]
+    quick, whole = (
+        RatioRefits(*refits, None, 1, known).statistics(paths) for known in (truth, None)
+    )
+    assert paths.min() < 0.001
+    assert_allclose(quick, whole, atol=0.1)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_a_state_that_may_never_arrive_has_an_infinite_mean():
     assert_allclose([growing.probability, growing.cdf(inf)], 0.8**4, rtol=1e-4)
     assert growing.mean == growing.quantile(0.5) == inf
     # Without a drift, a price that zero absorbs is a fair game.
-    absorbed = held(CEV, (0.0, 0.5, 0.3)).first_passage(4.0, x0=1.0)
+    absorbed = held(CEV, (0.0, 0.5, 0.7)).first_passage(4.0, x0=1.0)
     assert_allclose([absorbed.probability, absorbed.mean], [0.25, inf], rtol=1e-4)
 
 
