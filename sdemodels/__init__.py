@@ -10,19 +10,24 @@ from sdemodels.catalogue import (
     CKLS,
     CKLS1992,
     GBM,
+    SVCJ,
     AitSahaliaRate,
+    Bates,
     BivariateFeller,
     BlackKarasinski,
     BrennanSchwartz,
     BrownianMotion,
     CIRCurve,
+    CIRJumps,
     DoubleWell,
     DynamicNelsonSiegel,
     Heston,
     Hyperbolic,
     Jacobi,
+    Kou,
     Logistic,
     LogVariance,
+    Merton,
     OrnsteinUhlenbeck,
     Pearson,
     RadialOU,
@@ -31,6 +36,7 @@ from sdemodels.catalogue import (
     TwoFactorVasicek,
     Vasicek,
     VasicekCurve,
+    VasicekJumps,
 )
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, ValueWarning
 from sdemodels.inference.batches import BatchResults
@@ -44,15 +50,19 @@ from sdemodels.inference.restrictions import RestrictionTests
 from sdemodels.inference.specification import SpecificationTest
 from sdemodels.prediction.labelled import Prediction
 from sdemodels.prediction.passage import FirstPassage
+from sdemodels.specification.jumps import Jumps
 from sdemodels.storage import restore_results
 from sdemodels.transitions.ait_sahalia import AitSahalia
 from sdemodels.transitions.base import TransitionApprox
 from sdemodels.transitions.euler import Euler
 from sdemodels.transitions.exact_cir import ExactCIR
 from sdemodels.transitions.exact_gaussian import ExactGaussian, ExactLognormal
+from sdemodels.transitions.forward_equation import ForwardEquation
+from sdemodels.transitions.fourier import FourierInversion
 from sdemodels.transitions.gamma import Gamma
 from sdemodels.transitions.grid_filter import GridFilter
 from sdemodels.transitions.kessler import Kessler
+from sdemodels.transitions.poisson_mixture import PoissonMixture
 from sdemodels.transitions.qml import QML
 from sdemodels.transitions.quadrature_filter import QuadratureFilter
 from sdemodels.transitions.shoji_ozaki import ShojiOzaki
@@ -69,9 +79,11 @@ __all__ = [
     "CKLS1992",
     "GBM",
     "QML",
+    "SVCJ",
     "AitSahalia",
     "AitSahaliaRate",
     "BatchResults",
+    "Bates",
     "BivariateFeller",
     "BlackKarasinski",
     "Bootstrap",
@@ -80,6 +92,7 @@ __all__ = [
     "BrennanSchwartz",
     "BrownianMotion",
     "CIRCurve",
+    "CIRJumps",
     "Comparison",
     "ConvergenceWarning",
     "DoubleWell",
@@ -90,18 +103,24 @@ __all__ = [
     "ExactGaussian",
     "ExactLognormal",
     "FirstPassage",
+    "ForwardEquation",
+    "FourierInversion",
     "Gamma",
     "GridFilter",
     "Heston",
     "Hyperbolic",
     "Jacobi",
+    "Jumps",
     "Kessler",
+    "Kou",
     "LikelihoodRatioTest",
     "LogVariance",
     "Logistic",
+    "Merton",
     "MonteCarlo",
     "OrnsteinUhlenbeck",
     "Pearson",
+    "PoissonMixture",
     "Prediction",
     "QuadratureFilter",
     "RadialOU",
@@ -119,6 +138,7 @@ __all__ = [
     "ValueWarning",
     "Vasicek",
     "VasicekCurve",
+    "VasicekJumps",
     "compare",
     "restore_results",
 ]

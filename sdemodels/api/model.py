@@ -42,6 +42,7 @@ from sdemodels.simulation.replicates import RunOptions, Seed
 from sdemodels.simulation.simulator import Simulator
 from sdemodels.specification import ModelSpec, declare
 from sdemodels.specification.declaration import refuse_near_misses
+from sdemodels.specification.jumps import Jumps
 from sdemodels.specification.values import (
     FixedLike,
     ParamsLike,
@@ -55,6 +56,7 @@ from sdemodels.transitions.registry import Approx, strategies_for
 DECLARATIONS = (
     *("states", "drift", "diffusion", "parameters", "support", "transforms", "definitions"),
     *("covariates", "observations", "initial", "short_rate", "log_spot", "pricing_drift"),
+    "jumps",
 )
 Bounds = tuple[float, float]
 Initial = Mapping[str, float | str] | float | str | None
@@ -65,7 +67,7 @@ class SDEModel(GenericLikelihoodModel):
     """A stochastic differential equation, dx = drift dt + diffusion dW, and data to fit it to.
 
     Declare a model by subclassing. ``drift`` and ``diffusion`` are text, and ``parameters`` gives
-    the order and bounds. These are optional: ``states``, ``support``, ``transforms``,
+    the order and bounds. These are optional: ``jumps``, ``states``, ``support``, ``transforms``,
     ``definitions``, ``covariates``, ``observations``, ``initial``, ``short_rate``, ``log_spot``,
     ``pricing_drift``, ``fixed`` and ``start_params``.
 
@@ -128,6 +130,7 @@ class SDEModel(GenericLikelihoodModel):
     states: ClassVar[Sequence[str]] = ("x",)
     drift: ClassVar[str | Sequence[str] | None] = None
     diffusion: ClassVar[str | Sequence[Sequence[str]] | None] = None
+    jumps: ClassVar[Jumps | Sequence[Jumps] | None] = None
     parameters: ClassVar[Mapping[str, Bounds]] = {}
     support: ClassVar[Bounds | Mapping[str, Bounds]] = (-math.inf, math.inf)
     transforms: ClassVar[Mapping[str, str]] = {}
@@ -689,7 +692,7 @@ class SDEModel(GenericLikelihoodModel):
         unit = unit_of_rates(self.spec, units, sample) if discount else None
         options = paths.PathOptions(repetitions, scheme, substeps, shocks, states, measure, unit)
         origin, run = self._origin(values, x0, timing), RunOptions(rng, n_jobs, progress)
-        return paths.simulate(self.spec, values, timing, origin, options, run, self._method)
+        return paths.simulate(self.spec, values, timing, origin, options, run, self._own_method)
 
     def monte_carlo(
         self,
@@ -751,7 +754,7 @@ class SDEModel(GenericLikelihoodModel):
         refits = [Refit(self._plan(choice, held), terms, covariance) for choice in choices]
         if is_list:
             labels = [choice if isinstance(choice, str) else choice.name for choice in choices]
-        simulator = Simulator.choose(self.spec, values, scheme, substeps, method=self._method)
+        simulator = Simulator.choose(self.spec, values, scheme, substeps, method=self._own_method)
         experiment = Experiment(
             simulator, self._origin(values, x0, timing), timing, refits, missing
         )
@@ -859,6 +862,11 @@ class SDEModel(GenericLikelihoodModel):
     @property
     def _method(self) -> Method:
         return self._fitted or Candidates.of(self.approx, self.spec)
+
+    @property
+    def _own_method(self) -> Method | None:
+        """What may have a law of its own to draw from. Paths need no route to the likelihood."""
+        return None if self.approx == "auto" and not self._fitted else self._method
 
     def _plan(self, approx: Approx, held: Mapping[str, float], maxiter: int = MAXITER) -> FitPlan:
         spec = self.spec

@@ -15,6 +15,7 @@ from sdemodels.api import saving
 from sdemodels.api.curves import StatesAndPrices
 from sdemodels.api.hypotheses import Hypotheses
 from sdemodels.api.implications import Implications
+from sdemodels.api.jumps import JumpResults
 from sdemodels.estimation.fitting import (
     at_maximum,
     carried_over,
@@ -66,7 +67,9 @@ class FittedModel(Protocol):
     def loglikeobs(self, params: np.ndarray) -> np.ndarray: ...
 
 
-class SDEResults(StatesAndPrices, Implications, Hypotheses, GenericLikelihoodModelResults):
+class SDEResults(
+    StatesAndPrices, Implications, Hypotheses, JumpResults, GenericLikelihoodModelResults
+):
     """The results of ``SDEModel.fit``. With pandas data, they are labelled.
 
     Attributes
@@ -997,7 +1000,7 @@ class SDEResultsWrapper(LikelihoodResultsWrapper):
     """Attaches pandas labels to results."""
 
     _wrap_attrs: ClassVar = LikelihoodResultsWrapper._wrap_attrs | dict.fromkeys(
-        ("llf_obs", "std_resid", "conditional_volatility", "pit"), "rows"
+        ("llf_obs", "std_resid", "conditional_volatility", "pit", "jump_probability"), "rows"
     )
     _wrap_methods: ClassVar = LikelihoodResultsWrapper._wrap_methods | {
         "approximation_error": "columns",

@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from sdemodels.estimation.covariance import Uncertainty
+from sdemodels.estimation.jump_findings import floor_failure, lack_of_evidence
 from sdemodels.estimation.plan import FitPlan
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning
 from sdemodels.likelihood.likelihood import Likelihood
@@ -28,10 +29,20 @@ def findings(
     optima: Optima,
     params: np.ndarray,
     uncertainty: Uncertainty,
+    paths: np.ndarray,
     timing: Timing,
 ) -> Iterator[tuple[str, type[Warning]]]:
     """Give each finding about a batch of one fit, with the category of its warning."""
     spec, approx, outcome = likelihood.spec, likelihood.approx, optima.outcome(0)
+    if likelihood.sees_jumps:
+        if failure := floor_failure(plan, optima, paths, timing):
+            yield failure, ConvergenceWarning
+            return
+        if doubt := lack_of_evidence(plan, optima):
+            yield doubt, EstimationWarning
+            if outcome.status == CONVERGED:  # Any bound or flat direction is part of that.
+                yield from ((n, EstimationWarning) for n in _reversion(plan, params, timing, True))
+                return
     if outcome.status != CONVERGED:
         yield _failure(outcome, approx, spec), ConvergenceWarning
     if outcome.status == Status.DIVERGED:  # Such estimates say nothing about the sample.
@@ -114,6 +125,13 @@ def _on_bounds(spec: ModelSpec, uncertainty: Uncertainty) -> str:
     note = f"The estimate lies on the bound {rules}. Standard errors take it as held there."
     if pinned := ", ".join(compress(spec.names, uncertainty.on_bound[0])):
         note += f" There is none for {pinned}, and no Wald test: see conf_int(method='profile')."
+    pinned_names = {*compress(spec.parameters.symbols, uncertainty.on_bound[0])}
+    for i, rate in spec.structure.reversion_rates.items() if spec.observation.has_prices else ():
+        if rate in pinned_names:
+            note += (
+                f" Without {rate}, {spec.states[i]} keeps the sample's trend for ever, and that "
+                "decides long forecasts and any term premium."
+            )
     return note
 
 

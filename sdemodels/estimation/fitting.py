@@ -10,6 +10,7 @@ import numpy as np
 from sdemodels.estimation.covariance import CovarianceType, covariance
 from sdemodels.estimation.external import external_start
 from sdemodels.estimation.findings import fallback_note, findings
+from sdemodels.estimation.jump_search import search_for
 from sdemodels.estimation.plan import FitPlan, by_position, plan_for
 from sdemodels.estimation.record import Estimate, Fit
 from sdemodels.estimation.search import maximise
@@ -58,7 +59,7 @@ def fit_dataset(
     likelihood, params = plan.likelihood_of(optima, 0), plan.params(optima)
     uncertainty = covariance(plan, optima, params, paths, timing, cov_type)
     notes = []
-    for note, category in findings(plan, likelihood, optima, params[0], uncertainty, timing):
+    for note, category in findings(plan, likelihood, optima, params[0], uncertainty, paths, timing):
         warn(note, category)
         notes.append(note)
     if plan.candidates.is_automatic and not likelihood.approx.is_exact:
@@ -111,8 +112,11 @@ def _completed(plan: FitPlan, data: Dataset, named: Mapping[str, float]) -> dict
 
 def first_guess(plan: FitPlan, data: Dataset) -> np.ndarray:
     """Give the best automatic start, in natural parameters."""
-    starts = euler_starts(plan.profile, data.path[None], data.timing)
-    return plan.spec.structure.coordinates.natural(starts.points[0, 0])
+    if plan.spec.dynamics.jumps:
+        points = search_for(plan, data.path[None], data.timing, maximise).points
+    else:
+        points = euler_starts(plan.profile, data.path[None], data.timing).points[0]
+    return plan.spec.structure.coordinates.natural(points[0])
 
 
 def refit(

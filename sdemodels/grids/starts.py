@@ -1,5 +1,7 @@
 """The state's law at a group's first row, as masses on the nodes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sdemodels.grids.equation import Equation, Unresolved, Variables
@@ -14,13 +16,18 @@ from sdemodels.laws.complex_step import exp, log
 PROBES = np.logspace(-12, 12, 145)
 
 
-def initial_masses(lattice: Lattice, firsts: Schedule) -> np.ndarray:
-    """Give the declared law, or else the long-run law, by direction, group and node."""
+def initial_masses(
+    lattice: Lattice, firsts: Schedule, settled: Callable | None = None
+) -> np.ndarray:
+    """Give the declared law, or else the long-run law, by direction, group and node.
+
+    ``settled`` gives the long-run law of a state that jumps.
+    """
     equation = lattice.equation
     law = equation.spec.initial.given.get(equation.form.state)
     if law is None:
         kinds, places = np.unique(firsts.kinds, return_inverse=True)
-        laws = [long_run(lattice, firsts.step(kind)[1]) for kind in kinds]
+        laws = [(settled or long_run)(lattice, firsts.step(kind)[1]) for kind in kinds]
         return np.stack(laws, axis=1)[:, places]
     if has_point_start(equation.spec, equation.form.state):
         counts = lattice.coordinate.of(declared(equation, firsts, law.mean)) / lattice.spacing
@@ -28,7 +35,17 @@ def initial_masses(lattice: Lattice, firsts: Schedule) -> np.ndarray:
     variables = {name: values[:, None] for name, values in firsts.early.items()}
     densities = equation.law(law, variables).logpdf(lattice.states[:, None])
     logs = densities + (log_widths(lattice) + np.zeros((len(firsts.kinds), 1, 1))).swapaxes(0, 1)
+    if is_uncut(equation) and not equation.form.link:
+        return exp(logs)
     return normalised(exp(logs - logs[:1].real.max(axis=-1, keepdims=True)))
+
+
+def is_uncut(equation: Equation) -> bool:
+    """Say whether a declared law lies within the support, so that no lattice need hold it all."""
+    law, support = equation.spec.initial.given.get(equation.form.state), equation.support
+    if law is None:
+        return False
+    return support.is_line or (support.low == 0 and law.name in ("LogNormal", "Exponential"))
 
 
 def declared(equation: Equation, firsts: Schedule, text: str) -> np.ndarray:

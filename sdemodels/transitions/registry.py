@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from sdemodels.filters.end_nodes import has_end_nodes
 from sdemodels.filters.mixture import nonlinear_states
+from sdemodels.grids.form import Unsuitable, form_of
 from sdemodels.panels.kernel import is_panel
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.exact_laws import Family
@@ -16,9 +17,12 @@ from sdemodels.transitions.custom import CustomApprox
 from sdemodels.transitions.euler import Euler
 from sdemodels.transitions.exact_cir import ExactCIR
 from sdemodels.transitions.exact_gaussian import ExactGaussian, ExactLognormal
+from sdemodels.transitions.forward_equation import ForwardEquation
+from sdemodels.transitions.fourier import FourierInversion
 from sdemodels.transitions.gamma import Gamma
 from sdemodels.transitions.grid_filter import GridFilter
 from sdemodels.transitions.kessler import Kessler
+from sdemodels.transitions.poisson_mixture import PoissonMixture
 from sdemodels.transitions.qml import QML
 from sdemodels.transitions.quadrature_filter import QuadratureFilter
 from sdemodels.transitions.shoji_ozaki import ShojiOzaki
@@ -45,12 +49,15 @@ NAMED = {
         AitSahalia(),
         Spectral(),
         QuadratureFilter(),
+        FourierInversion(),
+        ForwardEquation(),
         GridFilter(),
     )
 }
 #: The strategies that are plain data already, by class name.
 BUILT_IN: dict[str, type[TransitionApprox]] = {
-    kind.__name__: kind for kind in (*map(type, [*NAMED.values(), *EXACT.values()]), CustomApprox)
+    kind.__name__: kind
+    for kind in (*map(type, [*NAMED.values(), *EXACT.values()]), PoissonMixture, CustomApprox)
 }
 
 
@@ -73,6 +80,8 @@ def strategies_for(approx: Approx, spec: ModelSpec) -> tuple[TransitionApprox, .
 
 def automatic_routes(spec: ModelSpec) -> tuple[TransitionApprox, ...]:
     """Give the strategies that "auto" tries in turn. The last is kept whatever its accuracy."""
+    if spec.dynamics.jumps:
+        return (_with_jumps(spec),)
     if is_panel(spec):
         return (ExactGaussian() if spec.is_gaussian else QML(),)
     if (exact := _exact(spec)) and suits(exact, spec):
@@ -113,7 +122,29 @@ def _as_built_in(approx: TransitionApprox) -> TransitionApprox | None:
     return parent(**options)
 
 
+def _with_jumps(spec: ModelSpec) -> TransitionApprox:
+    """Give the quickest strategy that has the true likelihood of a model with jumps."""
+    for approx in (PoissonMixture(), FourierInversion(), ForwardEquation(), GridFilter()):
+        if suits(approx, spec):
+            return approx
+    reason = "every row must give the one state exactly, or a state beside a hidden volatility"
+    if len(spec.states) == 2 and spec.hidden:
+        try:
+            form_of(spec)
+        except Unsuitable as fault:
+            reason = f"the grid {fault}"
+    if spec.is_one_exact_state:
+        reason = "the drift and the diffusion must have no kink, and no boundary may reflect"
+    others = [repr(name) for name, other in NAMED.items() if suits(other, spec)]
+    remedy = f"For an approximation, use approx={' or '.join(others)}." if others else ""
+    raise ValueError(
+        f"No route reaches the true likelihood of {spec}. With jumps, {reason}. {remedy}"
+    )
+
+
 def _exact(spec: ModelSpec) -> TransitionApprox | None:
+    if spec.dynamics.jumps:
+        return next((a for a in (PoissonMixture(), FourierInversion()) if suits(a, spec)), None)
     family = Family.GAUSSIAN if spec.structure.is_gaussian else spec.structure.family
     return EXACT[family] if family else None
 

@@ -1,0 +1,104 @@
+"""The search for a maximum with jumps, and its comparison with the model that has none."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import special
+
+from sdemodels.estimation.hidden_jumps import HiddenSearch, Maximise
+from sdemodels.estimation.observed_jumps import EXPLORING, ObservedSearch
+from sdemodels.estimation.plan import AMPLE, FitPlan, plan_for
+from sdemodels.estimation.starts.jumps import fixed_without_jumps
+from sdemodels.likelihood.routes import Candidates
+from sdemodels.optimiser.records import Optima, Status
+from sdemodels.sample import Timing
+
+#: Jumps are evident if a chi-square test would find them at this level. Its true size is larger.
+LEVEL = 0.002
+#: A rough measure of their gain will do if it is so many times that of the test.
+BEYOND_DOUBT = 2.0
+
+Search = ObservedSearch | HiddenSearch
+
+
+def search_for(plan: FitPlan, paths: np.ndarray, timing: Timing, maximise: Maximise) -> Search:
+    """Give the search on a batch of one path. ``maximise`` fits a model without jumps."""
+    if plan.spec.is_one_exact_state:
+        return ObservedSearch(plan, paths, timing)
+    return HiddenSearch(plan, paths, timing, maximise)
+
+
+def search_jumps(
+    plan: FitPlan, paths: np.ndarray, timing: Timing, start: np.ndarray | None, maximise: Maximise
+) -> Optima:
+    """Fit each path, and record what its jumps gain over the model without them.
+
+    That model's fit is the answer if it is as high, or if nothing clearly higher is a maximum.
+    """
+    optima, plain = Optima.empty(len(paths), *plan.region.sizes), _plan_without_jumps(plan)
+    for rows in np.arange(len(paths))[:, None]:
+        search = search_for(plan, paths[rows], timing, maximise)
+        best, gain = search.run(start), np.nan
+        if plain and isinstance(search, HiddenSearch) and not are_held_off(plan):
+            gain = best.llf[0] - search.height_without_jumps(plain)
+        if plain and not gain > BEYOND_DOUBT * evident_gain(plan):
+            without = maximise(plain, paths[rows], timing)
+            gain = np.nan_to_num(best.llf[0], nan=-np.inf) - without.llf[0]
+            is_cut_short = plan.settings.maxiter < EXPLORING.maxiter
+            is_cut_short &= best.ended_as(Status.ITERATION_LIMIT)[0]
+            needed = 1e-4 if best.converged[0] or is_cut_short else evident_gain(plan)
+            if without.converged[0] and (are_held_off(plan) or gain < needed):
+                off = _turned_off(search, plain, without)
+                best, gain = (off, 0.0) if off.converged[0] else (best, gain)
+        best.outcomes["jump_gain"] = gain
+        optima.put(rows, best)
+    return optima
+
+
+def evident_gain(plan: FitPlan) -> float:
+    """Give the rise in the log-likelihood from which a fit has evidence of jumps."""
+    return special.chdtri(max(len(free_jump_parameters(plan)), 1), LEVEL) / 2
+
+
+def free_jump_parameters(plan: FitPlan) -> list[int]:
+    """Give the estimated parameters that play no part without the jumps."""
+    form = plan.spec.structure.jumps
+    return [j for j in form.own if j in plan.region.estimated] if form else []
+
+
+def are_held_off(plan: FitPlan) -> bool:
+    """Say whether the fixed parameters leave no jumps."""
+    form = plan.spec.structure.jumps
+    return bool(
+        form and form.switches and all(plan.region.fixed.get(j) == 0 for j in form.switches)
+    )
+
+
+def _plan_without_jumps(plan: FitPlan) -> FitPlan | None:
+    """Give the plan for the model without jumps, if that is a special case of this fit's."""
+    spec, likelihood, held = plan.spec, plan.routes[0].likelihood, plan.region.fixed
+    form = spec.structure.jumps
+    if not (form and form.switches and likelihood.sees_jumps and plan.settings.maxiter):
+        return None
+    if any(held.get(j) or (j in held and j in spec.parameters.logged) for j in form.switches):
+        return None
+    plain = spec.without_jumps
+    routes = Candidates.of("auto" if likelihood.approx.is_exact else likelihood.approx, plain)
+    return plan_for(plain, routes, fixed_without_jumps(spec, held), tolerance=AMPLE)
+
+
+def _turned_off(search: Search, plain: FitPlan, without: Optima) -> Optima:
+    """Give the fit without jumps as one of the whole model, whose rates are on their bounds."""
+    spec, structure = search.plan.spec, search.plan.spec.structure
+    assert structure.jumps is not None
+    params = structure.coordinates.natural(search.points[0])
+    params[[spec.names.index(name) for name in plain.spec.names]] = plain.params(without)[0]
+    point = structure.coordinates.working(params)
+    point[structure.jumps.switches] *= 1e-30
+    is_held = np.isin(np.arange(len(point)), structure.jumps.own)
+    off = search.climb_holding(point, is_held, search.climber.likelihood.resolution)
+    free = [j for j in structure.jumps.switches if j in search.plan.region.estimated]
+    is_simple = np.count_nonzero(structure.normals, axis=1) == 1
+    off.multipliers[0, :-1][is_simple & (structure.normals[:, free] > 0).any(axis=1)] = 1.0
+    off.outcomes["is_clear"] = 0
+    return off
