@@ -14,13 +14,14 @@ import numpy as np
 
 from sdemodels.estimation.record import Fit
 from sdemodels.exceptions import EstimationWarning, warn
-from sdemodels.laws.support import Interval
+from sdemodels.laws.support import LINE, Interval
 from sdemodels.laws.tabulated import NODES, Tabulated, nodes_between
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import Candidates, remainder_kernel
 from sdemodels.sample import Timing
 from sdemodels.sample.empty_rows import EmptyRows
-from sdemodels.specification.features import DIFFUSIONS
+from sdemodels.simulation.origins import Origin
+from sdemodels.simulation.simulator import Simulator
 
 #: The edges of the panels about a centre, in standard deviations.
 EDGES = np.sinh(np.linspace(-5, 5, 25))
@@ -28,6 +29,8 @@ EDGES = np.sinh(np.linspace(-5, 5, 25))
 CLOSE, TOLERABLE = 1e-3, 0.05
 #: Bridges that are tabulated at a time.
 CHUNK = 256
+#: The paths that show how far jumps reach.
+SCOUTS = 50_000
 
 
 class Gaps(NamedTuple):
@@ -63,10 +66,12 @@ class Gaps(NamedTuple):
         return Gaps(*(field[..., chosen] for field in self))
 
 
-def bridges(fit: Fit, empty: EmptyRows) -> Tabulated:
+def bridges(fit: Fit, empty: EmptyRows, *, knows_end: bool = True) -> Tabulated:
     """Give the law of the state at each of these rows, on the equation's own scale."""
     gaps, count = Gaps.around(fit, empty), len(empty.after)
-    has_jumps = not fit.spec.dynamics.features.keys() <= DIFFUSIONS
+    if not knows_end:
+        gaps = gaps._replace(end=np.full(count, np.nan))
+    has_jumps = bool(fit.spec.dynamics.jumps)
     width = len(EDGES) * (3 if has_jumps else 1)
     edges, densities = np.full((count, width), np.nan), np.full((count, width - 1, NODES), np.nan)
     misses = np.full(count, np.inf)
@@ -128,9 +133,10 @@ class _Table(NamedTuple):
         # With jumps, the state most likely stays near one end or the other.
         ends = [(first, forward), (last, backward)]
         centre, spread = first + share * (last - first), forward * np.sqrt(1 - share)
+        low, high = self._window(ends) if has_jumps and self.likelihood.resolution else LINE
         for others in (ends, ends if has_jumps else []):
             about = [c[:, None] + s[:, None] * EDGES for c, s in [(centre, spread), *others]]
-            edges = np.sort(np.hstack(about), axis=1)
+            edges = np.clip(np.sort(np.hstack(about), axis=1), low, high)
             xi, weights = nodes_between(edges)
             logs = self._log_products(xi.reshape(len(xi), -1)).reshape(xi.shape)
             peak = logs.max(axis=(1, 2), keepdims=True)
@@ -141,6 +147,21 @@ class _Table(NamedTuple):
         whole = self._log_density(start, end, since + until, gaps.exogenous)
         miss = abs((np.log(total) + peak).ravel() - np.where(is_open, 0.0, whole))
         return edges, np.exp(logs - peak) / total, np.where(np.isnan(miss), np.inf, miss)
+
+    def _window(self, ends: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        """Give the least and the greatest xi worth a lattice's work, from where paths can go."""
+        spec, rng, found = self.likelihood.spec.fully_observed, np.random.default_rng(0), []
+        simulator, paths = Simulator.choose(spec, self.params), np.empty((2, 1, SCOUTS))
+        for start, since, exogenous in zip(
+            self.gaps.start, self.gaps.since, self.gaps.exogenous.T, strict=True
+        ):
+            origin = Origin(spec.dynamics.to_levels(np.full((1, 1, 1), start)))
+            timing = Timing.of(float(since), list(exogenous[:, None]), 1)
+            simulator.draw(paths, timing, origin, range(SCOUTS), rng)
+            found.append(self.support.to_xi(np.array([paths.min(), paths.max()])))
+        near = [centre + side * 7 * spread for centre, spread in ends for side in (-1, 1)]
+        places = np.vstack([np.transpose(found), near])
+        return np.array([places.min(axis=0), places.max(axis=0)])[..., None]
 
     def _spread(self, xi: np.ndarray, time: np.ndarray) -> np.ndarray:
         """Give roughly how far the diffusion moves xi in so long."""

@@ -128,7 +128,5 @@ def _pace(spec: ModelSpec, params: np.ndarray, x: np.ndarray, t: float) -> float
             slope = _evaluate(spec, params, drift, moved, t) - _evaluate(spec, params, drift, x, t)
             here, there = (np.sqrt(_variance(spec, params, y, t, i)) for y in (x, moved))
             rates.append(abs(slope / shift) + ((there - here) / shift) ** 2)
-    jumps = (
-        _evaluate(spec, params, source.rate, x, t) for source in getattr(spec.dynamics, "jumps", ())
-    )
+    jumps = (_evaluate(spec, params, source.rate, x, t) for source in spec.dynamics.jumps)
     return float(np.median(np.fmax.reduce(rates) + sum(jumps)))

@@ -103,17 +103,24 @@ class States:
 
     @cached_property
     def _filtered(self) -> Moments:
+        if self._data.sample.empty and needs_bridges(self._fit) and self._spec.dynamics.jumps:
+            return self._bridged(knows_end=False)  # No filter carries one state's jumps.
         return self._at_every_row(methodcaller("filtered"))
 
     @cached_property
     def _smoothed(self) -> Moments:
+        if self._data.sample.empty and needs_bridges(self._fit):
+            return self._bridged(knows_end=True)
+        return self._at_every_row(methodcaller("smoothed"))
+
+    def _bridged(self, *, knows_end: bool) -> Moments:
+        """Take one exact state's empty rows from its transition density."""
         empty = self._data.sample.empty
-        if not (empty and needs_bridges(self._fit)):
-            return self._at_every_row(methodcaller("smoothed"))
+        assert empty
         is_reached = can_be_reached(self._data, empty)
         mean, variance = np.full((2, len(empty.after)), [[np.nan], [np.inf]])
         if is_reached.any():
-            law = bridges(self._fit, empty.take(is_reached))
+            law = bridges(self._fit, empty.take(is_reached), knows_end=knows_end)
             moments = law.moments_of(np.exp) if self._spec.dynamics.logged[0] else law.moments()
             (mean[is_reached],), (variance[is_reached],) = moments
         own = self._observed()
