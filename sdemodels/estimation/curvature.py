@@ -10,6 +10,7 @@ import numpy as np
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.optimiser.vectors import REDUNDANT
 from sdemodels.sample import Timing
+from sdemodels.specification import ModelSpec
 
 
 class Precision(NamedTuple):
@@ -30,6 +31,14 @@ class Precision(NamedTuple):
 ORDINARY = Precision(REDUNDANT, 1e-4)
 #: For scores that are nearly in proportion, and noisy with rounding.
 FINE = Precision(1e-24, 3e-2)
+#: A row is alone if it has the first share of a score's squares. It is fitted exactly if they are
+#: below the second share of the curvature.
+ALONE, EXACT_FIT = 0.999, 1e-6
+
+
+def may_have_lone_rows(spec: ModelSpec, timing: Timing) -> bool:
+    """Say whether a parameter could affect one row alone, as that of a dummy or of a start can."""
+    return bool(timing.counts_first or spec.dynamics.covariates or spec.row_variables)
 
 
 class Surface(NamedTuple):
@@ -44,8 +53,38 @@ class Surface(NamedTuple):
         return self.likelihood.totals(points[None], self.path[None], self.timing)[0]
 
     def scores(self, point: np.ndarray) -> np.ndarray:
-        """Give the scores, with shape (coordinates, transitions)."""
-        return self.likelihood.working_rows(point, self.path, self.timing)[1:]
+        """Give the scores, with shape (coordinates, transitions).
+
+        A parameter that affects only one row fits it exactly, so its score there is zero and shows
+        nothing of its error. It gets the score that is typical of that row instead.
+        """
+        scores = self.likelihood.working_rows(point, self.path, self.timing)[1:]
+        rows = abs(scores).argmax(axis=1)
+        for k, (j, typical) in enumerate(self.lone_scores(point, scores).items()):
+            scores[:, (rows[j] + k) % self.timing.n] += typical  # No two may share a row.
+        return scores
+
+    def lone_scores(self, point: np.ndarray, scores: np.ndarray) -> dict[int, np.ndarray]:
+        """Give a typical score for each coordinate that fits one row exactly."""
+        if not may_have_lone_rows(self.likelihood.spec, self.timing):
+            return {}
+        squares = scores**2
+        (lone,) = np.nonzero(squares.max(axis=1) >= ALONE * squares.sum(axis=1))
+        typical = {j: self._typical_score(point, j, squares[j].sum()) for j in lone.tolist()}
+        return {j: score for j, score in typical.items() if score is not None}
+
+    @np.errstate(all="ignore")
+    def _typical_score(self, point: np.ndarray, j: int, square: float) -> np.ndarray | None:
+        """Give the root of one coordinate's curvature, if that dwarfs its score's ``square``."""
+        probe = ORDINARY.probe * (abs(point[j]) or 1.0)
+        for _ in range(2):  # The first probe only finds the size of a standard error.
+            move = probe * np.eye(len(point))[j]
+            up, down = self.totals(np.array([point + move, point - move]))[:, 1:]
+            column = (down - up) / (2 * probe)
+            if not (np.isfinite(column).all() and square < EXACT_FIT * column[j]):
+                return None
+            probe = ORDINARY.probe / np.sqrt(column[j])
+        return column / np.sqrt(column[j])
 
     def informative(
         self, point: np.ndarray, directions: np.ndarray, precision: Precision

@@ -8,7 +8,14 @@ of a slope are so nearly in proportion that their summed products cannot tell th
 import numpy as np
 
 from sdemodels.estimation.bounds import Bound, along, bounds_touched, vanished_volatilities
-from sdemodels.estimation.curvature import FINE, ORDINARY, Precision, Surface
+from sdemodels.estimation.curvature import (
+    EXACT_FIT,
+    FINE,
+    ORDINARY,
+    Precision,
+    Surface,
+    may_have_lone_rows,
+)
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.optimiser.climb import ACCEPTABLE
@@ -28,6 +35,8 @@ ENDED = (Status.CONVERGED, Status.STALLED)
 
 def polish(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
     """Finish, in place, the climbs that rounding or a vanished volatility has left in doubt."""
+    if climber.settings.maxiter and may_have_lone_rows(climber.likelihood.spec, timing):
+        _allow_for_lone_rows(climber, optima, paths, timing)
     if optima.are_all_clear or not climber.settings.maxiter:
         return
     spec, region = climber.likelihood.spec, climber.profile.region
@@ -46,6 +55,20 @@ def polish(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) 
             _newton(climber, surface, one, FINE if is_rounded else ORDINARY)
         one.outcomes["is_rounded"] = is_rounded
         optima.put(rows, one)
+
+
+def _allow_for_lone_rows(
+    climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing
+) -> None:
+    """Measure afresh where a parameter fits one row exactly, as its score is then no scale."""
+    shares = optima.opg.diagonal(0, 1, 2) * (optima.basis**2).sum(axis=1)
+    is_suspect = ~(shares[:, climber.profile.region.estimated] > EXACT_FIT).all(axis=1)
+    for row in np.flatnonzero(is_suspect & (optima.converged | optima.ended_as(Status.STALLED))):
+        surface, one = Surface(climber.likelihood, paths[row], timing), optima.take(np.array([row]))
+        scores = climber.likelihood.working_rows(one.points[0], paths[row], timing)[1:]
+        if surface.lone_scores(one.points[0], scores):
+            _newton(climber, surface, one, ORDINARY)
+            optima.put(np.array([row]), one)
 
 
 @np.errstate(all="ignore")

@@ -11,9 +11,9 @@ from sdemodels.estimation.plan import AMPLE, FitPlan
 from sdemodels.estimation.restarts import FEW_ROWS, NO_RESTARTS
 from sdemodels.estimation.search import maximise
 from sdemodels.estimation.starts.automatic import euler_starts
-from sdemodels.inference.refits import Refit
+from sdemodels.inference.refits import Refit, has_ended
 from sdemodels.likelihood.routes import series_error
-from sdemodels.optimiser.records import Optima, Settings, Status
+from sdemodels.optimiser.records import Optima, Settings
 from sdemodels.sample import Timing
 
 #: When a climb of a slow density ends. It leaves the ratio right to about a thousandth.
@@ -84,8 +84,7 @@ class RatioRefits(NamedTuple):
             optima.put(is_hard, _from_truth(plan, self.params, paths[is_hard], timing))
         if len(rest := np.flatnonzero(~is_hard)):
             optima.put(rest, maximise(plan, paths[rest], timing))
-        has_ended = optima.converged | optima.ended_as(Status.STALLED)
-        return optima, np.where(has_ended, plan.llf(optima, paths, timing), np.nan)
+        return optima, np.where(has_ended(optima), plan.llf(optima, paths, timing), np.nan)
 
 
 def _needs_slow_route(

@@ -15,7 +15,7 @@ from sdemodels.estimation.record import Fit
 from sdemodels.estimation.search import maximise
 from sdemodels.exceptions import ConvergenceWarning, warn
 from sdemodels.likelihood.data_checks import outside
-from sdemodels.optimiser.records import Status
+from sdemodels.optimiser.records import Optima, Status
 from sdemodels.options import read_count
 from sdemodels.sample import Timing
 from sdemodels.simulation.origins import Origin
@@ -75,8 +75,7 @@ class Refit(NamedTuple):
         optima = maximise(plan, paths, timing)
         found, converged = plan.params(optima), optima.converged
         params[inside] = np.where(converged[:, None], found, np.nan)
-        has_ended = converged | optima.ended_as(Status.STALLED)
-        llf[inside] = np.where(has_ended, plan.llf(optima, paths, timing), np.nan)
+        llf[inside] = np.where(has_ended(optima), plan.llf(optima, paths, timing), np.nan)
         if self.cov_type:
             with np.errstate(all="ignore"):
                 uncertainty = covariance(plan, optima, found, paths, timing, self.cov_type)
@@ -180,6 +179,11 @@ class Experiment(NamedTuple):
 
     def _refit_all(self, data: np.ndarray) -> list[Refits]:
         return [refit.run(data) for refit in self.refits]
+
+
+def has_ended(optima: Optima) -> np.ndarray:
+    """Say which fits have their highest log-likelihood: at a maximum, or stalled on a ridge."""
+    return optima.converged | optima.ended_as(Status.STALLED)
 
 
 def monte_carlo_pvalue(observed: float, simulated: np.ndarray) -> float:
