@@ -54,6 +54,10 @@ def plot_forecast(
     fit: Fit, steps: RowKey | None, exog: Exog, options: ForecastOptions, fig: Figure | None
 ) -> Figure:
     """Draw the end of the data, and a fan of its forecast."""
+    if options.states:
+        raise ValueError(
+            "plot_forecast draws the data's columns. For the states, use get_forecast(states=True)."
+        )
     sample, rows = fit.data.sample, fit.data.rows
     count = max(fit.estimate.nobs // 5, 1) if steps is None else steps_until(sample, steps)
     ahead, time = forecast(fit, count, exog, options), time_axis(sample, rows + count)
