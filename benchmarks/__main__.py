@@ -16,6 +16,7 @@ from benchmarks import (
     grid,
     hard_samples,
     inference,
+    questions,
     scaling,
     several_states,
     speed,
@@ -26,6 +27,7 @@ from benchmarks.table import HEADER
 
 MODULES = (
     speed,
+    questions,
     scaling,
     true_likelihood,
     hard_samples,

@@ -1,6 +1,6 @@
 """How far an approximate filter moves the estimates, measured against a particle filter.
 
-The true log-likelihood is measured on both sides of the estimate, along each axis of its covariance.
+The true log-likelihood is measured on both sides of the estimate, along each of its axes.
 That gives one Newton step towards the true maximum. Runs are added until the step is precise.
 """
 
@@ -15,7 +15,7 @@ from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.particles import MOST_SUBSTEPS, ParticleFilter, obstacle
 
-#: The slope is measured over so many standard errors on either side, or over as many as the bounds allow.
+#: The slope is measured over so many standard errors on either side, if the bounds allow.
 REACH = 1.0
 PARTICLES, FEWEST_RUNS, MOST_RUNS = 1000, 4, 40
 #: The most short steps, summed over the runs, points and particles. They take a few minutes.

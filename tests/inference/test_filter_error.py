@@ -26,7 +26,7 @@ def test_particles_give_kalmans_likelihood_of_two_uncertain_states():
 
 
 def test_particles_and_the_grid_measure_the_same_error():
-    states = cir_path([0.5, 0.04, 0.2], 0.04, np.full(119, 1 / 12), seed=1)
+    states = cir_path([0.5, 0.04, 0.15], 0.04, np.full(119, 1 / 12), seed=1)
     values = states + 0.005 * np.random.default_rng(0).standard_normal(120)
     results = CIR(values, dt=1 / 12, noise=True).fit(approx="qml", cov_type="nonrobust")
     truth = results.model.fit(approx="grid", cov_type="nonrobust")
