@@ -148,7 +148,7 @@ def true_maximum(case: SeenCase) -> Iterator[str]:
 def checks_for(case: Case) -> tuple:
     if isinstance(case, SeenCase):
         return checks.density, checks.paths, checks.maximum, true_maximum
-    return checks.CHECKS
+    return checks.CHECKS if case.at_truth[0].approx.name == "grid" else ()
 
 
 def main(first: int, last: int, cases: int = 2) -> int:

@@ -156,7 +156,7 @@ def _likeliest(
     heights = np.nan_to_num(totals[0, :, 0], nan=-np.inf)
     bands = (BANDS * _shares(spec, count)[:, : len(spec.states)]).astype(int)
     groups = [np.flatnonzero(of == band) for of in bands.T for band in range(BANDS)]
-    best = np.unique([group[heights[group].argmax()] for group in groups])
+    best = np.unique([group[heights[group].argmax()] for group in groups if len(group)])
     return points[best[np.argsort(-heights[best], kind="stable")]]
 
 
