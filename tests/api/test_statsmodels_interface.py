@@ -124,7 +124,7 @@ def test_every_inherited_member_of_a_model_works_or_explains(rates, name):
 def test_every_inherited_member_of_results_works_or_explains(rates, name, tmp_path):
     results = CIR(rates).fit()
     options = {"r_matrix": np.eye(3), "fname": str(tmp_path / "saved"), "reps": 5, "scalar": True}
-    options |= {"params": results.params.to_numpy(), "model": results.model}
+    options |= {"params": results.params.to_numpy(), "model": results.model, "fun": np.sum}
     assert use(results, name, **options) != "baffling"
 
 
