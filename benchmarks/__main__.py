@@ -13,9 +13,11 @@ from llvmlite.binding import get_host_cpu_name
 
 from benchmarks import (
     curves,
+    grid,
     hard_samples,
     inference,
     jumps,
+    questions,
     scaling,
     several_states,
     speed,
@@ -26,10 +28,12 @@ from benchmarks.table import HEADER
 
 MODULES = (
     speed,
+    questions,
     scaling,
     true_likelihood,
     hard_samples,
     several_states,
+    grid,
     curves,
     inference,
     jumps,

@@ -1,7 +1,7 @@
 """Studies of fits with jumps. Run ``python -m studies.jumps windows|evidence|size [COUNT]``.
 
-``windows`` fits every five years of two rounded series from ``SDEMODELS_DATA``, and looks for higher
-maxima from random starts. ``evidence`` counts how often data without jumps are said to have none.
+``windows`` fits every five years of two rounded series from ``SDEMODELS_DATA``, and tries random
+starts too. ``evidence`` counts how often data without jumps are said to show none.
 ``size`` counts how often ``bootstrap_compare`` rejects the true model without jumps.
 """
 

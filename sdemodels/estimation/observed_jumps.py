@@ -32,7 +32,7 @@ EXPLORING, ON_A_LATTICE = Settings(maxiter=80, tolerance=1e-3), 1e-4
 RIVALS = 2.0
 #: One is false if its true log-likelihood is this far below another's.
 FALSE = 25.0
-#: The second start is not tried if it is three times as far below the first's maximum, and this too.
+#: The second start is left out if it is thrice as far below the first's maximum, and this too.
 FAR_BELOW = 100.0
 #: A climb has lost its jumps if it expects fewer than so many in the whole sample.
 NO_JUMPS = 0.05
@@ -64,7 +64,7 @@ class ObservedSearch:
         )
 
     def run(self, start: np.ndarray | None) -> Optima:
-        """Give the best climb from the automatic starts and the user's, or none if no jumps show."""
+        """Give the best climb from the automatic starts and the user's, if any jumps show."""
         plan, found = self.plan, []
         if start is not None:
             point = plan.region.hold(plan.spec.structure.coordinates.working(start))
