@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdemodels.estimation.limit_laws import at_limits
 from sdemodels.estimation.region import Region
 from sdemodels.optimiser.records import Optima
 from sdemodels.specification import ModelSpec
@@ -50,6 +51,11 @@ def bounds_touched(spec: ModelSpec, region: Region, optima: Optima) -> dict[int,
     for row, j in np.argwhere(vanished_volatilities(spec, region, optima)).tolist():
         normal = np.eye(len(spec.parameters))[j]
         touched.setdefault(row, []).append(Bound(normal, f"{spec.parameters.symbols[j]} > 0"))
+    for row, point in enumerate(optima.points) if spec.observation.laws else ():
+        for j, limit in at_limits(spec, structure.coordinates.natural(point)).items():
+            if j in region.estimated:
+                words = f"{spec.parameters.symbols[j]} < inf, where the law is {limit}"
+                touched.setdefault(row, []).append(Bound(np.eye(len(point))[j], words))
     return touched
 
 

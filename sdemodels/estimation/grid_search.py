@@ -11,6 +11,7 @@ import numpy as np
 
 from sdemodels.estimation.bounds import along, bounds_touched
 from sdemodels.estimation.doubts import is_doubtful
+from sdemodels.estimation.limit_laws import INFINITE, at_limits
 from sdemodels.estimation.nonlinear_search import at_paces, search_paces
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
@@ -95,6 +96,7 @@ class _Search:
     def __init__(self, climber: Climber, starts: Starts, path: np.ndarray, timing: Timing) -> None:
         self.climber, self.starts, self.path, self.timing = climber, starts, path, timing
         self.profile, self.spec = climber.profile, climber.profile.spec
+        self.is_held = np.zeros(len(self.spec.parameters), dtype=bool)
 
     def highest(self, start: np.ndarray | None) -> Optima:
         """Find the highest maximum on the coarsest grid.
@@ -124,6 +126,11 @@ class _Search:
                 others.append(at_paces(self.profile, self.starts.points[0, 0])[1:])
             others = [self.ranked(np.vstack(others))[:FURTHER_CLIMBS], self._without_noise(best)]
             best = self.climb(np.vstack(others), best)
+        params = self.spec.structure.coordinates.natural(best.points[0])
+        runaways = [j for j in at_limits(self.spec, params) if j in self.profile.region.estimated]
+        if may_move and runaways:
+            self.is_held[runaways], params[runaways] = True, INFINITE
+            return self.climb(self.held(params)[None])
         polish(self.climber, best, self.path, self.timing)
         return best
 
@@ -198,7 +205,7 @@ class _Search:
     def climb(self, points: np.ndarray, to_beat: Optima | None = None) -> Optima:
         starts = self.starts._replace(points=np.ascontiguousarray(points[None]))
         climber = self.climber if to_beat is None else self.climber.brief()
-        best = climber.climb(starts, NO_RESTARTS, self.path, self.timing, to_beat)
+        best = climber.climb(starts, NO_RESTARTS, self.path, self.timing, to_beat, self.is_held)
         is_cut_short = to_beat is not None and best.ended_as(Status.ITERATION_LIMIT)[0]
         if is_cut_short and climber.settings.maxiter < self.climber.settings.maxiter:
             return self.climb(best.points)

@@ -131,6 +131,8 @@ class Tabulated(Coordinate):
 def coordinate_near(equation: Equation, centre: float, spacing: float) -> Coordinate:
     """Count from the coordinate's end if it is near, and else from a round state by the centre."""
     support = equation.support
+    if not (0 < spacing < math.inf and equation.clearance(np.float64(centre)) > 0):
+        raise Unresolved
     if equation.form.motion.shape:
         xi = support.to_xi(np.float64(centre))
         size = spacing * number(equation.shape(np.array([[centre]]))) / support.from_xi(xi).slope
@@ -142,8 +144,7 @@ def coordinate_near(equation: Equation, centre: float, spacing: float) -> Coordi
     if support.is_line:
         unit = 2.0 ** math.ceil(math.log2(32 * spacing))
         return Coordinate(equation, _rounded(centre, unit))
-    if not 0 < (gap := centre - support.low) < math.inf:
-        raise Unresolved
+    gap = centre - support.low
     if gap**power < NEAR * spacing * abs(power):
         return Coordinate(equation, None)
     unit = 2.0 ** math.ceil(math.log2(32 * spacing / gap**power))

@@ -73,7 +73,7 @@ class Equation:
             return np.ones_like(states)
         return complex_step.exp(self.exponent * complex_step.log(states - self.support.low))
 
-    def clearance(self, states: np.ndarray) -> np.ndarray:
+    def clearance(self, states: Quantity) -> np.ndarray:
         """Give the distance to the nearer boundary, which is negative outside."""
         return np.minimum(states - self.support.low, self.support.high - states)
 

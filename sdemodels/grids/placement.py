@@ -99,8 +99,7 @@ def place(evidence: Evidence) -> Placement:
         widths = sqrt(declared(equation, firsts, law.variance)) / equation.shape(anchors[None])
         limits.append(np.where(widths.real > 0, widths / 1.5 / 1.2**level, np.inf))
     spacing = smallest(*limits)
-    if not 0 < (size := number(spacing)) < np.inf:
-        raise Unresolved
+    size = number(spacing)
 
     coordinate = coordinate_near(equation, centre, size)
     if (lowest := np.ceil(coordinate.ends[0] / size + 0.5)) >= 0:
@@ -143,7 +142,7 @@ def _ladder(evidence: Evidence, lengths: np.ndarray) -> Ladder:
     sharpest = np.min(evidence.vagueness, initial=np.inf)
     blurring = sharpest / number(equation(equation.form.motion.scale)) ** 2
     share = BRIEF / 2**evidence.level * min(blurring / usual, 1)
-    shortest = usual * 2.0 ** math.floor(math.log2(share + 1e-300))
+    shortest = usual * 2.0 ** np.floor(np.log2(np.fmax(share, 1e-300)))
     return Ladder.between(max(shortest, lengths.min()), lengths.max())
 
 

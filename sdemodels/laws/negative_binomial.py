@@ -7,6 +7,7 @@ from scipy import special
 
 from sdemodels.laws.arithmetic import Quantity, arithmetic
 from sdemodels.laws.base import Law
+from sdemodels.laws.gamma_ratio import log_gamma_ratio
 
 
 @dataclass(frozen=True)
@@ -18,24 +19,24 @@ class NegativeBinomial(Law):
 
     def logpdf(self, value: Quantity) -> Quantity:
         ops, size = arithmetic(value, self.mean, self.size), self.size
-        ways = ops.loggamma(value + size) - ops.loggamma(size) - ops.loggamma(value + 1)
-        ratio = self.mean / size + 1e-300
-        return ways + value * ops.log(ratio) - (value + size) * ops.log1p(ratio)
+        ways = log_gamma_ratio(size, value) - ops.loggamma(value + 1)
+        powers = value * ops.log(self.mean + 1e-300) - (value + size) * ops.log1p(self.mean / size)
+        return ways + powers
 
     def cdf(self, value: Quantity) -> Quantity:
-        return np.where(value < 0, 0.0, special.betainc(self.size, np.floor(value) + 1, self._p))
+        return np.where(value < 0, 0.0, special.betaincc(np.floor(value) + 1, self.size, self._q))
 
     def quantile(self, probability: Quantity) -> Quantity:
         from scipy import stats
 
-        return stats.nbinom.ppf(probability, self.size, self._p)
+        return stats.nbinom.ppf(probability, self.size, 1 - self._q)
 
     def moments(self) -> tuple[Quantity, Quantity]:
         return self.mean, self.mean + self.mean**2 / self.size
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-        return rng.negative_binomial(self.size, self._p, shape).astype(float)
+        return rng.poisson(rng.gamma(self.size, self.mean / self.size, shape)).astype(float)
 
     @property
-    def _p(self) -> Quantity:
-        return self.size / (self.size + self.mean)
+    def _q(self) -> Quantity:
+        return self.mean / (self.size + self.mean)

@@ -7,6 +7,7 @@ from scipy import special
 
 from sdemodels.laws.arithmetic import Quantity, arithmetic
 from sdemodels.laws.base import Law
+from sdemodels.laws.gamma_ratio import log_gamma_ratio
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class StudentT(Law):
 
     def logpdf(self, value: Quantity) -> Quantity:
         ops, df = arithmetic(value, self.df, self.centre, self.scale), self.df
-        constant = ops.loggamma((df + 1) / 2) - ops.loggamma(df / 2) - ops.log(ops.pi * df) / 2
+        constant = log_gamma_ratio(df / 2, ops.Rational(1) / 2) - ops.log(2 * ops.pi) / 2
         z = (value - self.centre) / self.scale
         return constant - ops.log(self.scale) - (df + 1) / 2 * ops.log1p(z**2 / df)
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, special, stats
 
-from sdemodels import CIR, Logistic, Vasicek
+from sdemodels import CIR, EstimationWarning, Logistic, Vasicek
 from tests.grids.models import FREE, POSITIVE, Counts
 from tests.oracles import cir_path, vasicek_path
 from tests.oracles_grid import generator, hidden_markov, ou_move
@@ -223,3 +223,23 @@ def test_a_diffusion_of_any_shape(name):
     mean, lower, upper = held_at(model, OU).states.bands("smoothed", 2.0)
     assert_allclose(mean[:, 0], exact.smoothed @ nodes, atol=5e-3)
     assert ((lower < mean) & (mean < upper)).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [("NegativeBinomial(exp(x), a)", "Poisson(exp(x))"), ("StudentT(a, x, 2)", "Normal(x, 2)")],
+)
+def test_a_law_tends_to_its_limit_without_false_heights(text, limit):
+    model, plain = seen_as(text, extra="a")(COUNTS, dt=1), seen_as(limit)(COUNTS, dt=1)
+    for size in (1e8, 1e14):
+        assert model.loglike([*OU, size]) == pytest.approx(plain.loglike(OU), abs=1e-3)
+    assert_allclose(held_at(model, [*OU, 1e14]).pit, held_at(plain, OU).pit, atol=1e-3)
+
+
+def test_counts_without_excess_variance_are_said_to_be_poisson():
+    with pytest.warns(EstimationWarning, match="a < inf, where the law is Poisson"):
+        results = seen_as("NegativeBinomial(exp(x), a)", extra="a")(COUNTS, dt=1).fit()
+    plain = seen_as("Poisson(exp(x))")(COUNTS, dt=1).fit()
+    assert results.mle_retvals["converged"]
+    assert_allclose(results.params[:3], plain.params, rtol=2e-3)
+    assert_allclose(results.bse[:3], plain.bse, rtol=0.02)
