@@ -1,8 +1,9 @@
 """Each row's transition law, from lattices around a few starts.
 
 Counted in nodes from its start, a transition's log density changes slowly with that start. So rows
-that share a step and covariates are interpolated between starts across their range. A row for which
-that proves inexact, or which shares them with too few others, is solved from its own start.
+are interpolated between starts across their range, and so they are in one input that varies much,
+such as an irregular step. A row for which that proves inexact, or which shares its other inputs with
+too few rows, is solved from its own start.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ import numpy as np
 from scipy import sparse, special
 
 from sdemodels.jumps import formulas
-from sdemodels.jumps.interpolation import around
+from sdemodels.jumps.interpolation import NOTHING, POINTS, Axis, around, cumulated
 from sdemodels.jumps.lattice import Equation, Lattice
 from sdemodels.kernels.arguments import STEP
 from sdemodels.kernels.threads import stop_flag
@@ -28,14 +29,12 @@ RESOLUTIONS = (1, 2, 4, 8, 16)
 #: The fewest starts, those of one interpolation, and the error in a log density that it may show
 #: with one start less.
 STARTS, NEAREST, ROUGHEST = 10, 8, 1e-3
-#: The nodes of an interpolation within one lattice.
-POINTS = 6
+#: The values of a step or a covariate between which rows are interpolated, if theirs are many.
+VALUES = 12
 #: The numbers in the matrices that are held at once.
 MATRIX = 2**20
 #: Half a substep diffuses so many nodes, which is enough for a log probability above the second.
 REACH, UNLIKELY = 12, -36.0
-#: The logarithm that stands for a probability of zero.
-NOTHING = -1000.0
 
 
 class Placement(NamedTuple):
@@ -110,11 +109,8 @@ class _Rows:
         self, forward: Forward, *place: np.ndarray, gradient: bool, is_cumulative: bool
     ) -> None:
         (arguments, path, inputs), spec = place, forward.spec
-        self.equation, self.is_cumulative = (
-            Equation(spec, forward.strategy, arguments, gradient),
-            is_cumulative,
-        )
-        self.most_nodes = forward.most_nodes
+        self.equation = Equation(spec, forward.strategy, arguments, gradient)
+        self.is_cumulative, self.most_nodes = is_cumulative, forward.most_nodes
         n = inputs.shape[1]
         self.starts, ends = path[0, :n], path[0, -n:]
         if math.isfinite(arguments[STEP]):
@@ -140,15 +136,18 @@ class _Rows:
         return logs
 
     def _fill(self, logs: np.ndarray, rows: np.ndarray, reach: int) -> None:
-        alone = [rows[:0]]
-        for group in self._groups(rows):
+        varied, alone = self._varied_input(rows), [rows[:0]]
+        each = 1 if varied is None else VALUES
+        for group in self._groups(rows, varied):
             count, most = STARTS, len(group)
-            while len(group) > count and count < most / 2:
-                logs[group], errors = self._interpolated(group, count, reach)
+            while len(group) > count * each and count * each < most / 2:
+                logs[group], errors = self._interpolated(group, count, varied, reach)
                 before, group = group, group[errors > ROUGHEST / self.equation.substeps**0.5]
                 if len(group):  # The spacing is halved, over the range that needs it.
                     ranges = [np.ptp(self.support.to_xi(self.starts[g])) for g in (group, before)]
                     count = max(STARTS, math.ceil(2 * count * ranges[0] / ranges[1]))
+                if varied is not None and 2 * len(group) > len(before):
+                    break  # The input is at fault, as a season in t is.
             alone.append(group)
         rows = np.concatenate(alone)
         rows = rows[np.argsort(abs(self.placement.offsets[rows]))]
@@ -158,35 +157,47 @@ class _Rows:
             own = np.arange(len(some))[:, None]
             logs[some], _ = self._read(table, low, some, own, np.ones(own.shape))
 
-    def _groups(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Give the rows that share all their inputs, up to rounding."""
-        inputs = self.inputs[:, rows].astype(np.float32)
-        if self.equation.spec.dynamics.depends_on_time:
-            inputs = self.inputs[:, rows]
+    def _varied_input(self, rows: np.ndarray) -> int | None:
+        """Give the line of the inputs that has most values, if they are worth interpolating."""
+        if len(rows) < 4 * STARTS * VALUES:
+            return None
+        counts = [len(np.unique(line)) for line in self.inputs[:, rows].astype(np.float32)]
+        return int(np.argmax(counts)) if max(counts) > 2 * VALUES else None
+
+    def _groups(self, rows: np.ndarray, varied: int | None) -> Iterator[np.ndarray]:
+        """Give the rows that share their other inputs. Steps may differ by rounding."""
+        inputs = self.inputs[:, rows]
+        inputs[0] = inputs[0].astype(np.float32)
+        if varied is not None:
+            inputs[varied] = 0.0
         order = np.lexsort(inputs)
         yield from np.split(rows[order], np.flatnonzero(np.diff(inputs[:, order]).any(axis=0)) + 1)
 
     def _interpolated(
-        self, rows: np.ndarray, count: int, reach: int
+        self, rows: np.ndarray, count: int, varied: int | None, reach: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Interpolate between so many starts, and estimate the error of that in each row."""
-        xi = self.support.to_xi(self.starts[rows])
-        low, span = xi.min(), np.ptp(xi)
-        count, points = (count, NEAREST) if span else (1, 1)
-        starts = self.support.from_xi(low + np.linspace(0, span, count)).x
-        table, first = self._table(starts, self.inputs[:, rows[:1]].repeat(count, 1), rows, reach)
-        chosen, weights = around((xi - low) / (span or 1) * (count - 1), points, count)
-        logs, each = self._read(table, first, rows, chosen, weights)
-        if not span:
-            return logs, np.zeros(len(rows))
-        # The farthest start's term is the highest difference, times that start's weight.
-        signs = special.comb(points - 1, range(points)) * (-1.0) ** np.arange(points)
-        last = abs(signs @ each) * abs(weights[:, [0, -1]]).max(axis=1, keepdims=True)
-        heights = logs[:, :, 0]
-        heights = heights.reshape(len(rows), -1, 2)
+        """Interpolate between so many starts, and in any varied input. Estimate each row's error."""
+        first = Axis.over(self.support.to_xi(self.starts[rows]), count, NEAREST)
+        values = np.zeros(len(rows)) if varied is None else self.inputs[varied, rows]
+        second = Axis.over(np.log(values) if varied == 0 else values, VALUES, NEAREST)
+        starts = self.support.from_xi(first.nodes).x.repeat(len(second.nodes))
+        inputs = self.inputs[:, rows[:1]].repeat(len(starts), axis=1)
+        if varied is not None:
+            nodes = np.exp(second.nodes) if varied == 0 else second.nodes
+            inputs[varied] = np.tile(nodes, len(first.nodes))
+
+        def across(a: np.ndarray, b: np.ndarray, join: np.ufunc = np.multiply) -> np.ndarray:
+            return join(a[:, :, None], b[:, None]).reshape(len(rows), -1)
+
+        table, low = self._table(starts, inputs, rows, reach)
+        chosen = across(first.nearest * len(second.nodes), second.nearest, np.add)
+        logs, each = self._read(table, low, rows, chosen, across(first.weights, second.weights))
+        lasts = across(first.last, second.weights), across(first.weights, second.last)
+        last = np.sum([abs(np.einsum("ns,nsc->nc", weights, each)) for weights in lasts], axis=0)
+        heights = logs[:, :, 0].reshape(len(rows), -1, 2)
         total = np.logaddexp(heights[..., :1], heights[..., 1:]).repeat(2, 2).reshape(len(rows), -1)
         shares = np.exp(np.minimum(np.maximum(each.max(axis=1), logs[:, :, 0]) - total, 0))
-        if self.is_cumulative:  # A tail beyond 1e-9 is not worth further starts.
+        if self.is_cumulative:  # A tail beyond 1e-6 is not worth further starts.
             shares *= np.minimum(np.exp(total) * 1e6, 1)
         return logs, (np.minimum(last, 1) * shares).sum(axis=1)
 
@@ -231,7 +242,7 @@ class _Rows:
         masses = np.concatenate(parts, axis=1).transpose(1, 3, 2, 0)
         table = np.where(masses[..., :1] > 1e-300, masses / masses[..., :1], 0.0)
         table[..., 0] = np.where(masses[..., 0] <= 1e-300, NOTHING, np.log(masses[..., 0]))
-        return _cumulated(table[..., 0])[..., None] if self.is_cumulative else table, low
+        return cumulated(table[..., 0])[..., None] if self.is_cumulative else table, low
 
     def window(self, rows: np.ndarray) -> tuple[int, int, bool]:
         """Choose the nodes that hold all likely paths to these rows' ends."""
@@ -246,18 +257,3 @@ class _Rows:
         low = (np.minimum(offsets - lower, -4 * lower) - margin).min() - 40 * is_crowded
         high = (np.maximum(offsets + jump, 4 * jump) + margin).max()
         return math.floor(low), math.ceil(high), is_crowded
-
-
-def _cumulated(logs: np.ndarray) -> np.ndarray:
-    """Integrate densities by start, node and channel up to each node, and from each node on."""
-    points, weights = np.polynomial.legendre.leggauss(3)
-    size = logs.shape[1]
-    nodes, shares = around((np.arange(size - 1)[:, None] + (points + 1) / 2).ravel(), POINTS, size)
-    near = logs[:, nodes]
-    inside = np.minimum(np.einsum("pj,kpjc->kpc", shares, near), near.max(axis=2) + 0.1)
-    inside = np.where((near == NOTHING).any(axis=2), 0.0, np.exp(inside))
-    cells = np.einsum("kmpc,p->kmc", inside.reshape(len(logs), size - 1, 3, 2), weights / 2)
-    below = np.pad(cells.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)])
-    above = np.pad(cells[:, ::-1].cumsum(axis=1)[:, ::-1], [(0, 0), (0, 1), (0, 0)])
-    tails = np.concatenate([below, above], axis=2)
-    return np.where(tails <= 1e-300, NOTHING, np.log(tails))

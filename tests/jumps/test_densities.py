@@ -85,6 +85,12 @@ def test_the_lattice_takes_heavy_tails_and_counts():
     assert_allclose(on_lattice(Heavy(path, dt=1 / 52), params, 4), expected, atol=5e-3)
 
 
+def test_the_lattice_interpolates_between_steps_that_all_differ():
+    case, steps = CASES["vasicek"], np.random.default_rng(0).uniform(0.3, 3, 600) * DAY
+    model = case.model(case.path(steps, 601), dt=steps)
+    assert_allclose(on_lattice(model, case.params, 1), model.loglikeobs(case.params), atol=2e-3)
+
+
 def test_the_lattices_error_falls_as_the_square_of_the_substep():
     case = CASES["vasicek"]
     path = case.path(MONTH, 100)
