@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from studies.random_models import checks
+from studies.random_models import checks, jumps
 from studies.random_models.case import Case
 from studies.random_models.continuity import continuity
 from studies.random_models.equations import Equation
@@ -49,3 +49,8 @@ def test_a_dose_beside_a_trend_has_the_mean_score_that_dense_matrices_give():
     errors = scores.std(axis=0) * np.sqrt(len(scores))
     assert (abs(scores.sum(axis=0) - expected_score(case)) < 3 * errors).all()
     assert (abs(scores.sum(axis=0)) > 4 * errors)[-1]
+
+
+def test_a_drawn_case_with_jumps_is_right():
+    case = jumps.draw_case(11)
+    assert [fault for check in checks.CHECKS for fault in check(case)] == []

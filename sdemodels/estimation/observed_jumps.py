@@ -28,6 +28,8 @@ from sdemodels.transitions.registry import suits
 
 #: When a climb ends that only explores, and Newton's squared step that ends one on a lattice.
 EXPLORING, ON_A_LATTICE = Settings(maxiter=80, tolerance=1e-3), 1e-4
+#: The jumps in a lattice's log-likelihood, where it changes the starts that it solves from.
+ROUGHNESS = 2e-4
 #: Maxima of Euler's likelihood may change places if their heights are this near.
 RIVALS = 2.0
 #: One is false if its true log-likelihood is this far below another's.
@@ -60,7 +62,9 @@ class ObservedSearch:
         self.climber = Climber(
             climber.likelihood.seeing_pulses(params, timing),
             climber.profile,
-            climber.settings._replace(tolerance=tolerance),
+            climber.settings._replace(
+                tolerance=tolerance, roughness=ROUGHNESS * (tolerance > AMPLE)
+            ),
         )
 
     def run(self, start: np.ndarray | None) -> Optima:

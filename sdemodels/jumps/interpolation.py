@@ -44,10 +44,12 @@ class Axis(NamedTuple):
 
     @classmethod
     def over(cls, values: np.ndarray, count: int, points: int) -> Self:
-        low, span = values.min(), np.ptp(values)
-        if not span:
+        """Place so many nodes, unless the values are so few that each can be one."""
+        distinct, own = np.unique(values, return_inverse=True)
+        if len(distinct) <= 2 * count:
             zeros = np.zeros((len(values), 1))
-            return cls(values[:1], zeros.astype(int), zeros + 1, zeros)
+            return cls(distinct, own[:, None], zeros + 1, zeros)
+        low, span = distinct[0], distinct[-1] - distinct[0]
         nearest, weights = around((values - low) / span * (count - 1), points, count)
         differences = special.comb(points - 1, range(points)) * (-1.0) ** np.arange(points)
         last = differences * abs(weights[:, [0, -1]]).max(axis=1, keepdims=True)

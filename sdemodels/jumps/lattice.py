@@ -19,12 +19,15 @@ from sdemodels.jumps.interpolation import lagrange
 from sdemodels.laws.base import hermite
 from sdemodels.laws.named import COUNTS
 from sdemodels.specification import ModelSpec, transition_kernel
+from sdemodels.specification.exact_laws import Family
 from sdemodels.specification.law_text import EXACT
 
 #: Smaller probabilities are dropped, since their products would be slow subnormal numbers.
 TINY = 1e-150
 #: Where a score is wanted, jumps are never rarer than this, so that a rate of zero has its slope.
 RAREST = 1e-100
+#: A row of probabilities that lacks less than this is complete, up to the rule's error.
+FALLEN = 1e-5
 #: Gregory's weights at the edge of an exponential law, which make the trapezoid rule of order 7.
 GREGORY = np.array([19087, 84199, 37738, 75242, 55031, 61343]) / 60480
 #: A law whose sd is fewer nodes than this is too narrow for the rule, and is given by atoms.
@@ -47,6 +50,12 @@ class Equation(NamedTuple):
     @property
     def substeps(self) -> int:
         return int(self.arguments[-1])
+
+    @property
+    def may_gather(self) -> bool:
+        """Whether the state is a square-root one between jumps, which may gather on its boundary."""
+        form = self.spec.structure.jumps
+        return form is not None and form.family == Family.SQUARE_ROOT.value
 
     @property
     def parts(self) -> list[Part]:
@@ -131,7 +140,13 @@ class Lattice:
         matrix = np.zeros((len(entries), count * self.size**2))
         for lane, values in zip(matrix, entries, strict=True):
             lane[places.ravel()] = values.ravel()
-        return matrix.reshape(-1, count, self.size, self.size)
+        matrix = matrix.reshape(-1, count, self.size, self.size)
+        if self.reach > self.size and self.equation.may_gather:
+            # What falls below the lattice lies on the boundary, from which it may yet return.
+            fallen = -matrix[:, :, : self.origin + 1].sum(axis=-1)
+            fallen[0] += 1
+            matrix[:, :, : self.origin + 1, 0] += fallen * (fallen[0] > FALLEN)
+        return matrix
 
     def _jumps(self, elapsed: float) -> list[tuple[np.ndarray, np.ndarray]]:
         """Give each part's expected jumps from each node in a substep, and where they land."""

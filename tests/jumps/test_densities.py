@@ -128,3 +128,12 @@ def test_a_rate_of_zero_gives_the_plain_density():
     plain = GBM(dt=DAY).logpdf([0.1, 0.1], y=np.exp(RETURNS), x=1.0)
     found = Kou(dt=DAY).logpdf([0.1, 0.1, 0, 0.5, 0.1, 0.1], y=np.exp(RETURNS), x=1.0)
     assert_allclose(found, plain, rtol=1e-9)
+
+
+def test_paths_that_gather_on_the_boundary_can_jump_back():
+    params, edges = [1, 0.001, 0.3, 8, 0.01], np.array([0.001, 0.004, 0.016])
+    ends = CIRJumps(dt=MONTH).simulate(params, 2, x0=0.004, repetitions=300_000, rng=0)[1]
+    points, weights = np.polynomial.legendre.leggauss(5)
+    nodes = edges[:-1, None] + np.diff(edges)[:, None] * (points + 1) / 2
+    masses = np.exp(CIRJumps(dt=MONTH).logpdf(params, nodes, 0.004)) @ weights * np.diff(edges) / 2
+    assert_allclose(masses, np.histogram(ends, edges)[0] / len(ends), rtol=0.015)
