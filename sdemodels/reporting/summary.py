@@ -131,7 +131,12 @@ def _has_noise(fit: Fit, state: int) -> bool:
 
 
 def _filter_note(fit: Fit) -> Iterator[str]:
-    if fit.spec.uncertain and not fit.likelihood.approx.is_exact:
+    if fit.spec.observation.has_prices and not fit.likelihood.approx.is_exact:
+        reason = "par yields are linearised at each row's predicted factors"
+        if fit.spec.structure.volatile:
+            reason = "the filter keeps only the means and variances of the factors"
+        yield f"The likelihood is approximate: {reason}. bootstrap() measures any bias."
+    elif fit.spec.uncertain and not fit.likelihood.approx.is_exact:
         states = " and ".join(fit.spec.states[i] for i in fit.spec.uncertain)
         yield (
             "The likelihood is approximate: the filter keeps only the mean and variance of "

@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 from matplotlib import pyplot
 
+import sdemodels
+from studies.case_studies import with_fresh_output
+
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -26,6 +29,20 @@ def test_page_runs(page, tmp_path, monkeypatch):
         padding = "\n" * text.count("\n", 0, block.start(1))  # Tracebacks then give the true line.
         exec(compile(padding + block[1], page, "exec"), namespace)
     pyplot.close("all")
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/cases/*.md")), ids=lambda page: page.name)
+def test_a_case_study_shows_its_own_output_and_pictures(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text("utf-8")
+    assert with_fresh_output(text) == text
+    pyplot.close("all")
+    assert {path.name for path in tmp_path.iterdir()} == {*re.findall(r"\]\((\S+\.png)\)", text)}
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"^   (\w+)$", (ROOT / "docs/reference.md").read_text("utf-8"), re.MULTILINE)
+    assert sorted(listed) == sorted(sdemodels.__all__)
 
 
 @pytest.fixture
