@@ -41,7 +41,9 @@ def test_a_case_study_shows_its_own_output_and_pictures(page, tmp_path, monkeypa
 
 
 def test_the_reference_lists_every_public_name():
-    listed = re.findall(r"^   (\w+)$", (ROOT / "docs/reference.md").read_text("utf-8"), re.MULTILINE)
+    listed = re.findall(
+        r"^   (\w+)$", (ROOT / "docs/reference.md").read_text("utf-8"), re.MULTILINE
+    )
     assert sorted(listed) == sorted(sdemodels.__all__)
 
 
