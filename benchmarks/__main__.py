@@ -13,8 +13,10 @@ from llvmlite.binding import get_host_cpu_name
 
 from benchmarks import (
     curves,
+    grid,
     hard_samples,
     inference,
+    questions,
     scaling,
     several_states,
     speed,
@@ -25,10 +27,12 @@ from benchmarks.table import HEADER
 
 MODULES = (
     speed,
+    questions,
     scaling,
     true_likelihood,
     hard_samples,
     several_states,
+    grid,
     curves,
     inference,
     workflows,

@@ -13,9 +13,10 @@ import numpy as np
 
 from sdemodels.estimation.plan import FitPlan
 from sdemodels.estimation.search import maximise
+from sdemodels.inference.refits import has_ended
 from sdemodels.likelihood.dataset import Dataset
 from sdemodels.likelihood.variables import counted
-from sdemodels.optimiser.records import Optima, Status
+from sdemodels.optimiser.records import Optima
 from sdemodels.sample import Timing
 
 #: The dates that are fitted first, and the most that are added to them.
@@ -97,12 +98,12 @@ class BreakSearch(NamedTuple):
     def _splits(self, series: np.ndarray, whole: Optima, date: int) -> list[Split]:
         """Fit both sides of a date. Each is set against the whole sample's estimates."""
         plan, sides = self.plan, []
-        gains = np.where(_has_ended(whole), 0.0, np.nan)
+        gains = np.where(has_ended(whole), 0.0, np.nan)
         is_additive = not (plan.spec.uncertain or self.timing.counts_first)
         for begin, end in ((0, date), (date, self.moves.n)):
             timing, paths = self._part(series, begin, end)
             sides.append(side := maximise(plan, paths, timing))
-            gains += np.where(_has_ended(side), side.llf, np.nan)
+            gains += np.where(has_ended(side), side.llf, np.nan)
             for i in () if is_additive else range(len(paths)):
                 totals = plan.likelihood_of(whole, i).totals
                 gains[i] -= totals(whole.points[None, [i]], paths[[i]], timing)[0, 0, 0]
@@ -119,7 +120,3 @@ class BreakSearch(NamedTuple):
             return moves.select(moves.gather(series), np.arange(begin, end))
         timing = counted(self.plan.spec, moves.part(slice(begin, end), end - begin, 1))
         return timing, np.ascontiguousarray(timing.gather(series[..., begin : end + 1]))
-
-
-def _has_ended(optima: Optima) -> np.ndarray:
-    return optima.converged | optima.ended_as(Status.STALLED)
