@@ -5,9 +5,11 @@ import numpy as np
 from sdemodels.estimation.better_starts import keep_likeliest
 from sdemodels.estimation.grid_search import search_grid
 from sdemodels.estimation.jump_search import search_jumps
+from sdemodels.estimation.linear_search import search_speeds
 from sdemodels.estimation.panel_search import search_panels
-from sdemodels.estimation.plan import FitPlan, Route
+from sdemodels.estimation.plan import MAXITER, FitPlan, Route
 from sdemodels.estimation.polish import polish
+from sdemodels.estimation.restarts import Climber, is_linear_filter
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.likelihood.outliers import by_effort, gross_steps
@@ -33,7 +35,7 @@ def maximise(
     if plan.spec.dynamics.jumps:
         return search_jumps(plan, paths, timing, start, maximise)
     if is_panel(plan.spec):
-        return search_panels(plan.routes[0].climber, paths, timing, start)
+        return _search_panels(plan.routes[0].climber, paths, timing, start)
     starts = euler_starts(plan.profile, paths, timing)
     if len(plan.routes) == 1:
         return _follow(plan.routes[0], starts, paths, timing, start)
@@ -58,6 +60,20 @@ def maximise(
         optima.outcomes["route"][rows] = position
         is_waiting[rows] = ~_is_trusted(plan, route, found, some, timing)
         is_waiting[rows] &= ~_is_spoilt(route, found, some, timing)
+    return optima
+
+
+def _search_panels(
+    climber: Climber, paths: np.ndarray, timing: Timing, start: np.ndarray | None
+) -> Optima:
+    """Fit panels. A narrow one of declared columns whose fit fails is searched over its speeds."""
+    spec, optima = climber.profile.spec, search_panels(climber, paths, timing, start)
+    is_narrow = len(spec.observation.columns) <= 2 * len(spec.states)
+    is_plain = is_linear_filter(spec) and not spec.observation.has_prices
+    is_unlimited = climber.settings.maxiter >= MAXITER
+    if is_narrow and is_plain and is_unlimited and (rows := ~optima.converged).any():
+        search_speeds(climber, failed := optima.take(rows), paths[rows], timing)
+        optima.put(rows, failed)
     return optima
 
 

@@ -63,3 +63,11 @@ def test_a_hidden_variance_without_noise_gives_the_likelihood_of_a_constant_one(
     expected = -np.sum(np.log(2 * np.pi * variances) + errors**2 / variances) / 2
     found = case.kind(sample, dt=steps, approx="filter").loglike(params | {"xi": xi})
     assert found == pytest.approx(expected, abs=1e-2)
+
+
+def test_three_columns_far_from_zero_find_both_factors():
+    laws = map(Normal, ["x + u", "level + load * x + u / 4", "2 * x - u"], ["e1", "e2", "e3"])
+    equation = FACTORS._replace(
+        diffusion=(("s", "0"), ("b", "nu")), observations=tuple(laws), initial="stationary"
+    )
+    assert list(checks.rewriting(Case(equation, [11001, 3]))) == []
