@@ -16,6 +16,7 @@ from benchmarks import (
     grid,
     hard_samples,
     inference,
+    jumps,
     questions,
     scaling,
     several_states,
@@ -35,6 +36,7 @@ MODULES = (
     grid,
     curves,
     inference,
+    jumps,
     workflows,
 )
 BENCHMARKS = {

@@ -89,7 +89,7 @@ class Likelihood(NamedTuple):
     @property
     def cost(self) -> int:
         """Roughly how many times longer a fit takes than with a plain formula."""
-        if self.spec.uncertain or self.spec.dynamics.jumps:
+        if self.spec.uncertain or (self.spec.dynamics.jumps and not self.approx.is_exact):
             return max(self.approx.cost, 64)
         return max(self.approx.cost, 8 if self.resolution or len(self.spec.states) > 1 else 1)
 
@@ -192,7 +192,7 @@ class Likelihood(NamedTuple):
         while finer := current.finer():
             checked = current
             current, coarse, rows = finer, rows, finer.rows(params, path, timing)
-            if np.allclose(rows, coarse, rtol=1e-7, atol=self.approx.tolerance / 1000):
+            if np.allclose(rows, coarse, rtol=1e-7, atol=self._row_tolerance):
                 return current, is_false
         if self.approx.is_exact:
             (low, high), ends = self.spec.dynamics.supports[0], path[0, timing.lag :]
@@ -249,6 +249,11 @@ class Likelihood(NamedTuple):
                 break
             current = finer
         return current
+
+    @property
+    def _row_tolerance(self) -> float:
+        """The change in a row's log density at which refining ends. A lattice converges slowly."""
+        return self.approx.tolerance / (10 if isinstance(self.approx, ForwardEquation) else 1000)
 
     def _attend(
         self, run: Callable, arguments: np.ndarray, data: np.ndarray, timing: Timing

@@ -23,12 +23,12 @@ class ForwardEquation(TransitionApprox):
 
     Parameters
     ----------
-    most_nodes : int, default 1500
-        The density is NaN where it would need a larger lattice, as it does where jumps are some
-        hundred times as large as the diffusion's steps.
+    most_nodes : int, default 1000
+        The density is NaN where it would need a larger lattice, as it does where jumps are over
+        a hundred times as large as the diffusion's steps.
     """
 
-    most_nodes: int = 1500
+    most_nodes: int = 1000
     name = "forward"
     handles = ONE_DIFFUSION | {JUMPS}
     is_exact = True
