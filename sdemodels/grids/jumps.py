@@ -106,15 +106,15 @@ def _most_jumps(count: float, mean: float, variance: float, moves: np.ndarray) -
 def _merged(components: list[Component]) -> Component:
     """Give the one component that has the weight, the means and the variance of them all."""
     first = components[0]
-    shares = [np.exp((part.log_weight - first.log_weight).flat[0].real) for part in components]
-    shares = np.array(shares) / sum(shares)
+    shares = exp(np.array([part.log_weight - first.log_weight for part in components]))
+    shares = shares / shares.sum(axis=0)
 
     def average(values: list[np.ndarray]) -> np.ndarray:
-        return np.tensordot(shares, values, axes=1)
+        return (shares * values).sum(axis=0)
 
     centres = [average(list(each)) for each in zip(*(p.centres for p in components), strict=True)]
     variance = average([p.variance + (p.centres[0] - centres[0]) ** 2 for p in components])
-    return Component(first.log_weight - math.log(shares[0]), variance, centres)
+    return Component(first.log_weight - log(shares[0]), variance, centres)
 
 
 def _jump_matrix(lattice: Lattice, at: Variables) -> np.ndarray:
