@@ -66,14 +66,18 @@ def evidence(samples: int = 200) -> None:
             print(f"{jumping.__name__}, {rows} rows: {said} of {samples} say so, {failed} failed")
 
 
-def size(samples: int = 400) -> None:
+def size(samples: int = 2000) -> None:
+    """Pool one replicate from each sample for the critical value, which is far quicker."""
     for plain, jumping, params, x0 in PAIRS[:2]:
-        paths, rejected = plain(dt=DAY).simulate(params, 250, x0=x0, repetitions=samples, rng=1), 0
+        paths = plain(dt=DAY).simulate(params, 250, x0=x0, repetitions=samples, rng=1)
+        observed, simulated = [], []
         for seed, path in enumerate(paths.T):
             null, rival = (model(path.copy(), dt=DAY).fit() for model in (plain, jumping))
-            tests = null.bootstrap_compare(rival, reps=19, rng=seed, n_jobs=1, progress=False)
-            rejected += tests.forward.pvalue <= 0.05
-        print(f"{plain.__name__} is rejected in {rejected} of {samples} samples", flush=True)
+            test = null.bootstrap_compare(rival, reps=1, rng=seed, n_jobs=1, progress=False).forward
+            observed.append(test.observed)
+            simulated.extend(test.simulated)
+        share = np.mean(observed > np.nanquantile(simulated, 0.95))
+        print(f"At 5%, {plain.__name__} is rejected in {share:.1%} of {samples}", flush=True)
 
 
 if __name__ == "__main__":
