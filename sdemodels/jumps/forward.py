@@ -2,8 +2,8 @@
 
 Counted in nodes from its start, a transition's log density changes slowly with that start. So rows
 are interpolated between starts across their range, and so they are in one input that varies much,
-such as an irregular step. A row for which that proves inexact, or which shares its other inputs with
-too few rows, is solved from its own start.
+such as an irregular step. A row for which that proves inexact, or which shares its other inputs
+with too few rows, is solved from its own start.
 """
 
 from __future__ import annotations
@@ -176,7 +176,7 @@ class _Rows:
     def _interpolated(
         self, rows: np.ndarray, count: int, varied: int | None, reach: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Interpolate between so many starts, and in any varied input. Estimate each row's error."""
+        """Interpolate between so many starts and in any varied input, with each row's error."""
         first = Axis.over(self.support.to_xi(self.starts[rows]), count, NEAREST)
         values = np.zeros(len(rows)) if varied is None else self.inputs[varied, rows]
         second = Axis.over(np.log(values) if varied == 0 else values, VALUES, NEAREST)

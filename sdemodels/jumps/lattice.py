@@ -53,7 +53,7 @@ class Equation(NamedTuple):
 
     @property
     def may_gather(self) -> bool:
-        """Whether the state is a square-root one between jumps, which may gather on its boundary."""
+        """Whether it is a square-root state between jumps, which may gather on its boundary."""
         form = self.spec.structure.jumps
         return form is not None and form.family == Family.SQUARE_ROOT.value
 
@@ -137,10 +137,9 @@ class Lattice:
         )
         entries = _probabilities(logs, self.widths[starts, targets])
         places = targets + self.size * np.arange(count * self.size).reshape(count, -1, 1)
-        matrix = np.zeros((len(entries), count * self.size**2))
+        matrix = np.zeros((len(entries), count, self.size, self.size))
         for lane, values in zip(matrix, entries, strict=True):
-            lane[places.ravel()] = values.ravel()
-        matrix = matrix.reshape(-1, count, self.size, self.size)
+            lane.reshape(-1)[places.ravel()] = values.ravel()
         if self.reach > self.size and self.equation.may_gather:
             # What falls below the lattice lies on the boundary, from which it may yet return.
             fallen = -matrix[:, :, : self.origin + 1].sum(axis=-1)
