@@ -32,7 +32,9 @@ def density(case: Case) -> Iterator[str]:
         if first.approx.name not in str(first.summary()):
             yield "the summary does not name the approximation"
         return
-    for pit in np.vstack([case.by_column(results.pit) for results in case.at_truth]).T:
+    # A quasi-likelihood that is named as one claims its moments, and so its score, but no law.
+    claims = [r for r in case.at_truth if r.approx.is_exact or "qml" not in str(r.summary())]
+    for pit in np.vstack([case.by_column(results.pit) for results in claims]).T if claims else ():
         if not (pvalue := stats.kstest(pit[~np.isnan(pit)], "uniform").pvalue) > LEVEL:
             yield f"the PIT is not uniform (p = {pvalue:.1g})"
     scores = np.vstack([results.model.score_obs(case.truth) for results in case.at_truth])

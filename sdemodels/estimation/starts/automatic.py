@@ -103,6 +103,8 @@ def _from_moves(profile: EulerProfile, paths: np.ndarray, timing: Timing) -> Sta
     pairs = np.concatenate([begins, ends, ends, begins], axis=-1)
     both_ways = timing.part(np.tile(moves, 2), 2 * len(moves), 2 * len(moves))
     reverting = _from_complete_paths(profile, pairs, both_ways)
+    # A rate below its bound would begin on that bound, where there is no stationary law.
+    reverting = reverting._replace(points=profile.region.mirror_in(reverting.points))
     return starts._replace(
         points=np.hstack([reverting.points, starts.points]),
         heights=np.hstack([reverting.heights, starts.heights]),
