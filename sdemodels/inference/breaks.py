@@ -12,9 +12,12 @@ import pandas as pd
 
 from sdemodels.estimation.plan import AMPLE
 from sdemodels.estimation.record import Fit
+from sdemodels.inference.bias import median_unbiased
 from sdemodels.inference.break_search import KNOTS, BreakSearch
 from sdemodels.inference.likelihood_ratio import fresh_plan
+from sdemodels.inference.nesting import FEW_REVERSIONS
 from sdemodels.inference.refits import Experiment, monte_carlo_pvalue
+from sdemodels.options import read_count
 from sdemodels.reporting.layout import BLUE, RED, panels
 from sdemodels.reporting.report import Report, number
 from sdemodels.reporting.time_axes import tidy_dates, time_axis, time_label
@@ -26,6 +29,8 @@ if TYPE_CHECKING:
 
 #: Each side of a change needs so many values for each free parameter.
 VALUES_EACH = 2
+#: The paths over which the bias of the null is measured.
+CORRECTING_PATHS = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,7 +132,9 @@ def break_test(fit: Fit, trim: float, reps: int, options: RunOptions) -> BreakTe
     if math.isnan(statistic):
         raise ValueError("At no date could both sides be fitted. Raise trim, or hold a parameter.")
 
-    experiment = Experiment.under(fit, [fit])._replace(fits_each=KNOTS)
+    options = options.in_sequence()
+    null = _null_params(fit, read_count("reps", reps), options)
+    experiment = Experiment.under(fit, [fit], null)._replace(fits_each=KNOTS)
     simulated, notes = experiment.inside(search.statistics, reps, options)
     rows = data.moves.begins[search.first : search.last + 1]
     positions = rows if sample.positions is None else sample.positions[rows]
@@ -147,6 +154,18 @@ def break_test(fit: Fit, trim: float, reps: int, options: RunOptions) -> BreakTe
         tuple(notes),
         tuple(fit.estimate.fixed),
     )
+
+
+def _null_params(fit: Fit, reps: int, options: RunOptions) -> np.ndarray:
+    """Give the parameters to simulate from, without the bias of a slow rate of reversion.
+
+    Paths that revert faster than the truth show smaller breaks, so the test would reject too often.
+    """
+    structure = fit.spec.structure
+    rates = [structure.evaluate(text, fit.params) for text in structure.reversion_rates.values()]
+    if not any(0 < rate * fit.facts.span < FEW_REVERSIONS for rate in rates):
+        return fit.params
+    return median_unbiased(fit, min(5 * reps, CORRECTING_PATHS), options).params
 
 
 def _least_moves(fit: Fit, trim: float) -> int:
