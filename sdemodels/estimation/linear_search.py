@@ -19,6 +19,7 @@ from sdemodels.estimation.starts.measured import unclimbed
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.estimation.starts.roles import may_cycle
 from sdemodels.estimation.starts.speeds import SpeedSearch
+from sdemodels.filters.first_row import unknown_count
 from sdemodels.optimiser.records import Optima, Status
 from sdemodels.sample import Timing
 
@@ -33,7 +34,6 @@ OUT_OF_REACH = 0.1
 def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
     """Replace, in place, each doubtful fit by the highest maximum that the search finds."""
     profile, spec = climber.profile, climber.profile.spec
-    natural = spec.structure.coordinates.natural
     # Each frequency of a cycle may have its own maximum, however clear.
     is_always_searched = may_cycle(spec) or timing.n < FEW_ROWS
     if spec.observation.is_noisy and not is_always_searched:
@@ -42,23 +42,38 @@ def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
             beat_noiseless_fits(climber, clear := optima.take(rows), paths[rows], timing)
             optima.put(rows, clear)
     for row in np.flatnonzero(is_always_searched | is_doubtful(profile, optima)):
-        rows, path = np.array([row]), paths[row, None]
-        starts, best = rough_starts(profile, path, timing), optima.take(rows)
-        guess = natural(starts.points[0, 0])
-        guess = np.where(np.isfinite(guess), guess, np.nan_to_num(plain_params(profile)))
-        search = SpeedSearch(Surface(climber.likelihood, path[0], timing), profile.region, guess)
-        summits = search.summits(natural(best.points), natural(unclimbed(profile, path[0], timing)))
-        if summits.heights[0] == -np.inf and not np.isfinite(best.llf[0]):
-            continue
-        if not _is_credible(search.landscape, best, summits.heights[0]):
-            best = Optima.empty(1, *profile.region.sizes)
-        for k in np.flatnonzero(summits.heights > summits.heights[0] - OUT_OF_REACH):
-            found = _finish(climber, search, summits.take(np.array([k])), starts)
-            # The first fit keeps a tie only if it is clear, and is no fast alias of a slower cycle.
-            keeps_tie = k or (best.are_all_clear and not may_cycle(spec))
-            if _is_better(climber, found, best, TIE if keeps_tie else -TIE):
-                best = found
-        optima.put(rows, _with_limits_held(climber, search, starts, best))
+        rows = np.array([row])
+        best = _searched(climber, optima.take(rows), paths[rows], timing, is_wary=False)
+        if not best.converged[0] and unknown_count(spec) < 2:  # Rounding may have made that peak.
+            again = _searched(climber, optima.take(rows), paths[rows], timing, is_wary=True)
+            best = again if again.converged[0] else best
+        optima.put(rows, best)
+
+
+def _searched(
+    climber: Climber, best: Optima, path: np.ndarray, timing: Timing, *, is_wary: bool
+) -> Optima:
+    """Give the better of one path's fit and the highest maximum that the search finds."""
+    profile, spec = climber.profile, climber.profile.spec
+    natural = spec.structure.coordinates.natural
+    starts = rough_starts(profile, path, timing)
+    guess = natural(starts.points[0, 0])
+    guess = np.where(np.isfinite(guess), guess, np.nan_to_num(plain_params(profile)))
+    search = SpeedSearch(
+        Surface(climber.likelihood, path[0], timing), profile.region, guess, is_wary=is_wary
+    )
+    summits = search.summits(natural(best.points), natural(unclimbed(profile, path[0], timing)))
+    if summits.heights[0] == -np.inf and not np.isfinite(best.llf[0]):
+        return best
+    if not _is_credible(search.landscape, best, summits.heights[0]):
+        best = Optima.empty(1, *profile.region.sizes)
+    for k in np.flatnonzero(summits.heights > summits.heights[0] - OUT_OF_REACH):
+        found = _finish(climber, search, summits.take(np.array([k])), starts)
+        # The first fit keeps a tie only if it is clear, and is no fast alias of a slower cycle.
+        keeps_tie = k or (best.are_all_clear and not may_cycle(spec))
+        if _is_better(climber, found, best, TIE if keeps_tie else -TIE):
+            best = found
+    return _with_limits_held(climber, search, starts, best)
 
 
 def _with_limits_held(

@@ -71,3 +71,9 @@ def test_three_columns_far_from_zero_find_both_factors():
         diffusion=(("s", "0"), ("b", "nu")), observations=tuple(laws), initial="stationary"
     )
     assert list(checks.rewriting(Case(equation, [11001, 3]))) == []
+
+
+def test_a_false_peak_of_rounding_does_not_displace_the_maximum():
+    drift, diffusion = ("-k * x + u", "v", "-eta * v"), (("s", "0"), ("0", "0"), ("0", "nu"))
+    case = Case(Equation(("x", "u", "v"), drift, diffusion, noise=True), [11012, 1])
+    assert list(checks.rewriting(case)) == []

@@ -45,19 +45,23 @@ SILENCED, AUDIBLE = 1e-30, 4.0
 class SpeedSearch:
     """The search for one path. ``guess`` gives the parameters that it has no better way to start.
 
+    One that ``is_wary`` confirms every height against rounding.
+
     Attributes
     ----------
     landscape
         The likelihood of the whole path, with each rate kept to the speeds that differ visibly.
     """
 
-    def __init__(self, surface: Surface, region: Region, guess: np.ndarray) -> None:
+    def __init__(
+        self, surface: Surface, region: Region, guess: np.ndarray, *, is_wary: bool
+    ) -> None:
         likelihood, path, timing = surface
         self._guess, self._roles = guess, Roles(likelihood.spec, region, timing, guess)
         roles, bounds = self._roles, likelihood.spec.parameters.public_bounds
         (lowest, highest), units = np.array(bounds, dtype=float).T, np.full(len(guess), np.nan)
         # Two unknown directions look alike where their rates meet, and the filter loses its digits.
-        is_fragile = unknown_count(likelihood.spec) > 1
+        is_fragile = is_wary or unknown_count(likelihood.spec) > 1
         least = roles.slowest / BEYOND / (1 if is_fragile else FURTHER)
         for j, rate in roles.rates.items():
             if bounds[j].is_line:
