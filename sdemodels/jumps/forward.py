@@ -252,8 +252,12 @@ class _Rows:
         margin = (
             np.minimum(drifted, 50 * substeps) + 4 * spare * substeps**0.5 / formulas.SPACING + 3
         )
-        jump = jump * spare * (3.0 if self.is_cumulative else 1.0 if self.may_return else 0.0)
-        lower = jump * (not {*self.equation.spec.dynamics.jump_laws} <= {*UPWARD})
+        laws = {*self.equation.spec.dynamics.jump_laws}
+        if self.is_cumulative:  # The whole law must fit, whose tails only normal jumps keep thin.
+            jump = jump * (2 if laws == {"Normal"} else 3 * spare)
+        else:
+            jump = jump * spare * self.may_return
+        lower = jump * (not laws <= {*UPWARD})
         low = (np.minimum(offsets - lower, -4 * lower) - margin).min() - 40 * is_crowded
         high = (np.maximum(offsets + jump, 4 * jump) + margin).max()
         return math.floor(low), math.ceil(high), is_crowded
