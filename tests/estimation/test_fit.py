@@ -163,7 +163,7 @@ def test_fixing_everything_evaluates_the_model(rates):
     expected = oracles.cir_law([1, 5, 0.4], values[:-1], DT).logpdf(values[1:]).sum()
     assert results.llf == pytest.approx(expected)
     assert results.aic == pytest.approx(-2 * expected)
-    assert str(results.summary()).count("(fixed)") == 3
+    assert str(results.summary().tables[1]).count("(fixed)") == 3
 
 
 def test_declared_fixed_values_hold_until_freed(rates):

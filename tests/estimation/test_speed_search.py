@@ -123,3 +123,17 @@ def test_uneven_steps_show_a_cycle_of_over_half_a_turn_in_the_mean_step():
     steps = np.random.default_rng(0).uniform(0.02, 0.18, ROWS - 1)
     path = Spring(dt=steps).simulate([50, 1, 30], ROWS, x0=[0, 0], rng=0)
     assert Spring(path[:, 0], dt=steps).fit().params[0] == pytest.approx(50, abs=1)
+
+
+class Damped(SDEModel):
+    states, diffusion = ("x", "v"), (("0",), ("s",))
+    drift = ("v", "-omega^2 * x - 2 * zeta * omega * v")
+    parameters = dict.fromkeys(("omega", "zeta", "s"), POSITIVE)
+
+
+@pytest.mark.parametrize("dt", [1.0, 1e-3])
+def test_a_ratio_of_speeds_is_searched_where_it_matters(dt):
+    truth = np.array([0.65 / dt, 0.18, 0.55 / dt**1.5])
+    model = Damped(Damped(dt=dt).simulate(truth, 300, x0=[0, 0], rng=0)[:, 0].copy(), dt=dt)
+    best = optimize.minimize(lambda logs: -model.loglike(np.exp(logs)), np.log(truth))
+    assert_allclose(model.fit().params, np.exp(best.x), rtol=1e-3)

@@ -114,17 +114,38 @@ class Roles:
         return grid if sizes[0] < sizes[-1] else grid[::-1]
 
     def _find_rates(self, grids: dict[int, np.ndarray]) -> dict[int, Rate]:
-        """Measure the largest eigenvalue along each grid, with the others at their calmest."""
-        calm, rates = self._params.copy(), {}
+        """Measure each parameter's speeds with the others at their calmest.
+
+        One that multiplies another, as a damping ratio does a frequency, has no speed by itself.
+        It is measured with the others at a middling speed.
+        """
+        calm, less_calm = self._params.copy(), self._params.copy()
         calm[list(grids)] = [grid[0] for grid in grids.values()]
+        less_calm[list(grids)] = [grid[4] for grid in grids.values()]
+        middle, rates, ratios = [math.sqrt(self.slowest * self.fastest)], {}, []
         for j, grid in grids.items():
-            roots = np.linalg.eigvals(self._slopes(varied(calm, j, grid))) + 1e-300
-            roots = roots[np.arange(len(grid)), abs(roots).argmax(axis=1)]
-            if abs(roots).min() < self.fastest and self.slowest < abs(roots).max():
-                # At the extremes, rounding gives eigenvalues that are out of order.
-                is_rising = abs(roots) >= np.maximum.accumulate(abs(roots))
-                rates[j] = Rate(grid[is_rising], roots[is_rising])
-        return rates
+            rate, again = (self._rate(others, j, grid) for others in (calm, less_calm))
+            if rate and again and not np.isclose(rate.giving(middle), again.giving(middle), 0.1):
+                ratios.append(j)
+            elif rate:
+                rates[j] = rate
+        for j, rate in rates.items():
+            calm[j] = rate.giving(middle).item()
+        found = {j: self._rate(calm, j, grids[j], is_added=True) for j in ratios}
+        return dict(sorted((rates | {j: rate for j, rate in found.items() if rate}).items()))
+
+    def _rate(
+        self, others: np.ndarray, j: int, grid: np.ndarray, *, is_added: bool = False
+    ) -> Rate | None:
+        """Measure the largest eigenvalue along a grid, or that of the slopes which it adds."""
+        slopes = self._slopes(varied(others, j, grid))
+        roots = np.linalg.eigvals(slopes - slopes[0] if is_added else slopes) + 1e-300
+        roots = roots[np.arange(len(grid)), abs(roots).argmax(axis=1)]
+        if not (abs(roots).min() < self.fastest and self.slowest < abs(roots).max()):
+            return None
+        # At the extremes, rounding gives eigenvalues that are out of order.
+        is_rising = abs(roots) >= np.maximum.accumulate(abs(roots))
+        return Rate(grid[is_rising], roots[is_rising])
 
     @np.errstate(all="ignore")
     def _slopes(self, params: np.ndarray) -> np.ndarray:
