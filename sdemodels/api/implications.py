@@ -12,6 +12,7 @@ from scipy import stats
 
 from sdemodels.estimation.record import Fit
 from sdemodels.inference import derived_table
+from sdemodels.likelihood.dataset import Exog
 from sdemodels.options import read_alpha, read_method
 from sdemodels.prediction.interpolation import interpolate
 from sdemodels.prediction.labelled import Prediction
@@ -104,7 +105,9 @@ class Implications:
         fit = self._fit
         return NonlinearDeltaCov(lambda p: np.atleast_1d(fun(p)), fit.params, fit.estimate.cov)
 
-    def interpolate(self, at: ArrayLike | None = None, *, states: bool = False) -> Prediction:
+    def interpolate(
+        self, at: ArrayLike | None = None, *, states: bool = False, exog: Exog = None
+    ) -> Prediction:
         """Give the distribution of the data where they are missing, given all the rows.
 
         Parameters
@@ -113,6 +116,9 @@ class Implications:
             Any times or dates from the first row on, in place of the rows that lack an entry.
         states : bool, default False
             Whether to give the states without error, hidden ones included, in place of the columns.
+        exog : DataFrame or dict, optional
+            The covariates that an observation reads, with a row for each time in ``at``. The
+            data's own rows need none. The states still move by the fit's covariates.
 
         Returns
         -------
@@ -128,7 +134,7 @@ class Implications:
         >>> print(results.interpolate([0.0, 0.125, 0.25]).predicted_mean.round(2).to_dict())
         {0.0: 2.82, 0.125: 2.95, 0.25: 3.08}
         """
-        return interpolate(self._fit, at, states)
+        return interpolate(self._fit, at, states, exog)
 
     def first_passage(
         self,

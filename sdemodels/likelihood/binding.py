@@ -10,6 +10,7 @@ import pandas as pd
 
 from sdemodels.likelihood.adaptation import Adaptation, require_possible
 from sdemodels.likelihood.dataset import Dataset, Exog
+from sdemodels.likelihood.empty_covariates import with_empty_covariates
 from sdemodels.likelihood.matching import ColumnOptions, match, match_names
 from sdemodels.sample import Sample, read_groups, read_sample
 from sdemodels.sample.design import Design, declared_formula, read_exog
@@ -79,6 +80,7 @@ def bind(
     predictors = design.predictors if design else ()
     adaptation = Adaptation(choices, quote, start, predictors, covariates_at=covariates_at)
     data = dataset_for(owner, declared, adaptation, sample, design, rows.dt is not None)
+    data.sample = with_empty_covariates(data.spec, data.sample, design, table)
     return data.adaptation, data
 
 

@@ -34,7 +34,7 @@ def replaced(declared: ModelSpec, old: Dataset, given: Given) -> Dataset:
         )
     if old.spec.dynamics.depends_on_time and not old.sample.has_groups:
         _require_same_origin(old.sample, sample)
-    return _dataset(declared, beside, sample, step is not None)
+    return _dataset(declared, beside, beside.with_empty_covariates(sample), step is not None)
 
 
 def extended(declared: ModelSpec, old: Dataset, given: Given) -> Dataset:
@@ -141,6 +141,7 @@ def _continuing(
             f"The new rows must come after the sample's last, {sample.place(rows - 1)}. To use "
             "other data, call apply()."
         )
+    longer = beside.with_empty_covariates(longer)
     if sample.empty:
         longer = replace(longer, empty=_all_empty_rows(sample.empty, longer, rows))
     return _dataset(declared, beside, longer, step_is_given).checked()

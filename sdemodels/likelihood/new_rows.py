@@ -10,6 +10,7 @@ import pandas as pd
 
 from sdemodels.likelihood.binding import anchors_of
 from sdemodels.likelihood.dataset import Dataset, Exog
+from sdemodels.likelihood.empty_covariates import with_empty_covariates
 from sdemodels.likelihood.matching import require_years
 from sdemodels.sample import Sample
 from sdemodels.sample.companions import in_sample, read_beside
@@ -108,6 +109,11 @@ class Beside(NamedTuple):
         if "known_sd" in found and (found["known_sd"] < 0).any():
             raise ValueError("noise must have standard deviations of at least 0.")
         return replace(sample, **found) if found else sample
+
+    def with_empty_covariates(self, sample: Sample) -> Sample:
+        """Give the new empty rows of the sample that was read from all these their covariates."""
+        old = self.old
+        return with_empty_covariates(old.spec, sample, old.design, self.covariates, self.kept)
 
     def design_for(self, sample: Sample) -> Design | None:
         """Give the covariates of the sample that was read from all these rows."""

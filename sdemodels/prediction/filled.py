@@ -61,7 +61,11 @@ def filled(data: Dataset, empty: EmptyRows) -> Dataset:
             gaps = np.append(np.broadcast_to(data.sample.steps, data.rows - 1), 1.0)[previous]
             shares = offsets / np.where(is_own, 1.0, gaps)
         changes = np.diff(design.values, append=design.values[:, -1:])
-        design = design.with_values(design.values[:, previous] + shares * changes[:, previous])
+        values = design.values[:, previous] + shares * changes[:, previous]
+        for j, own in enumerate(empty.covariates_or_nan(len(values))):
+            if spec.covariates[j] not in spec.dynamics.covariates:
+                values[j, ~is_own] = np.where(np.isfinite(own), own, values[j, ~is_own])
+        design = design.with_values(values)
     observation = spec.observation.lacking([True] * len(sample.values))
     if sample.openings:
         observation, sample = replace(observation, has_closes=True), sample.at_closes(goes_on=True)

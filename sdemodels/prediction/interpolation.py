@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from sdemodels.estimation.record import Fit
@@ -17,15 +18,17 @@ from sdemodels.laws.multivariate import Moments, factorise
 from sdemodels.laws.pinned import Pinned
 from sdemodels.laws.support import LINE
 from sdemodels.likelihood.columns_given_states import law_of_columns
-from sdemodels.likelihood.dataset import Dataset
+from sdemodels.likelihood.dataset import Dataset, Exog
+from sdemodels.likelihood.empty_covariates import lines_where_known, read_by_columns
 from sdemodels.prediction.bridges import bridges
 from sdemodels.prediction.filled import can_be_reached, filled_pass, needs_bridges
 from sdemodels.prediction.labelled import Prediction
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.sample import Timing
 from sdemodels.sample.between import rows_at
-from sdemodels.sample.dates import is_dated
+from sdemodels.sample.dates import is_dated, name_row
 from sdemodels.sample.empty_rows import EmptyRows
+from sdemodels.sample.frames import as_frame
 from sdemodels.simulation.origins import SCORES, Origin
 from sdemodels.simulation.paths import check_size
 from sdemodels.simulation.simulator import Simulator
@@ -52,10 +55,14 @@ class _OneColumn(Law):
         return mean[None], variance[None]
 
 
-def interpolate(fit: Fit, at: ArrayLike | None, gives_states: bool) -> Prediction:
+def interpolate(
+    fit: Fit, at: ArrayLike | None, gives_states: bool, exog: Exog = None
+) -> Prediction:
     """Predict each row that lacks an entry, or the times ``at``."""
     data, spec, sample = fit.data, fit.spec, fit.data.sample
     rows = _lacking(data) if at is None else rows_at(sample, at)
+    if exog is not None:
+        rows = rows._replace(covariates=_given_covariates(data, at, exog, len(rows.after)))
     is_reached = can_be_reached(data, rows) | (rows.offsets == 0)
     if at is not None and not is_reached.all():
         raise ValueError(
@@ -72,6 +79,9 @@ def interpolate(fit: Fit, at: ArrayLike | None, gives_states: bool) -> Predictio
         known = known[np.take(spec.observation.direct, np.argsort(spec.observation.states))]
     is_open = is_reached & np.isnan(known).any(axis=0)
 
+    if not gives_states:
+        _require_covariates(data, rows, is_open & ~is_own, at)
+
     logged = spec.dynamics.logged if gives_states else spec.logged_columns
     inner: Law | None = None
     if is_open.any() and needs_bridges(fit):
@@ -87,6 +97,41 @@ def interpolate(fit: Fit, at: ArrayLike | None, gives_states: bool) -> Predictio
             )
         moments = mean, variance
     return Prediction([(Predictive(law, logged, moments), slice(None))], rows.labels, names)
+
+
+def _given_covariates(data: Dataset, at: ArrayLike | None, exog: Exog, count: int) -> np.ndarray:
+    """Read the covariates of the times ``at``."""
+    if at is None or data.design is None or not read_by_columns(data.spec):
+        raise ValueError(
+            "exog gives the covariates that an observation reads at the times in at. Without "
+            "such covariates or without at, leave it out."
+        )
+    table = pd.DataFrame(as_frame(exog, keeps_dates=True))
+    if len(table) != count:
+        raise ValueError(f"exog has {len(table)} rows, and at {count} times. Give one for each.")
+    return lines_where_known(data.spec, data.design, table)
+
+
+def _require_covariates(
+    data: Dataset, rows: EmptyRows, is_needed: np.ndarray, at: ArrayLike | None
+) -> None:
+    """Refuse a row at which an observation reads a covariate that is unknown."""
+    spec = data.spec
+    lines = dict(zip(spec.covariates, rows.covariates_or_nan(len(spec.covariates)), strict=True))
+    for name in read_by_columns(spec):
+        for i in np.flatnonzero(is_needed & ~np.isfinite(lines[name])).tolist():
+            if at is not None:
+                place, remedy = np.ravel(at)[i], "Give exog= with a row for each time in at"
+            else:
+                place, remedy = f"row {rows.positions[i]}", "Fill it in the model's data"
+                place = name_row(rows.labels, i) if is_dated(rows.labels) else place
+            what = f"the covariate {name!r}"
+            if name not in spec.vocabulary.covariates:
+                what = "a formula's covariate"
+            raise ValueError(
+                f"An observation reads {what}, which is unknown at {place}. {remedy}, or ask for "
+                "states=True."
+            )
 
 
 def _lacking(data: Dataset) -> EmptyRows:
@@ -130,6 +175,9 @@ def _smoothed(fit: Fit, rows: EmptyRows, gives_states: bool) -> Law:
         return Matched(states.mean.T, np.maximum(states.variance.T, 0), supports)
 
     readings, observation = data.timing.row_readings[:, places], spec.observation
+    for name in read_by_columns(spec):
+        own = rows.covariates_or_nan(len(spec.covariates))[spec.covariates.index(name)]
+        readings[spec.row_variables.index(name), is_new] = own[is_new]
     if not (observation.is_direct or spec.is_gaussian):
         origin = Origin(spec.dynamics.to_levels(states.mean[..., None]), states.cov)
         if nodes:

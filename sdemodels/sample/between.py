@@ -58,4 +58,14 @@ def rows_at(sample: Sample, at: Any) -> EmptyRows:
     offsets[offsets < slack] = 0.0
     for i in np.flatnonzero(np.isin(after, sample.openings) & (offsets > 0)):
         raise ValueError(f"at has {given[i]}, when the market is closed. Give times of trading.")
-    return EmptyRows(after, offsets, np.arange(len(after)), labels)
+    covariates = None
+    if (empty := sample.empty) and empty.covariates is not None:
+        # A time that is an empty row's has that row's covariates.
+        empty = empty.take(~np.isnan(empty.offsets))
+        marks = np.append(elapsed[empty.after - 1] + empty.offsets, np.inf)
+        nearest = np.searchsorted(marks, times - slack)
+        (matched,) = np.nonzero(marks[nearest] <= times + slack)
+        assert empty.covariates is not None
+        covariates = np.full((len(empty.covariates), len(times)), np.nan)
+        covariates[:, matched] = empty.covariates[:, nearest[matched]]
+    return EmptyRows(after, offsets, np.arange(len(after)), labels, covariates=covariates)

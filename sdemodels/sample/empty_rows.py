@@ -72,9 +72,11 @@ class EmptyRows(NamedTuple):
     offsets
         The time since the last of those. It is NaN before a group's first row and within a close.
     positions, labels
-        Where each stood in its group's input, and its label for pandas input.
+        Where each stood in the input, and its label for pandas input.
     has_news
         Whether a covariate that moves the states changes in those after the last value.
+    covariates
+        Their own, if an observation reads any, with a line for each. Unknown ones are NaN.
     """
 
     after: np.ndarray
@@ -82,6 +84,7 @@ class EmptyRows(NamedTuple):
     positions: np.ndarray
     labels: pd.Index | None = None
     has_news: bool = False
+    covariates: np.ndarray | None = None
 
     @classmethod
     def find(
@@ -130,28 +133,40 @@ class EmptyRows(NamedTuple):
         found = [part._replace(after=part.after + at) for part, at in parts if part]
         if not sum(len(part.after) for part in found):
             return None
-        after, offsets, positions, labels, has_news = zip(*found, strict=True)
+        after, offsets, positions, labels, has_news, covariates = zip(*found, strict=True)
         joint = None if labels[0] is None else labels[0].append(list(labels[1:]))
         after_all, offsets_all, positions_all = map(np.concatenate, (after, offsets, positions))
-        return cls(after_all, offsets_all, positions_all, joint, has_news[-1])
+        own = None
+        if known := [lines for lines in covariates if lines is not None]:
+            own = np.hstack([part.covariates_or_nan(len(known[0])) for part in found])
+        return cls(after_all, offsets_all, positions_all, joint, has_news[-1], own)
+
+    def covariates_or_nan(self, count: int) -> np.ndarray:
+        """Give the rows' own values of so many covariates."""
+        if self.covariates is None:
+            return np.full((count, len(self.after)), np.nan)
+        return self.covariates
 
     def take(self, chosen: np.ndarray) -> EmptyRows:
         """Give the chosen rows."""
         labels = None if self.labels is None else self.labels[chosen]
         arrays = self.after[chosen], self.offsets[chosen], self.positions[chosen]
-        return EmptyRows(*arrays, labels, self.has_news)
+        covariates = None if self.covariates is None else self.covariates[:, chosen]
+        return EmptyRows(*arrays, labels, self.has_news, covariates)
 
     def to_state(self) -> dict[str, Any]:
         """Reduce the record to built-in values. Saved results hold these, so the keys are fixed."""
         labels = None if self.labels is None else index_to_state(self.labels)
         arrays = {name: array_to_state(getattr(self, name)) for name in self._fields[:3]}
-        return arrays | {"labels": labels, "has_news": self.has_news}
+        covariates = None if self.covariates is None else array_to_state(self.covariates)
+        return arrays | {"labels": labels, "has_news": self.has_news, "covariates": covariates}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> EmptyRows:
         after, offsets, positions = (array_from_state(state[name]) for name in cls._fields[:3])
         labels = state["labels"] and index_from_state(state["labels"])
-        return cls(after, offsets, positions, labels, state["has_news"])
+        covariates = array_from_state(state["covariates"]) if state.get("covariates") else None
+        return cls(after, offsets, positions, labels, state["has_news"], covariates)
 
 
 def _ticks(count: int, times: pd.Index | None, dt: float | np.ndarray | None) -> np.ndarray:

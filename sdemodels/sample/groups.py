@@ -77,6 +77,8 @@ def read_groups(
         except (ValueError, TypeError) as error:
             raise type(error)(f"In group {label!r}: {error}") from None
         positions.append(rows if parts[-1].positions is None else rows[parts[-1].positions])
+        if empty := parts[-1].empty:
+            parts[-1] = replace(parts[-1], empty=empty._replace(positions=rows[empty.positions]))
 
     if dt is not None and times is None:
         warn_of_unused_times(table.index, parts, dt)

@@ -14,6 +14,11 @@ class Counts(SDEModel):
     observations = {"count": "Poisson(exp(x))"}
 
 
+class Exposed(Counts):
+    covariates = ("e",)
+    observations = {"count": "Poisson(e * exp(x))"}
+
+
 class Returns(SDEModel):
     states = ("h",)
     drift = "-kappa * h"
