@@ -18,6 +18,7 @@ from sdemodels.estimation.starts.automatic import euler_starts, plain_params
 from sdemodels.exceptions import EstimationWarning, warn
 from sdemodels.likelihood.data_checks import check_enough
 from sdemodels.likelihood.dataset import Dataset
+from sdemodels.likelihood.impossible_rows import impossible_row
 from sdemodels.likelihood.outliers import GROSS, gross_steps
 from sdemodels.likelihood.routes import Candidates, likelihood_at
 from sdemodels.optimiser.records import CONVERGED, NO_START
@@ -173,7 +174,11 @@ def carried_over(fit: Fit, data: Dataset) -> Fit:
     if not any(note.startswith(CARRIED) for note in notes):
         notes = [f"{CARRIED} {fit.facts.period}.", *(f"Of that sample: {note}" for note in notes)]
     moved = Fit(fit.name, data.spec, data, likelihood, likelihood.approx, fit.estimate)
-    return moved.at(fit.params, notes)
+    moved = moved.at(fit.params, notes)
+    has_failed = likelihood.approx.is_on_grid and not math.isfinite(moved.llf)
+    if has_failed and (fault := impossible_row(data, fit.params)):
+        raise ValueError(fault)
+    return moved
 
 
 def _approx_for(fit: Fit, data: Dataset) -> Approx:
@@ -209,6 +214,14 @@ def _no_likelihood(plan: FitPlan, data: Dataset, start: np.ndarray | None) -> Va
         )
     row = int(data.timing.begins[is_finite.argmin()])
     values = ", ".join(f"{n} = {v:.4g}" for n, v in zip(spec.names, params, strict=True))
+    if likelihood.approx.is_on_grid and (fault := impossible_row(data, params)):
+        return ValueError(f"{fault} The parameters tried were {values}.")
+    if likelihood.approx.is_on_grid:  # It fails as a whole, and so points to no row.
+        return ValueError(
+            f"No grid of a practical size follows the state at {values}. The state may reach a "
+            "boundary, lack the stationary law that its start needs, or be too far from the data. "
+            "Check the equation and `initial`, or change start_params or fixed."
+        )
     if is_finite.argmin() in data.timing.leads:
         return ValueError(
             f"The first row, {sample.place(row)}, has no density under `initial` at {values}. "

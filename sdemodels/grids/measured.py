@@ -129,6 +129,7 @@ class Measured(Evidence):
         states = lattice.states[:, None]
         at = {name: values[:, None] for name, values in firsts.early.items()}
         slopes = equation.by_row(slope, at | {equation.name: states})
+        is_flat &= slopes[0].real.any(axis=-1)  # A covariate of zero may hide the state.
         priors = slopes * np.sign(slopes.real) * exp(log_widths(lattice))[:, None]
         if not is_flat.all():
             priors = np.where(is_flat[:, None], priors, initial_masses(lattice, firsts))

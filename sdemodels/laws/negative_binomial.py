@@ -7,6 +7,7 @@ from scipy import special
 
 from sdemodels.laws.arithmetic import Quantity, arithmetic
 from sdemodels.laws.base import Law
+from sdemodels.laws.count_power import log_power
 from sdemodels.laws.gamma_ratio import log_gamma_ratio
 
 
@@ -20,7 +21,7 @@ class NegativeBinomial(Law):
     def logpdf(self, value: Quantity) -> Quantity:
         ops, size = arithmetic(value, self.mean, self.size), self.size
         ways = log_gamma_ratio(size, value) - ops.loggamma(value + 1)
-        powers = value * ops.log(self.mean + 1e-300) - (value + size) * ops.log1p(self.mean / size)
+        powers = log_power(self.mean, value) - (value + size) * ops.log1p(self.mean / size)
         return ways + powers
 
     def cdf(self, value: Quantity) -> Quantity:

@@ -7,6 +7,7 @@ from scipy import special
 
 from sdemodels.laws.arithmetic import Quantity, arithmetic
 from sdemodels.laws.base import Law
+from sdemodels.laws.count_power import log_power
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,7 @@ class Poisson(Law):
 
     def logpdf(self, value: Quantity) -> Quantity:
         ops = arithmetic(value, self.mean)
-        # The tiny addition gives a count of zero its probability of one where the mean is zero.
-        return value * ops.log(self.mean + 1e-300) - self.mean - ops.loggamma(value + 1)
+        return log_power(self.mean, value) - self.mean - ops.loggamma(value + 1)
 
     def cdf(self, value: Quantity) -> Quantity:
         return np.where(value < 0, 0.0, special.pdtr(np.floor(value), self.mean))

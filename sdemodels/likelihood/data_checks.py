@@ -44,7 +44,7 @@ def find_fault(owner: str, spec: ModelSpec, sample: Sample) -> str | None:
         needs = "positive values" if (low, high) == POSITIVE else f"values in ({low:g}, {high:g})"
         others = f" and {len(bad) - 1} more are outside too" if len(bad) > 1 else ""
         return (
-            f"{who} needs {needs}, but the value at {sample.place(bad[0])} is "
+            f"{who} needs {needs}, but the value at {sample.place_in_group(bad[0])} is "
             f"{values[bad[0]]:g}{others}. Pass levels rather than changes or returns, fit a "
             "stretch inside that range, or use a model that allows such values, such as Vasicek."
         )
@@ -63,9 +63,14 @@ def _impossible_value(owner: str, spec: ModelSpec, sample: Sample, j: int) -> st
     others = f", and {len(bad) - 1} more are wrong too" if len(bad) > 1 else ""
     return (
         f"{owner}'s {column.name} is {column.law}, which needs {needs}, but the value at "
-        f"{sample.place(bad[0])} is {values[bad[0]]:.10g}{others}. Write a missing value as NaN, "
-        "or choose a law that allows such values."
+        f"{sample.place_in_group(bad[0])} is {in_full(values[bad[0]])}{others}. Write a missing "
+        "value as NaN, or choose a law that allows such values."
     )
+
+
+def in_full(value: float) -> str:
+    """Write a value with every digit that it has."""
+    return repr(float(value)).removesuffix(".0")
 
 
 def _are_gross_returns(values: np.ndarray) -> bool:

@@ -184,6 +184,16 @@ class Sample:
         moved = self.index is None and self.positions is not None
         return name_row(self.index, int(self.positions[i]) if moved else i)  # type: ignore[index]
 
+    def place_in_group(self, i: int) -> str:
+        """Name row `i` as ``place`` does and, as groups share their times, say whose it is."""
+        if not (self.joins and self.group_names):
+            return self.place(i)
+        group = self.group_names[np.searchsorted(self.joins, i, side="right")]
+        place = f"{self.place(i)} in group {group!r}"
+        if self.positions is None or self.place(i) == f"row {self.positions[i]}":
+            return place
+        return f"{place} (row {self.positions[i]})"
+
     @property
     def period(self) -> str:
         """Name the earliest row and the latest, of any group that has dates or times."""
