@@ -21,6 +21,7 @@ from sdemodels.likelihood.variables import counted
 from sdemodels.options import read_count
 from sdemodels.panels.kernel import can_use_matrices, needs_matrices
 from sdemodels.prediction.linear_in_time import moments_ahead
+from sdemodels.prediction.parameter_draws import draw_params
 from sdemodels.prediction.predictive import Predictive
 from sdemodels.sample import Timing
 from sdemodels.simulation import paths
@@ -31,9 +32,6 @@ from sdemodels.specification.boundaries import has_mirror
 from sdemodels.specification.exact_laws import Family
 from sdemodels.transitions.exact_gaussian import ExactLognormal
 from sdemodels.transitions.qml import QML
-
-#: Draws of the parameters, when their uncertainty is included.
-DRAWS = 250
 
 
 class ForecastOptions(NamedTuple):
@@ -177,22 +175,3 @@ def _exact_moments(
     readings = timing.row_readings[: len(spec.row_variables), 1:]
     errors = law_of_columns(spec, params, means.T[..., None], readings).variance[..., 0].T
     return means[spec.observation.states], variances[spec.observation.states] + errors
-
-
-def draw_params(fit: Fit, rng: np.random.Generator) -> np.ndarray:
-    """Draw from the estimates' normal law in the optimiser's coordinates, within the region."""
-    structure, params = fit.spec.structure, fit.params
-    # What is held, by the user or by a bound, is not drawn.
-    is_drawn = fit.bse > 0
-    jacobian = structure.coordinates.working_jacobian(params)[:, is_drawn]
-    sd, root = factorise(jacobian @ fit.estimate.cov[np.ix_(is_drawn, is_drawn)] @ jacobian.T)
-    points = rng.standard_normal((40 * DRAWS, len(sd))) @ (sd * root).T
-    points += structure.coordinates.working(params)
-    points = points[(points @ structure.normals.T >= structure.floors).all(axis=1)][:DRAWS]
-    draws = np.where(is_drawn, structure.coordinates.natural(points), params)
-    if len(draws) < DRAWS or not np.isfinite(draws).all():
-        raise ValueError(
-            "The estimates are too uncertain, or too near their bounds, to draw parameters from. "
-            "Hold the doubtful ones with fixed=, or leave out parameter_uncertainty."
-        )
-    return draws

@@ -8,8 +8,8 @@ from sdemodels.likelihood.adaptation import require_clock_in_years
 from sdemodels.likelihood.dataset import Exog
 from sdemodels.options import read_count
 from sdemodels.prediction.curves import require_estimated_prices
-from sdemodels.prediction.forecasts import draw_params
 from sdemodels.prediction.labelled import Table
+from sdemodels.prediction.parameter_draws import draw_params
 from sdemodels.sample import Timing
 from sdemodels.simulation.origins import Origin
 from sdemodels.simulation.paths import PathOptions, check_size, simulate
