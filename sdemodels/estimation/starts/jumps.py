@@ -113,7 +113,7 @@ def guesses_from(surprises: np.ndarray, deviations: np.ndarray, step: float) -> 
     scores, total = abs(surprises / deviations), np.mean(surprises**2)
 
     def largest(count: float, diffusion: float = 1.0) -> Guess:
-        count = max(int(count), 2)
+        count = min(max(int(count), 2), len(scores))
         sizes = surprises[np.argpartition(scores, -count)[-count:]]
         return Guess(count / len(scores) / step, sizes, diffusion)
 
