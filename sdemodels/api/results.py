@@ -649,7 +649,8 @@ class SDEResults(
 
         The true maximum-likelihood estimate comes from the exact law, the spectral method or the
         grid. Where states are hidden and none of those applies, it comes from a particle filter.
-        That takes up to a few minutes, and aims at a random error of 0.05.
+        That takes up to a few minutes, and aims at a random error of 0.05. A fit on the grid is
+        compared with the next finer grid.
 
         Parameters
         ----------

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sdemodels.estimation.fitting import at_maximum, refit
+from sdemodels.estimation.plan import by_position, plan_for
 from sdemodels.estimation.record import Fit
+from sdemodels.estimation.search import maximise
 from sdemodels.inference.filter_error import filter_error
 from sdemodels.likelihood.densities import transition_logpdf
 from sdemodels.likelihood.routes import Candidates, diffusion_vanishes
@@ -52,10 +55,27 @@ def true_density(fit: Fit) -> TransitionApprox:
 
 def approximation_error(fit: Fit, rng: Seed) -> np.ndarray:
     """Measure each estimate's distance from the true likelihood's, in its standard errors."""
+    if fit.likelihood.approx.is_on_grid:
+        return _error_of_grid(at_maximum(fit))
     if fit.spec.uncertain and not _has_true_filter(fit):
         return filter_error(fit, np.random.default_rng(rng))
     truth = refit(fit, Candidates((true_density(fit),)))
     return abs(at_maximum(fit).params - truth.params) / np.where(truth.bse > 0, truth.bse, np.inf)
+
+
+def _error_of_grid(fit: Fit) -> np.ndarray:
+    """Climb on from the estimates on the next finer grid, and measure how far they move."""
+    if finer := fit.likelihood.finer():
+        fixed = by_position(fit.spec, fit.estimate.fixed)
+        plan = plan_for(fit.spec, Candidates((finer.approx,)), fixed)
+        plan = replace(plan, routes=(plan.routes[0].at(finer.resolution),))
+        optima = maximise(plan, fit.data.path[None], fit.data.timing, fit.params)
+        if np.isfinite(optima.llf[0]):
+            return abs(fit.params - plan.params(optima)[0]) / np.where(fit.bse > 0, fit.bse, np.inf)
+    raise ValueError(
+        f"No grid of a practical size is finer than that of this {fit.name} fit, so its error "
+        "cannot be measured. Use bootstrap() to measure the estimator's bias instead."
+    )
 
 
 def _has_true_filter(fit: Fit) -> bool:
