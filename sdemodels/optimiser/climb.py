@@ -41,6 +41,8 @@ from sdemodels.optimiser.vectors import (
 ACCEPTABLE = 1e-8
 #: How far inside a bound the answer stays, in standard errors. Bounds are open.
 MARGIN = 1e-9
+#: How far beyond a bound, in standard errors, rounding may carry a move.
+TRESPASS = 1e-9
 #: The step, in standard errors, over which the exact score is differenced.
 PROBE = 1e-5
 #: The BFGS updates after which the basis is renewed from the Hessian.
@@ -126,7 +128,7 @@ def climb(
             renew, has_hessian, is_stalled = True, True, False
             continue
 
-        length = _line_search(objective, path, settings.roughness, work)
+        length = _line_search(objective, path, constraints, settings.roughness, work)
         iterations, age, is_stalled = iterations + 1, age + 1, length == 0
         if is_stalled:
             continue
@@ -210,11 +212,21 @@ def _hessian(
 
 
 @internal
-def _line_search(objective: Objective, path: Path, roughness: float, work: Workspace) -> float:
+def _line_search(
+    objective: Objective, path: Path, constraints: Constraints, roughness: float, work: Workspace
+) -> float:
     """Backtrack along ``work.move`` until the rise is real. Give the share taken, or 0 if none."""
     compact()
     height, trial_score = work.totals[0], work.trial_totals[1:]
     slope, length = dot(work.totals[1:], work.move), 1.0
+    # On a flat ridge, Hildreth's method may run out of rounds before the move is inside.
+    for c in range(len(constraints.floors)):
+        slack = dot(work.point, constraints.normals[c]) - constraints.floors[c]
+        fall = -dot(work.move, constraints.normals[c])
+        is_beyond = length * fall - slack > TRESPASS * math.sqrt(
+            dot(work.normals[c], work.normals[c])
+        )
+        length = slack / fall if is_beyond and slack >= 0 else length
     # Near the top, a rise drowns in the rounding of the sum and in the margin from a bound.
     noise = roughness + 1e-13 * (abs(height) + transitions(path))
     noise += 10 * (MARGIN + roughness) * math.sqrt(dot(work.multipliers, work.multipliers))

@@ -145,3 +145,9 @@ def test_a_minimum_is_not_taken_for_a_maximum():
     y = np.tile([-1.0, 1.0], 200)
     status, iterations, work = maximise((Y - A) ** 2, [0.0], y=y)
     assert (status, iterations, work.point[0]) == (Status.STALLED, 0, 0)
+
+
+@pytest.mark.parametrize("spread", [1e-2, 1e-3, 1e-4])
+def test_a_flat_ridge_does_not_carry_a_climb_through_its_bounds(spread):
+    _, _, work = maximise(LINE, (1, 1), x=1 + spread * XS, y=-YS, normals=np.eye(2), floors=[0, 0])
+    assert (work.point > -1e-6).all()
