@@ -5,19 +5,60 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from statsmodels.base.model import LikelihoodModelResults
+from statsmodels.stats.contrast import ContrastResults
+
 from sdemodels.estimation.fitting import at_maximum
 from sdemodels.estimation.record import Fit
 from sdemodels.inference.breaks import BreakTest, break_test
+from sdemodels.inference.few_groups import groups_behind, require_testable
 from sdemodels.inference.likelihood_ratio import LikelihoodRatioTest, compare_fits, read_test
 from sdemodels.inference.restrictions import RestrictionTests
 from sdemodels.simulation.replicates import RunOptions, Seed
 
 
 class Hypotheses:
-    """The part of ``SDEResults`` that tests by likelihood ratios."""
+    """The part of ``SDEResults`` that tests restrictions."""
 
     _fit: Fit
     model: Any
+
+    def wald_test(
+        self,
+        r_matrix: Any,
+        cov_p: np.ndarray | None = None,
+        invcov: np.ndarray | None = None,
+        use_f: bool | None = None,
+        df_constraints: int | None = None,
+        scalar: bool = True,
+    ) -> ContrastResults:
+        """Test linear restrictions together. With clustered errors, the F test is Hotelling's.
+
+        Parameters
+        ----------
+        r_matrix : str, array_like or tuple
+            The restrictions, such as ``"kappa = 0.5, mu = 0"``.
+        cov_p, invcov, use_f, df_constraints, scalar : optional
+            As in statsmodels.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+            The ``statistic`` and its ``pvalue``.
+        """
+        groups = groups_behind(self._fit) if cov_p is None and invcov is None else None
+        if groups:
+            count = LikelihoodModelResults.t_test(self, r_matrix).effect.size
+            require_testable(df_constraints or count, groups)
+        options = cov_p, invcov, use_f, df_constraints, scalar
+        test = LikelihoodModelResults.wald_test(self, r_matrix, *options)
+        if not groups or test.distribution != "F":
+            return test
+        left = groups - int(test.df_num)
+        return ContrastResults(
+            F=test.fvalue * left / (groups - 1), df_denom=left, df_num=test.df_num
+        )
 
     def compare_lr_test(
         self,

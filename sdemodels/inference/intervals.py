@@ -12,6 +12,7 @@ from sdemodels.estimation.grid_search import neighbouring_top
 from sdemodels.estimation.plan import FitPlan
 from sdemodels.estimation.record import Fit
 from sdemodels.estimation.search import maximise
+from sdemodels.inference.few_groups import warn_if_ignored
 from sdemodels.inference.refits import Experiment, Refit, report_lost
 from sdemodels.optimiser.records import Optima
 from sdemodels.options import read_count
@@ -124,6 +125,7 @@ def ratio_intervals(
     if reps is not None:
         reps = read_count("reps", reps, least=math.ceil(1 / alpha) - 1)
         options = options.repeated()
+    warn_if_ignored(fit, "profile" if reps is None else "bootstrap")
     for j in fit.plan.region.estimated if only is None else only:
         profile = Profile(fit, j)
         for column, side in enumerate((-1, 1)):

@@ -14,6 +14,7 @@ from sdemodels.estimation.plan import FitPlan, by_position, plan_for
 from sdemodels.estimation.record import Fit
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning, warn
 from sdemodels.inference.comparison import require_same_sample
+from sdemodels.inference.few_groups import groups_behind, require_testable
 from sdemodels.inference.nesting import Nesting, nesting_of
 from sdemodels.inference.ratio_statistics import RatioRefits, evidence, sandwich_weights
 from sdemodels.inference.refits import Experiment, Refit, monte_carlo_pvalue
@@ -133,7 +134,9 @@ def ratio_test(
         )
     is_weighted = method != CHI2 and nesting.normals is not None
     weights = _weights(full, nesting.normals) if is_weighted else np.ones(df)
-    observed, notes = float(evidence(ratio, weights)), list[str]()
+    if groups := groups_behind(full) if is_weighted else None:
+        require_testable(df, groups)
+    observed, notes = float(evidence(ratio, weights, groups)), list[str]()
     pvalue = math.exp(-observed / 2)
     if method == BOOTSTRAP:
         refits = [Refit(fresh_plan(fit), fit.data.timing) for fit in (null, full)]
@@ -152,4 +155,4 @@ def _weights(full: Fit, normals: np.ndarray | None) -> np.ndarray:
     point = full.likelihood.spec.structure.coordinates.working(full.params)
     basis, _ = surface.basis(point, region.free, ORDINARY)
     middle = full.estimate.cov_type.on(full.data).spread(basis @ surface.scores(point))
-    return sandwich_weights(normals @ basis[:, region.estimated].T, middle)
+    return sandwich_weights(normals @ basis[:, region.estimated].T, middle, groups_behind(full))

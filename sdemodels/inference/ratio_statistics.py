@@ -24,25 +24,39 @@ LEAST_WEIGHT = 0.1
 
 
 @np.errstate(all="ignore")
-def sandwich_weights(across: np.ndarray, middle: np.ndarray) -> np.ndarray:
+def sandwich_weights(
+    across: np.ndarray, middle: np.ndarray, groups: int | None = None
+) -> np.ndarray:
     """Give the weights of the chi-squares whose sum is the ratio's law if the model is not true.
 
     ``across`` has the restrictions, and ``middle`` the scores' variance, in a basis of unit
-    curvature. Where those are degenerate, the weights are 1, as for a true model.
+    curvature. Where those are degenerate, the weights are 1, as for a true model. A variance
+    from the sums of a few ``groups`` may be small by chance, and is allowed to be.
     """
+    by_chance = special.chdtri(groups - 1, 0.999) / (groups - 1) if groups else 1.0
     across = np.nan_to_num(across / np.linalg.norm(across, axis=-1, keepdims=True), posinf=0)
     axes = np.linalg.svd(across, full_matrices=False)[2]
     weights = np.linalg.eigvalsh(np.nan_to_num(axes @ middle @ axes.mT, posinf=0, neginf=0))
-    is_degenerate = weights.max(axis=-1, keepdims=True) < LEAST_WEIGHT
+    is_degenerate = weights.max(axis=-1, keepdims=True) < LEAST_WEIGHT * by_chance
     return np.where(is_degenerate, 1.0, np.maximum(weights, 0))
 
 
 @np.errstate(all="ignore")
-def evidence(ratio: np.ndarray | float, weights: np.ndarray) -> np.ndarray:
-    """Give -2 log p, for the tail p of a weighted sum of chi-squares, by Satterthwaite's rule."""
+def evidence(
+    ratio: np.ndarray | float, weights: np.ndarray, groups: int | None = None
+) -> np.ndarray:
+    """Give -2 log p, for the tail p of a weighted sum of chi-squares, by Satterthwaite's rule.
+
+    If the weights are estimated from the sums of so many ``groups``, the law is Box's F. For one
+    restriction, that is the square of Student's t.
+    """
     total, squares = weights.sum(axis=-1), (weights**2).sum(axis=-1)
     scaled = np.maximum(ratio, 0) * total / squares
-    tail = special.chdtrc(total**2 / squares, scaled)
+    df = total**2 / squares
+    if groups is None:
+        tail = special.chdtrc(df, scaled)
+    else:
+        tail = special.fdtrc(df, df * (groups - 1), scaled / df)
     return np.where(tail > 0, -2 * np.log(tail), scaled)  # So far out, the two are nearly equal.
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from statsmodels.stats import multivariate
 
 from sdemodels import CIR, CKLS, BrownianMotion, EstimationWarning, Vasicek
 
@@ -39,7 +40,42 @@ def test_tests_and_saved_results_keep_the_clusters(panel):
     results = pickle.loads(pickle.dumps(model.fit(fixed={"sigma": 1.0}, cov_type="cluster")))
     test = results.compare_lr_test(model.fit(fixed={"mu": 0.0, "sigma": 1.0}))
     assert test.method == "robust"
-    assert_allclose(test.pvalue, results.t_test("mu = 0", use_t=False).pvalue, rtol=1e-5)
+    assert_allclose(test.pvalue, results.t_test("mu = 0").pvalue, rtol=1e-5)
+
+
+def test_a_joint_clustered_test_is_hotellings_of_the_groups_own_estimates(panel):
+    class Swaying(BrownianMotion):
+        drift, covariates = "mu + b * z", ("z",)
+        parameters = {**BrownianMotion.parameters, "b": (-np.inf, np.inf)}
+
+    z = np.cos(panel["week"]).rename("z")
+    model = Swaying(panel["x"], dt=1.0, groups=panel["firm"], exog=z)
+    options = {"cov_type": "cluster", "cov_kwds": {"use_correction": False}}
+    results = model.fit(fixed={"sigma": 1.0}, **options)
+    steps = np.diff(panel["x"].to_numpy().reshape(12, 30))
+    each = np.linalg.lstsq(sm.add_constant(z[:29]), steps.T)[0].T
+    expected, test = multivariate.test_mvmean(each), results.f_test("mu = 0, b = 0")
+    assert (test.df_num, test.df_denom) == expected.df
+    assert_allclose(test.fvalue * 11 / 12, expected.statistic, rtol=1e-5)
+
+
+def test_two_groups_cannot_test_two_restrictions(panel):
+    model = BrownianMotion(panel["x"][:60], dt=1.0, groups=panel["firm"][:60])
+    results = model.fit(cov_type="cluster")
+    assert_allclose(results.wald_test("mu = 0").pvalue, results.pvalues["mu"])
+    with pytest.raises(ValueError, match="at most 1 "):
+        results.wald_test("mu = 0, sigma = 1")
+    with pytest.raises(ValueError, match="at most 1 "):
+        results.compare_lr_test(model.fit(fixed={"mu": 0.0, "sigma": 1.0}))
+
+
+@pytest.mark.parametrize("method", ["profile", "bootstrap"])
+def test_ratio_intervals_say_that_they_ignore_the_clusters(panel, method):
+    results = BrownianMotion(panel["x"], dt=1.0, groups=panel["firm"]).fit(cov_type="cluster")
+    with pytest.warns(EstimationWarning, match="ignores the clustering"):
+        results.conf_int(method=method, reps=19, rng=0)
+    with pytest.warns(EstimationWarning, match="ignores the clustering"):
+        results.derived(method, variance="sigma^2", reps=19, rng=0)
 
 
 def test_clusters_need_groups(rates):
