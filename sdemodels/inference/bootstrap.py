@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from sdemodels.estimation.limit_laws import RUNAWAY, at_limits
 from sdemodels.estimation.record import Fit
 from sdemodels.estimation.starts.cycles import nearest_turn
 from sdemodels.inference.refits import Experiment, report_lost
@@ -27,7 +28,8 @@ class Bootstrap:
     bse : Series or ndarray
         Their standard deviation.
     bias : Series or ndarray
-        Their mean, less the original estimate.
+        Their mean, less the original estimate. This and ``bse`` are NaN for a parameter that is on
+        its bound at infinity in any replicate, as the ``size`` of a negative binomial law may be.
     failed : int
         The number of refits that failed.
     """
@@ -59,11 +61,24 @@ def bootstrap(fit: Fit, reps: int, options: RunOptions) -> Bootstrap:
     errors = draws - fit.params
     failed = int(draws.isna().any(axis=1).sum())
     columns = {
-        "estimate": fit.params,
+        "estimate": pd.Series(fit.params, draws.columns),
         "bias": errors.mean(),
         "median bias": errors.median(),
         "std err": errors.std(),
     }
+    notes = report_lost(failed, reps, "refits")
+    for j, law in at_limits(fit.spec, np.fmax(draws.max().to_numpy(), fit.params)).items():
+        if (name := fit.spec.names[j]) in fit.estimate.fixed:
+            continue
+        for column in ("bias", "std err"):
+            columns[column][name] = np.nan
+        if max(draws[name].median(), fit.params[j]) > RUNAWAY:
+            columns["median bias"][name] = np.nan
+        notes.append(
+            f"{(draws[name] > RUNAWAY).sum()} of {reps} replicates lie on the bound {name} < inf, "
+            f"where the law is {law}. So {name} has no mean bias or standard error: use the "
+            "quantiles of params. The other figures include those replicates."
+        )
     rows = zip(fit.spec.names, *columns.values(), strict=True)
     table = [["", *columns]]
     for name, estimate, *others in rows:
@@ -73,7 +88,7 @@ def bootstrap(fit: Fit, reps: int, options: RunOptions) -> Bootstrap:
         "Parametric Bootstrap",
         [("Model:", fit.name, "Replicates:", str(reps))],
         [table],
-        report_lost(failed, reps, "refits"),
+        notes,
         fit.spec.names,
     )
     values = draws, columns["std err"], columns["bias"]

@@ -1,12 +1,13 @@
 """What a fit on the grid says of its own error."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize
 
 from sdemodels import Heston
 from tests.grids.models import Counts
-from tests.grids.test_measured import COUNTS
+from tests.grids.test_measured import COUNTS, seen_as
 from tests.oracles_observations import held_at
 from tests.oracles_several_states import heston_path
 
@@ -30,3 +31,15 @@ def test_a_low_feller_ratio_has_one_note():
     low, high = (held_at(model, [3, 0.04, sigma, -0.7, 0, 0]) for sigma in (0.8, 0.5))
     assert " ".join(str(low.summary()).split()).count("The Feller ratio is 0.3") == 1
     assert "Feller ratio" not in " ".join(high.notes)
+
+
+@pytest.mark.filterwarnings("ignore:The estimate lies on the bound")
+def test_replicates_at_an_infinite_size_are_on_a_bound():
+    model = seen_as("NegativeBinomial(exp(x), k)", extra="k")(COUNTS, dt=1)
+    found = model.fit(fixed={"kappa": 0.3, "sigma": 0.4}).bootstrap(8, rng=0, n_jobs=1)
+    count = np.count_nonzero(found.params[:, 3] == 1e12)
+    text = " ".join(str(found.summary()).split())
+    assert f"{count} of 8 replicates lie on the bound k < inf, where the law is Poisson" in text
+    assert count
+    assert np.isnan([found.bias[3], found.bse[3]]).all()
+    assert_allclose(found.bse[1], found.params[:, 1].std(ddof=1))
