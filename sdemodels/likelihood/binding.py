@@ -66,8 +66,16 @@ def bind(
         return data.adaptation, data
 
     table = read_exog(owner, declared.covariates, exog, rows.endog, has_formulas=bool(formulas))
-    anchors = anchors_of(declared, start or declared.initial, table, covariates_at)
-    sample = _read(rows, columns.allow_repeats(declared), anchors)
+    is_noisy, has_formulas = columns.allow_repeats(declared), bool(formulas and formulas.sides)
+    anchors = anchors_of(
+        declared,
+        start or declared.initial,
+        table,
+        covariates_at,
+        is_noisy=is_noisy,
+        has_formulas=has_formulas,
+    )
+    sample = _read(rows, is_noisy, anchors)
     design = None
     if table is not None:
         sides, variables = formulas or ({}, {})
@@ -101,11 +109,26 @@ def dataset_for(
 
 
 def anchors_of(
-    declared: ModelSpec, initial: InitialLaw, exog: pd.DataFrame | None, covariates_at: str
+    declared: ModelSpec,
+    initial: InitialLaw,
+    exog: pd.DataFrame | None,
+    covariates_at: str,
+    *,
+    is_noisy: bool,
+    has_formulas: bool,
 ) -> Anchors | None:
-    """Say what an empty row may carry for this model, if anything."""
-    has_start, moving = bool(initial.given), list(declared.dynamics.covariates)
-    if not (has_start or moving):
+    """Say what an empty row may carry for this model, if anything.
+
+    A stationary start holds at an empty row only where a filter runs anyway, and only if the row's
+    covariates are known. A formula's are not, as it reads only the rows that have values.
+    """
+    moving = list(declared.dynamics.covariates)
+    has_start: bool | np.ndarray = bool(initial.given)
+    is_filtered = is_noisy or len(declared.states) > 1
+    if not initial.given and initial.is_complete and is_filtered and not has_formulas:
+        names = list(declared.covariates)
+        has_start = True if exog is None else exog[names].notna().all(axis=1).to_numpy()
+    if not (np.any(has_start) or moving):
         return None
     covariates = (
         exog[moving].to_numpy(float, na_value=np.nan) if moving and exog is not None else None

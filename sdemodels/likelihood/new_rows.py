@@ -95,7 +95,14 @@ class Beside(NamedTuple):
         if names and old.design and self.covariates is not None:
             earlier = pd.DataFrame(old.design.values[: len(names), : self.kept].T, columns=names)
             table = pd.concat([earlier, self.covariates[names].astype(float)])
-        anchors = anchors_of(declared, old.spec.initial, table, old.adaptation.covariates_at)
+        anchors = anchors_of(
+            declared,
+            old.spec.initial,
+            table,
+            old.adaptation.covariates_at,
+            is_noisy=old.spec.observation.is_noisy,
+            has_formulas=bool(old.adaptation.predictors),
+        )
         return anchors and anchors._replace(settled=self.kept)
 
     def with_tables(self, sample: Sample) -> Sample:

@@ -26,7 +26,8 @@ class Anchors(NamedTuple):
     Attributes
     ----------
     has_start
-        Whether the states' start is declared. It holds at the first row, empty or not.
+        Whether the states' start is declared. It holds at the first row, empty or not. An array
+        says for each row whether it could hold there.
     covariates
         Those that move the states, with shape (rows, covariates), if there are any.
     covariates_at
@@ -35,14 +36,19 @@ class Anchors(NamedTuple):
         How many rows at the top are those of an earlier sample, which has kept them already.
     """
 
-    has_start: bool
+    has_start: bool | np.ndarray
     covariates: np.ndarray | None
     covariates_at: str
     settled: int = 0
 
     def take(self, rows: np.ndarray) -> Anchors:
         """Give the anchors of these rows."""
-        return self if self.covariates is None else self._replace(covariates=self.covariates[rows])
+        return self._replace(
+            has_start=self.has_start[rows]
+            if isinstance(self.has_start, np.ndarray)
+            else self.has_start,
+            covariates=None if self.covariates is None else self.covariates[rows],
+        )
 
     def added_to(self, kept: np.ndarray, times: pd.Index | None, count: int) -> np.ndarray:
         """Add the empty rows that matter to those that are ``kept``, among ``count`` in all."""
@@ -51,7 +57,7 @@ class Anchors(NamedTuple):
             order = np.argsort(times.asi8 if is_dated(times) else as_numbers(times), kind="stable")
             order = order[~times.isna()[order]]
         is_kept = np.isin(order, kept) | (order < self.settled)
-        is_kept[0] |= self.has_start
+        is_kept[0] |= np.broadcast_to(self.has_start, count)[order[0]]
         if self.covariates is not None:
             first, last = np.flatnonzero(is_kept)[[0, -1]]
             (known,) = np.nonzero(~np.isnan(self.covariates[order]).any(axis=1))

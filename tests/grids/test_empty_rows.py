@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 from sdemodels import SDEResults
 from tests.grids.models import Counts, Exposed
-from tests.grids.test_measured import COUNTS, NODES, OU, STATES, counts_by_oracle
+from tests.grids.test_measured import COUNTS, LONG_RUN, NODES, OU, STATES, counts_by_oracle
+from tests.oracles_grid import hidden_markov, ou_move
 from tests.oracles_observations import held_at
 
 pytestmark = pytest.mark.filterwarnings("ignore:endog has no dates")
@@ -73,3 +75,18 @@ def test_an_unknown_covariate_is_refused_only_where_it_is_read():
     with pytest.raises(ValueError, match=r"unknown at 3\.5\. Give exog="):
         results.interpolate([3, 3.5])
     assert np.isfinite(results.interpolate(states=True).predicted_mean).all()
+
+
+def test_a_stationary_start_holds_at_a_groups_empty_first_row():
+    counts = np.append(np.nan, COUNTS[1:60])
+    table = pd.DataFrame({"count": np.append(COUNTS[60:], counts), "e": 1.0})
+    options = {"groups": np.repeat(["a", "b"], 60), "initial": "stationary"}
+    weights = np.nan_to_num(stats.poisson.pmf(counts[:, None], np.exp(NODES)), nan=1.0)
+    exact = hidden_markov(LONG_RUN, [ou_move(NODES, *OU, 1)] * 59, weights).smoothed[0] @ NODES
+    results = bound(Exposed, table, **options)
+    assert_allclose(results.states.smoothed.loc[60], exact, atol=2e-3)
+    assert_allclose(results.apply(table[60:]).states.smoothed.loc[60], exact, atol=2e-3)
+    assert results.nobs == 119
+    # Without its covariate the row is left out, which costs the likelihood nothing.
+    table.loc[60, "e"] = np.nan
+    assert_allclose(bound(Exposed, table, **options).llf, results.llf, atol=1e-3)
