@@ -15,10 +15,15 @@ TOUCHING = 1e-3
 #: A volatility has vanished if the information on its logarithm is below this, or if that
 #: logarithm is so low that the information underflows.
 VANISHED, UNDERFLOW = 1e-6, -100.0
+#: A parameter of the jumps has no effect if its whole value is less than so many standard errors.
+IDLE = 1e-6
 
 
 class Bound(NamedTuple):
-    """A bound that an estimate lies on: its normal in working coordinates, and its rule."""
+    """A bound that an estimate lies on: its normal in working coordinates, and its rule.
+
+    One without words holds a parameter that another bound has left without any effect.
+    """
 
     normal: np.ndarray
     words: str
@@ -56,7 +61,28 @@ def bounds_touched(spec: ModelSpec, region: Region, optima: Optima) -> dict[int,
             if j in region.estimated:
                 words = f"{spec.parameters.symbols[j]} < inf, where the law is {limit}"
                 touched.setdefault(row, []).append(Bound(np.eye(len(point))[j], words))
+    for row, point in enumerate(optima.points) if structure.jumps else ():
+        for j in _idle_jump_parameters(spec, region, optima, row, touched.get(row, [])):
+            touched.setdefault(row, []).append(Bound(np.eye(len(point))[j], ""))
     return touched
+
+
+def _idle_jump_parameters(
+    spec: ModelSpec, region: Region, optima: Optima, row: int, bounds: list[Bound]
+) -> list[int]:
+    """Find the parameters of jumps that never happen, as their rate or their share is zero.
+
+    Their scores are tiny but not zero, and would take information from the other parameters.
+    """
+    structure = spec.structure
+    assert structure.jumps is not None
+    own = [j for j in structure.jumps.own if j in region.estimated]
+    is_off = optima.outcomes["jump_gain"][row] == 0 and {*own} & {*structure.jumps.switches}
+    if not (is_off or any(bound.normal[own].any() for bound in bounds)):
+        return []
+    is_logged = [entry.kind is Kind.LOG for entry in structure.coordinates.entries]
+    sizes = np.where(is_logged, 1.0, abs(optima.points[row]))
+    return [j for j in own if is_off or sizes[j] * np.sqrt(optima.opg[row, j, j]) < IDLE]
 
 
 def along(bounds: list[Bound], free: np.ndarray) -> np.ndarray:

@@ -121,7 +121,7 @@ def _failure(outcome: Outcome, approx: TransitionApprox, spec: ModelSpec) -> str
 
 
 def _on_bounds(spec: ModelSpec, uncertainty: Uncertainty) -> str:
-    rules = " and on the bound ".join(bound.words for bound in uncertainty.bounds[0])
+    rules = " and on the bound ".join(bound.words for bound in uncertainty.bounds[0] if bound.words)
     note = f"The estimate lies on the bound {rules}. Standard errors take it as held there."
     if pinned := ", ".join(compress(spec.names, uncertainty.on_bound[0])):
         note += f" There is none for {pinned}, and no Wald test: see conf_int(method='profile')."

@@ -18,8 +18,12 @@ def floor_failure(plan: FitPlan, one: Optima, paths: np.ndarray, timing: Timing)
     remedy = "Hold the diffusion or the rate of jumps with fixed=, or use a longer sample."
     if floor.tick or floor.unchanged > 0.02:
         ticks = f"the values move in ticks of {floor.tick:.3g}, and " if floor.tick else ""
-        cause = f"of rounding: {ticks}{floor.unchanged:.0%} of the changes are exactly zero"
-        remedy = "Use longer steps, such as weeks, over which the series moves several ticks."
+        zeros = f"{floor.unchanged:.0%} of the changes are exactly zero"
+        cause = f"of rounding or repeated values: {ticks}{zeros}"
+        remedy = (
+            "If gaps were filled with the last value, set those rows to NaN. If the data are "
+            "rounded, use longer steps, such as weeks, over which the series moves several ticks."
+        )
     return (
         "The likelihood has no maximum above the floor on the diffusion, which is a standard "
         f"deviation of {floor.deviation:.3g} in a step. It rises without bound as the diffusion "
@@ -34,8 +38,11 @@ def lack_of_evidence(plan: FitPlan, one: Optima) -> str | None:
     if are_held_off(plan) or not gain < evident_gain(plan):
         return None
     names = ", ".join(plan.spec.names[j] for j in free_jump_parameters(plan))
+    meaning = f"The estimates and errors of {names} mean little."
+    if gain == 0:
+        meaning = f"The rate is on its bound of zero, so there are no errors for {names}."
     return (
         "The fit finds no evidence of jumps: they raise the log-likelihood by only "
-        f"{max(gain, 0):.2f}, as chance often does. The estimates and errors of {names} mean "
-        "little. Use the model without jumps, or test it with bootstrap_compare."
+        f"{max(gain, 0):.2f}, as chance often does. {meaning} Use the model without jumps, or test "
+        "it with bootstrap_compare."
     )

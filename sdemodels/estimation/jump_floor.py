@@ -17,7 +17,7 @@ from sdemodels.estimation.starts.jumps import (
     step_deviations,
     step_variables,
 )
-from sdemodels.optimiser.records import Constraints, Optima
+from sdemodels.optimiser.records import Constraints, Optima, Status
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.coordinates import Kind
@@ -94,6 +94,13 @@ class Floor(NamedTuple):
 def is_on_floor(one: Optima) -> bool:
     """Say whether the floor holds a fit, which is a batch of one."""
     return bool(one.multipliers[0, -1] > 0)
+
+
+def stalled_on_floor(one: Optima) -> Optima:
+    """Mark a fit as no maximum if the floor holds it."""
+    if is_on_floor(one):
+        one.outcomes["status"] = Status.STALLED
+    return one
 
 
 def _tick(changes: np.ndarray, largest: float) -> float:

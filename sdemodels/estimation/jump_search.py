@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sdemodels.estimation.hidden_jumps import HiddenSearch
+from sdemodels.estimation.jump_floor import stalled_on_floor
 from sdemodels.estimation.observed_jumps import EXPLORING, ObservedSearch
 from sdemodels.estimation.plan import FitPlan
 from sdemodels.estimation.without_jumps import (
@@ -50,7 +51,7 @@ def search_jumps(
             needed = 1e-4 if best.converged[0] or is_cut_short else evident_gain(plan)
             if without.converged[0] and (are_held_off(plan) or gain < needed):
                 off = _turned_off(search, plain, without)
-                best, gain = (off, 0.0) if off.converged[0] else (best, gain)
+                best, gain = (stalled_on_floor(off), 0.0) if off.converged[0] else (best, gain)
         best.outcomes["jump_gain"] = gain
         optima.put(rows, best)
     return optima

@@ -10,7 +10,7 @@ from itertools import compress
 
 import numpy as np
 
-from sdemodels.estimation.jump_floor import Floor, is_on_floor
+from sdemodels.estimation.jump_floor import Floor, is_on_floor, stalled_on_floor
 from sdemodels.estimation.plan import AMPLE, FitPlan
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.jumps import jump_starts
@@ -76,9 +76,7 @@ class ObservedSearch:
         if not found or plan.settings.maxiter:
             found += self._from_automatic_starts()
         best = max(found, key=_rank, default=Optima.empty(1, *plan.region.sizes))
-        if is_on_floor(best):
-            best.outcomes["status"] = Status.STALLED
-        return best
+        return stalled_on_floor(best)
 
     def climb_holding(self, point: np.ndarray, is_held: np.ndarray, resolution: int) -> Optima:
         likelihood = self.climber.likelihood._replace(resolution=resolution)

@@ -110,6 +110,30 @@ def test_data_without_jumps_show_no_evidence_of_them(seed):
     assert -1e-6 < results.llf - GBM(prices, dt=DAY).fit().llf < 7.5
 
 
+@pytest.mark.parametrize("cov_type", ["robust", "nonrobust", "opg", "HAC"])
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_rate_on_its_bound_leaves_the_errors_of_the_model_without_jumps(seed, cov_type):
+    prices = 100 * np.exp(np.random.default_rng(seed).normal(0, 0.01, 250).cumsum())
+    with pytest.warns(EstimationWarning, match="no errors for intensity, jump_mean, jump_sd"):
+        results = Merton(prices, dt=DAY).fit(cov_type=cov_type)
+    assert_allclose(results.bse[:2], GBM(prices, dt=DAY).fit(cov_type=cov_type).bse, rtol=1e-3)
+    assert np.isnan(results.bse[2:]).all()
+
+
+def test_a_fit_without_jumps_that_the_floor_holds_has_not_converged():
+    prices = 2000 * np.exp(np.random.default_rng(0).normal(0, 0.008, 1000).cumsum())
+    with pytest.warns(ConvergenceWarning, match="ticks of 200"):
+        results = Merton((prices / 200).round() * 200, dt=DAY).fit()
+    assert not results.mle_retvals["converged"]
+
+
+def test_the_floors_message_names_repeated_values(merton):
+    prices = merton.model.data.orig_endog
+    stale = prices.mask(np.random.default_rng(0).random(len(prices)) < 0.4).ffill().dropna()
+    with pytest.warns(ConvergenceWarning, match="repeated values.* set those rows to NaN"):
+        Merton(stale).fit()
+
+
 def test_jumps_that_are_held_off_leave_the_plain_fit():
     path = CASES["vasicek"].path(DAY, 600)
     with pytest.warns(EstimationWarning, match="Not identified: jump_mean, jump_sd"):
@@ -128,7 +152,7 @@ def test_rounded_data_keep_the_sound_maximum_whatever_the_start():
 
 def test_a_sample_with_no_maximum_above_the_floor_blames_rounding():
     path = oracles.vasicek_jumps_path([2, 3, 0.02, 100, 0, 0.03], 1250, DAY, seed=0).round(2)
-    with pytest.warns(ConvergenceWarning, match="because of rounding: .* ticks of 0.01"):
+    with pytest.warns(ConvergenceWarning, match="because of rounding.* ticks of 0.01"):
         results = VasicekJumps(path, dt=DAY).fit()
     assert not results.mle_retvals["converged"]
     assert results.params[2] * DAY**0.5 == pytest.approx(0.005, rel=1e-3)
