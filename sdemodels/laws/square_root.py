@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -106,7 +107,8 @@ class SquareRoot(Law):
     def quantile(self, probability: Quantity) -> np.ndarray:
         below = probability if self.power > 0 else 1 - probability
         arguments = np.broadcast_arrays(below, 2 * self.shape, 2 * self.poisson_mean)
-        chi_square = np.array(stats.ncx2.ppf(*arguments))
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # It gives NaN too.
+            chi_square = np.array(stats.ncx2.ppf(*arguments))
         if (failed := np.isnan(chi_square)).any():
             chi_square[failed] = _bisected_quantile(*(values[failed] for values in arguments))
         return self._from_z(self.scale / 2 * chi_square)

@@ -90,7 +90,7 @@ def test_dated_covariates_are_taken_at_those_dates():
         (on(MONTHS), {"at": [2030]}, "must hold dates"),
         (on(MONTHS), {"at": []}, "one time or date"),
         (on(MONTHS), {"at": "2006-01-01", "steps": 3}, "only one"),
-        (on(BARS), {"at": "9000-01-01"}, "steps ahead"),
+        (on(BARS), {"at": np.datetime64("9000-01-01")}, "steps ahead"),
         (on(IRREGULAR, 1), {"at": "2030-01-01"}, "Fit without dt"),
         (on(None, 0.5), {"at": "2030-01-01"}, "numbers.*time 29.5"),
         (on(None, 0.5), {"at": [np.inf]}, "at has inf"),
