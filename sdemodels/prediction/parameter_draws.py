@@ -19,7 +19,7 @@ DRAWS = 250
 #: So many times as many are proposed, and at most so many times as many are weighed.
 PROPOSED, WEIGHED = 40, 12
 #: The normal law stands if its draws are worth this share of their number, and none is ruled out.
-ADEQUATE = 0.97
+ADEQUATE = 0.95
 #: Beside the estimate's weight of 1, a lighter draw is ruled out. A heavier one is capped, so that
 #: a few on a flat ridge cannot crowd out the rest.
 LIGHTEST, HEAVIEST = 0.01, 20.0
