@@ -20,6 +20,10 @@ from sdemodels.transitions.qml import QML
 CLIPPED_SHARE = 0.02
 #: A start is dropped if the linearised likelihood puts it this far below its maximum, in each row.
 FAR_BELOW = 1.0
+#: A path has touched a boundary if it came within this share of the way from there to its mean.
+TOUCHING_SHARE = 1e-4
+#: Below one half, the noise alone carries a path to a boundary and back.
+REFLECTING_EXPONENTS = 0.2, 0.35, 0.42, 0.46, 0.49
 #: A rough fit is enough to start from.
 EXPLORING = Settings(maxiter=50, tolerance=1e-3)
 
@@ -72,7 +76,27 @@ def explore(climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing)
     points = np.concatenate([*candidates, found.points[:, None]], axis=1)
     shortfalls = found.llf[:, None] - linearised.totals(points, inside, timing)[..., 0]
     is_far = found.converged[:, None] & (shortfalls > FAR_BELOW * timing.n)
-    return starts._replace(points=np.where(is_far[..., None], found.points[:, None], points))
+    points = np.where(is_far[..., None], found.points[:, None], points)
+    return starts._replace(points=_with_reflecting_shapes(climber, points, paths, timing))
+
+
+def _with_reflecting_shapes(
+    climber: Climber, points: np.ndarray, paths: np.ndarray, timing: Timing
+) -> np.ndarray:
+    """Add starts with exponents below one half, for the paths that touch a boundary.
+
+    Clipping hides the returns from the boundary, so the cheap fits find a higher exponent. Unless
+    the drift pushes, such returns are then all but impossible, and no climb crosses that cliff.
+    """
+    profile = climber.profile
+    touches = (_clip_to_interior(climber, paths, TOUCHING_SHARE) != paths).any(axis=(1, 2))
+    if not (profile.exponents and touches.any()):
+        return points
+    usual = points[:, :1].repeat(len(REFLECTING_EXPONENTS), axis=1)
+    shapes = usual.copy()
+    shapes[..., profile.exponents] = np.array(REFLECTING_EXPONENTS)[:, None]
+    solved = profile.solve(shapes, _clip_to_interior(climber, paths), timing).points
+    return np.hstack([points, np.where(touches[:, None, None], solved, usual)])
 
 
 def keep_likeliest(climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing) -> Starts:
@@ -80,11 +104,13 @@ def keep_likeliest(climber: Climber, starts: Starts, paths: np.ndarray, timing: 
     return starts._replace(points=_likeliest(climber, [starts.points], paths, timing))
 
 
-def _clip_to_interior(climber: Climber, paths: np.ndarray) -> np.ndarray:
+def _clip_to_interior(
+    climber: Climber, paths: np.ndarray, share: float = CLIPPED_SHARE
+) -> np.ndarray:
     spec = climber.likelihood.spec
     low, high = np.array([spec.dynamics.supports[i] for i in spec.observation.states]).T[..., None]
-    pull = CLIPPED_SHARE * paths.mean(axis=-1, keepdims=True)
-    return np.clip(paths, (1 - CLIPPED_SHARE) * low + pull, (1 - CLIPPED_SHARE) * high + pull)
+    pull = share * paths.mean(axis=-1, keepdims=True)
+    return np.clip(paths, (1 - share) * low + pull, (1 - share) * high + pull)
 
 
 def _tame_outliers(paths: np.ndarray) -> np.ndarray:

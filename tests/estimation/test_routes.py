@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from statsmodels.datasets import macrodata
 
-from sdemodels import CEV, CIR, CKLS, EstimationWarning, Pearson
+from sdemodels import CEV, CIR, CKLS, CKLS1992, EstimationWarning, Pearson
 from tests import oracles
 from tests.cases import SineVolatility
 from tests.disguises import DISGUISES, ESTIMATE_TOLERANCE, LLF_TOLERANCE, REGIMES, distance
@@ -167,3 +167,15 @@ def test_a_steep_drift_that_holds_the_volatility_is_found():
     at_truth, results = model.loglike(params), model.fit()
     assert results.llf > at_truth
     assert (abs(results.params - params) < 3 * results.bse).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_path_that_creeps_along_zero_is_fitted_as_well_as_by_its_true_parameters(seed):
+    truth = [0.0, -0.05, 0.142, 0.46]
+    path = CKLS1992(dt=1 / 12).simulate(truth, 300, x0=0.06, rng=seed)
+    assert path.min() < 1e-20
+    model = CKLS1992(path, dt=1 / 12)
+    with warnings.catch_warnings(action="ignore", category=EstimationWarning):
+        results = model.fit(fixed={"alpha": 0})
+    assert results.mle_retvals["converged"]
+    assert 0 < results.llf - model.loglike(truth) < 8  # Half of a chi-square(3), at 99.9%.
