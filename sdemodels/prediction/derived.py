@@ -43,7 +43,7 @@ class Derived(NamedTuple):
     is_analytic: bool = True
 
     def value(self, params: np.ndarray) -> float:
-        return float(np.real(self.function(params)))
+        return float(np.real(self.function(params))) + 0.0  # A zero loses its sign.
 
     def slopes(self, fit: Fit) -> np.ndarray:
         """Give the slope in each free parameter, and zero where there is only rounding."""
@@ -62,10 +62,16 @@ class Derived(NamedTuple):
 
     @np.errstate(all="ignore")
     def std_err(self, fit: Fit) -> float:
-        """Give the error. As a parameter's, it is NaN if it is held or a bound decides it."""
+        """Give the error. As a parameter's, it is NaN if it is held or a bound decides it.
+
+        That of a constant, which no parameter moves, is zero.
+        """
         if not math.isfinite(self.value(fit.params)):
             return math.nan
         slopes = self.slopes(fit)
+        if self.is_analytic and not slopes.any():
+            each = [complex_step(self.function, fit.params, way) for way in np.eye(len(slopes))]
+            return math.nan if np.any(each) else 0.0
         if not slopes.any() or np.isnan(fit.bse[slopes != 0]).any():
             return math.nan
         return float(np.sqrt(np.maximum(slopes @ fit.estimate.cov @ slopes, 0)))

@@ -32,6 +32,8 @@ def stationary_moments(spec: ModelSpec, params: np.ndarray, state: int) -> Stati
     if systems and is_plain and not has_mirror(spec, params):
         solved = partial(_solved, spec, state, systems)
         mean, sd = solved(params)
+        if mean == sd == 0:  # It only fades, as a dose does.
+            return None
         # A state that dies out has settled on its boundary, with no spread.
         if sd > 0 or (sd == 0 and mean not in dynamics.supports[state]):
             return StationaryMoments(solved, is_analytic=True)

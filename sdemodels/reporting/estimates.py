@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 WILD_MARGIN = 4
 #: The axis is cut only if it would otherwise be so many times as long as the usual fits need.
 FLATTENED = 3
+#: In points, the smallest type for a name. Upright names stand so many times their size apart.
+SMALLEST_TYPE, LEADING = 6.0, 1.15
 
 
 def plot_estimates(
@@ -41,19 +43,33 @@ def plot_estimates(
             tidy_dates(ax, places, "" if places.dtype.kind == "M" else literal(index.name or ""))
         else:
             ax.errorbar(places, values, margins, fmt="o", color=BLUE, markersize=3, label=label)
-            _name_places(ax, names)
         _leave_out_wild(ax, places, values, margins)
         ax.set(ylabel=literal(name))
+    if names is not None:
+        _name_places(axes, names)
     layout.legend_above(fig)
     return fig
 
 
-def _name_places(ax: Axes, names: np.ndarray) -> None:
-    """Label as many places as there is room for, upright if they would otherwise collide."""
-    room = 3 * ax.xaxis.get_tick_space()  # This is the axis's length, in units of the type's size.
-    is_crowded = len(names) * (0.65 * max(map(len, names)) + 0.5) > room
-    shown = np.arange(0, len(names), int(np.ceil(1.3 * len(names) / room)))
-    ax.set_xticks(shown, names[shown], rotation=90 if is_crowded else 0)
+def _name_places(axes: np.ndarray, names: np.ndarray) -> None:
+    """Name the places under each column of panels, upright and smaller if they would collide.
+
+    Only if the smallest type does not fit are some names left out.
+    """
+    size = axes[0].get_xticklabels()[0].get_size()
+    room = 3 * axes[0].xaxis.get_tick_space() * size  # This is the axis's length, in points.
+    is_crowded = len(names) * (0.65 * max(map(len, names)) + 0.5) * size > room
+    fitting = room / (LEADING * len(names))
+    shown = np.arange(0, len(names), int(np.ceil(SMALLEST_TYPE / fitting)))
+    size = min(size, max(fitting, SMALLEST_TYPE))
+    columns = axes[0].get_subplotspec().get_geometry()[1]
+    for i, ax in enumerate(axes):
+        ax.set_xticks(shown, names[shown], rotation=90 if is_crowded else 0, fontsize=size)
+        ax.set_xlim(-0.7, len(names) - 0.3)
+        if is_crowded:
+            ax.tick_params(labelbottom=i + columns >= len(axes))
+            ax.grid(axis="x", color="0.92", linewidth=0.5)
+            ax.set_axisbelow(True)
 
 
 def _leave_out_wild(ax: Axes, places: np.ndarray, values: np.ndarray, margins: np.ndarray) -> None:

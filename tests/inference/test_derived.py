@@ -190,3 +190,13 @@ def test_get_nlfun_and_batches_agree_with_the_formula(rates):
     rolling = Vasicek(rates).fit_rolling(400, 100)
     assert_allclose(rolling.half_life, np.log(2) / rolling.params["kappa"])
     assert not hasattr(GBM(rates).fit_rolling(400, 100), "half_life")
+
+
+def test_a_constant_has_no_error_and_a_state_that_only_fades_has_no_stationary_rows(rates):
+    class Fading(sde.SDEModel):
+        drift, diffusion = "-kappa * x", "sigma"
+        parameters = dict.fromkeys(("kappa", "sigma"), (0, np.inf))
+
+    row = Fading(rates - rates.mean()).fit().derived().loc["stationary_mean"]
+    assert list(map(str, row)) == ["0.0"] * 4
+    assert [*values(Fading, [1.0, 0.0])] == ["half_life"]

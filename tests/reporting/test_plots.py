@@ -138,3 +138,13 @@ def test_a_true_change_of_level_stays_in_view():
     values = np.r_[np.ones(180), np.full(20, 3.0)]
     (ax,) = plot_estimates(pd.RangeIndex(200), {"s": (values, values / 20)}, 0.05, Figure()).axes
     assert ax.get_ylim()[1] > 3
+
+
+def test_dozens_of_series_are_all_named_once_under_the_lowest_panel():
+    names = pd.Index([f"a long name {k}" for k in range(48)])
+    series = dict.fromkeys("abc", (np.arange(48.0), np.ones(48)))
+    figure = plot_estimates(names, series, 0.05, Figure((8, 6), layout="constrained"))
+    figure.draw_without_rendering()
+    shown = [[label.get_text() for label in ax.get_xticklabels()] for ax in figure.axes]
+    assert shown == [[], [], [*names]]
+    assert not collides(figure.axes[-1])
