@@ -12,6 +12,7 @@ VALUES = 4 + np.cos(ROWS / 2) + np.sin(ROWS**2) / 3
 MONTHS = pd.date_range("2000", periods=60, freq="MS")
 UNEVEN = ROWS**1.5 * 3 // 1
 IRREGULAR = pd.Timestamp("2000-01-01") + pd.to_timedelta(UNEVEN, "D")
+NEEDS_FAR_DATES = pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 reads no date past 2262")
 BARS = pd.DatetimeIndex(
     [
         day + pd.Timedelta(hours=h)
@@ -90,7 +91,7 @@ def test_dated_covariates_are_taken_at_those_dates():
         (on(MONTHS), {"at": [2030]}, "must hold dates"),
         (on(MONTHS), {"at": []}, "one time or date"),
         (on(MONTHS), {"at": "2006-01-01", "steps": 3}, "only one"),
-        (on(BARS), {"at": np.datetime64("9000-01-01")}, "steps ahead"),
+        pytest.param(on(BARS), {"at": "9000-01-01"}, "steps ahead", marks=NEEDS_FAR_DATES),
         (on(IRREGULAR, 1), {"at": "2030-01-01"}, "Fit without dt"),
         (on(None, 0.5), {"at": "2030-01-01"}, "numbers.*time 29.5"),
         (on(None, 0.5), {"at": [np.inf]}, "at has inf"),
