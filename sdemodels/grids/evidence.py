@@ -63,6 +63,8 @@ class Evidence:
     cut = 1e-25
     #: The most mass that a first belief may have on an outer node.
     first_edge = 1e-6
+    #: Whether the beliefs are shown to the user, so that the first must be whole.
+    is_reported = False
 
     def __init__(self, equation: Equation, schedule: Schedule, level: int) -> None:
         self.equation, self.schedule, self.level = equation, schedule, level

@@ -39,6 +39,7 @@ class Forward:
 
     def __init__(self, evidence: Evidence, *, keeps: bool = False) -> None:
         self.evidence, self.keeps, self.lanes = evidence, keeps, 1 + evidence.equation.directions
+        evidence.is_reported = keeps
         lattice, self.steps, self._ladder = place(evidence)
         self._use(lattice)
         schedule = evidence.schedule

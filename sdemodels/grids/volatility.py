@@ -21,7 +21,7 @@ from sdemodels.grids.jumps import long_run_with_jumps, with_jumps
 from sdemodels.grids.lattice import Lattice
 from sdemodels.grids.moves import Step
 from sdemodels.grids.schedule import Schedule
-from sdemodels.grids.starts import initial_masses, resting_state
+from sdemodels.grids.starts import initial_masses, resting_state, wide_long_run
 from sdemodels.grids.step_law import law_of_step
 from sdemodels.laws.arithmetic import Quantity
 from sdemodels.laws.complex_step import exp, log, split, sqrt
@@ -138,6 +138,9 @@ class Volatility(Evidence):
     def starts(self, lattice: Lattice) -> tuple[np.ndarray, bool]:
         equation = self.equation
         firsts = self.schedule.take(self.schedule.firsts)
+        is_plain = not (equation.spec.initial.given or firsts.names or self._hidden_jumps)
+        if is_plain and not self.is_reported and (wide := wide_long_run(lattice)) is not None:
+            return np.repeat(wide[:, None], len(firsts.kinds), axis=1), False
         masses = initial_masses(
             lattice, firsts, long_run_with_jumps if self._hidden_jumps else None
         )

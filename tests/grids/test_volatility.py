@@ -149,3 +149,12 @@ def test_a_hidden_three_halves_variance_is_recovered_from_automatic_starts():
     results = ThreeHalves(prices, dt=WEEK).fit()
     assert (results.approx.name, results.mle_retvals["converged"]) == ("grid", True)
     assert 0 < 2 * (results.llf - results.model.loglike(truth)) < stats.chi2(5).isf(0.01)
+
+
+def test_a_log_variance_that_hardly_reverts_has_a_likelihood():
+    """Its start is then flat, with a height that goes as the root of the rate."""
+    model = LogVariance(weekly(*INDEX_LIKE)[:80, 0], dt=WEEK)
+    rates = 10.0 ** np.arange(-2, -10, -1)
+    heights = [model.loglike([rate, -3.5, 2.5, -0.7, 0.05]) for rate in rates]
+    assert_allclose(np.diff(heights), -np.log(10) / 2, atol=0.02)
+    assert model.score([1e-7, -3.5, 2.5, -0.7, 0.05])[0] == pytest.approx(0.5 / 1e-7, rel=1e-3)
