@@ -35,6 +35,10 @@ def with_rows(sample: Sample, empty: EmptyRows) -> Sample:
         rows = len(labels)
         order = np.insert(np.arange(rows), empty.after, rows + np.arange(len(empty.after)))
         labels = labels.append(empty.labels).take(order)
+    maturities = sample.maturities
+    if maturities is not None:  # A contract runs down over empty rows, until it expires.
+        maturities = maturities[:, previous] - offsets
+        maturities = np.where(maturities < -1e-9, np.nan, np.maximum(maturities, 0))
     return replace(
         sample,
         values=np.ascontiguousarray(np.insert(sample.values, empty.after, np.nan, axis=1)),
@@ -46,7 +50,7 @@ def with_rows(sample: Sample, empty: EmptyRows) -> Sample:
         crossed=crossed,
         stamps=None,
         empty=None,
-        maturities=None if sample.maturities is None else sample.maturities[:, previous],
+        maturities=maturities,
         known_sd=None if sample.known_sd is None else sample.known_sd[:, previous],
     )
 

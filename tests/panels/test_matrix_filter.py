@@ -189,3 +189,13 @@ def test_more_exact_columns_than_states_ask_for_noise():
     values = afns_law(np.arange(30) / 12).draw(np.random.default_rng(0))
     with pytest.raises(ValueError, match="6 columns have no error"):
         afns(values, np.arange(30) / 12, noise=False).fit()
+
+
+def test_contracts_run_down_over_an_empty_row():
+    times = np.arange(12) / 12
+    taus = TAUS + 1 - times[:, None]
+    law = afns_law(times, taus)
+    values = law.draw(np.random.default_rng(3))
+    values[5] = np.nan
+    found = held(afns(values, times, taus), PARAMS).interpolate()
+    assert_allclose(found.predicted_mean, law.columns_given(values)[0][[5]], atol=1e-9)

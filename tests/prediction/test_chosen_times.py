@@ -12,7 +12,9 @@ VALUES = 4 + np.cos(ROWS / 2) + np.sin(ROWS**2) / 3
 MONTHS = pd.date_range("2000", periods=60, freq="MS")
 UNEVEN = ROWS**1.5 * 3 // 1
 IRREGULAR = pd.Timestamp("2000-01-01") + pd.to_timedelta(UNEVEN, "D")
-NEEDS_FAR_DATES = pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 reads no date past 2262")
+NEEDS_FAR_DATES = pytest.mark.skipif(
+    pd.__version__ < "3", reason="pandas 2 reads no date past 2262"
+)
 BARS = pd.DatetimeIndex(
     [
         day + pd.Timedelta(hours=h)
