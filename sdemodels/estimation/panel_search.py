@@ -6,7 +6,7 @@ and other anchors.
 """
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import cycle, islice
 from operator import attrgetter
 
 import numpy as np
@@ -20,6 +20,9 @@ from sdemodels.estimation.starts.minimum_distance import MinimumDistance
 from sdemodels.optimiser.records import Optima, Settings, Status
 from sdemodels.sample import Timing
 
+#: A panel with fewer rows, or with one factor, often has several maxima, and is quick to climb.
+#: It gets so many further starts.
+SHORT, SCATTERED = 250, 12
 #: A rival shape is climbed if it starts within so much an entry of the first.
 RIVAL_REACH = 0.05
 #: Rough climbs whose heights differ by more than this have reached different maxima.
@@ -71,6 +74,9 @@ class PanelSearch(PanelClimber):
             ours, theirs = self.surface.totals(np.array([first, rival]))[:, 0]
             if theirs > ours - RIVAL_REACH * self.entries.sum():
                 best = self.finished(best, self.climb(rival, ROUGH))
+        if len(self.noises) > len(spec.states) and (timing.n < SHORT or len(spec.states) == 1):
+            for point in self.scattered(distance, shapes.places):
+                best = self.finished(best, self.climb(point, ROUGH))
         if best.ended_as(Status.NO_START)[0]:
             return best
         for point in self.without_an_end(best.points[0]):
@@ -99,6 +105,14 @@ class PanelSearch(PanelClimber):
             if tried >= OTHER_SHAPES and not has_roles:
                 break
         return best
+
+    def scattered(self, distance: MinimumDistance, places: np.ndarray) -> Iterator[np.ndarray]:
+        """Give starts of distinct shapes, each with anchors of its own."""
+        rng = np.random.default_rng(0)
+        for place in islice(cycle(places), SCATTERED):
+            point = distance.solve(place)
+            point[rng.choice(self.noises, len(self.spec.states), replace=False)] *= 1e-4
+            yield self.region.hold(point)
 
     def finished(self, best: Optima, found: Optima) -> Optima:
         """Finish a rough climb if it may beat the ``best``, and give the better of the two."""
