@@ -214,6 +214,10 @@ def _no_likelihood(plan: FitPlan, data: Dataset, start: np.ndarray | None) -> Va
             "has no maximum. Check that it is the right column, and not a date or a counter."
         )
     row = int(data.timing.begins[is_finite.argmin()])
+    has_jumps = likelihood.sees_jumps and spec.is_one_exact_state
+    if has_jumps:  # The largest step sets the size of the jumps, which may defeat other rows too.
+        sizes = abs(data.path[0, data.timing.lag :] - data.path[0, : data.timing.n])
+        row = int(data.timing.begins[np.where(is_finite, -1, np.nan_to_num(sizes)).argmax()])
     values = ", ".join(f"{n} = {v:.4g}" for n, v in zip(spec.names, params, strict=True))
     if likelihood.approx.is_on_grid and (fault := impossible_row(data, params)):
         return ValueError(f"{fault} The parameters tried were {values}.")
@@ -231,6 +235,11 @@ def _no_likelihood(plan: FitPlan, data: Dataset, start: np.ndarray | None) -> Va
         )
     begin, end = (", ".join(f"{v:g}" for v in sample.values[:, i]) for i in (row, row + 1))
     cause = "The diffusion may vanish there, or the equation be undefined. Check it and its support"
+    if has_jumps:
+        cause = (
+            "That step may be too large beside the diffusion, or the equation be undefined there. "
+            "Correct the value or set it to NaN, try approx='euler'"
+        )
     if len(sample.values) > 1:
         cause = (
             "The covariance of the observed states is singular or undefined there. It takes as "

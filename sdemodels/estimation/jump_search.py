@@ -36,6 +36,7 @@ def search_jumps(
     """Fit each path, and record what its jumps gain over the model without them.
 
     That model's fit is the answer if it is as high, or if nothing clearly higher is a maximum.
+    A path gets no fit if the jumps seem to gain little, but the likeliest could not be tried.
     """
     optima, plain = Optima.empty(len(paths), *plan.region.sizes), plan_without_jumps(plan)
     for rows in np.arange(len(paths))[:, None]:
@@ -49,12 +50,23 @@ def search_jumps(
             is_cut_short = plan.settings.maxiter < EXPLORING.maxiter
             is_cut_short &= best.ended_as(Status.ITERATION_LIMIT)[0]
             needed = 1e-4 if best.converged[0] or is_cut_short else evident_gain(plan)
-            if without.converged[0] and (are_held_off(plan) or gain < needed):
+            if gain < evident_gain(plan) and _cannot_try_jumps(search):
+                best = Optima.empty(1, *plan.region.sizes)
+            elif without.converged[0] and (are_held_off(plan) or gain < needed):
                 off = _turned_off(search, plain, without)
                 best, gain = (stalled_on_floor(off), 0.0) if off.converged[0] else (best, gain)
         best.outcomes["jump_gain"] = gain
         optima.put(rows, best)
     return optima
+
+
+def _cannot_try_jumps(search: Search) -> bool:
+    """Say whether some row has no density at the start that takes the largest steps for jumps."""
+    first = search.points[None, :1]
+    if are_held_off(search.plan) or not np.isfinite(first).all():
+        return False
+    totals = search.climber.likelihood.totals(first, search.paths, search.timing, gradient=False)
+    return bool(np.isnan(totals).any())
 
 
 def _turned_off(search: Search, plain: FitPlan, without: Optima) -> Optima:

@@ -130,10 +130,29 @@ class _Rows:
         """Give the log probability of each row's end, by row, channel and lane."""
         logs = np.full((len(self.starts), *self.shape), np.nan)
         rows = np.flatnonzero(self.is_valid & (abs(self.placement.offsets) < self.most_nodes))
-        self._fill(logs, rows, REACH)
-        if not self.is_cumulative:
-            self._fill(logs, rows[logs[rows, :, 0].max(axis=1) < UNLIKELY], self.most_nodes)
+        for some in self._sharing_lattices(rows):
+            self._fill(logs, some, REACH)
+            if not self.is_cumulative:
+                self._fill(logs, some[logs[some, :, 0].max(axis=1) < UNLIKELY], self.most_nodes)
         return logs
+
+    def _sharing_lattices(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Split the rows into sets that fit on one lattice, and leave out any that fit on none."""
+        lows, highs = self._windows(rows)
+        fits = highs - lows <= self.most_nodes
+        rows, lows, highs = rows[fits], lows[fits], highs[fits]
+        if not len(rows):
+            return
+        low, high, _ = self.window(rows)
+        if high - low <= self.most_nodes:
+            yield rows
+        elif len(rows) > 1:
+            middles = lows + highs
+            is_lower = middles < (middles.min() + middles.max()) / 2
+            if not is_lower.any():
+                is_lower[: len(rows) // 2] = True
+            for some in (rows[is_lower], rows[~is_lower]):
+                yield from self._sharing_lattices(some)
 
     def _fill(self, logs: np.ndarray, rows: np.ndarray, reach: int) -> None:
         varied, alone = self._varied_input(rows), [rows[:0]]
@@ -229,8 +248,6 @@ class _Rows:
     ) -> tuple[np.ndarray, int]:
         """Give log probabilities by start, node, channel and lane, and the first node's number."""
         low, high, is_crowded = self.window(rows)
-        if high - low > self.most_nodes:
-            return np.full((len(starts), POINTS, *self.shape), np.nan), 0
         reach, parts = self.most_nodes if is_crowded else reach, []
         together = max(MATRIX // ((high - low) ** 2 * self.shape[1]), 1)
         for first in range(0, len(starts), together):
@@ -246,9 +263,14 @@ class _Rows:
 
     def window(self, rows: np.ndarray) -> tuple[int, int, bool]:
         """Choose the nodes that hold all likely paths to these rows' ends."""
-        offsets, _, drifted, jump, crowding = (field[rows] for field in self.placement)
+        (lows, highs), is_crowded = self._windows(rows), bool(self.placement.crowding[rows].max() > 0.25)
+        return int(lows.min()) - 40 * is_crowded, int(highs.max()), is_crowded
+
+    def _windows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the first and the last node that each row needs."""
+        offsets, _, drifted, jump, _ = (field[rows] for field in self.placement)
         substeps = self.equation.substeps
-        spare, is_crowded = 1 + math.log2(substeps) / 10, crowding.max() > 0.25
+        spare = 1 + math.log2(substeps) / 10
         margin = (
             np.minimum(drifted, 50 * substeps) + 4 * spare * substeps**0.5 / formulas.SPACING + 3
         )
@@ -258,6 +280,6 @@ class _Rows:
         else:
             jump = jump * spare * self.may_return
         lower = jump * (not laws <= {*UPWARD})
-        low = (np.minimum(offsets - lower, -4 * lower) - margin).min() - 40 * is_crowded
-        high = (np.maximum(offsets + jump, 4 * jump) + margin).max()
-        return math.floor(low), math.ceil(high), is_crowded
+        lows = np.minimum(offsets - lower, -4 * lower) - margin
+        highs = np.maximum(offsets + jump, 4 * jump) + margin
+        return np.floor(lows), np.ceil(highs)

@@ -1,15 +1,20 @@
-"""A step's law from its moment generating function, by an integral along a vertical line.
+"""A step's law from its moment generating function, by an integral in the complex plane.
 
 The paths with no jump are taken out, as they make a sharp peak whose formula is known. For the
-others, each row's line passes through its own saddle point, so the *relative* error is small
+others, each row's contour passes through its own saddle point, so the *relative* error is small
 however far in a tail it lies. Chernoff's bound gives the spacing of the nodes.
+
+The contour is a vertical line, unless all jumps are exponential. Those make a law with a sharp edge
+and a long tail, for which a line needs nodes in proportion to the tail's length. So their contour
+is a hyperbola, on which that number grows only as its logarithm (Boyarchenko and Levendorskii's
+sinh-acceleration, 2019).
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sdemodels.jumps.step import NONE, JumpStep, Moment
 from sdemodels.kernels import sym
@@ -26,8 +31,26 @@ NORMAL_LAWS, EXPONENTIAL_LAWS = (EXACT, "Normal"), ("Exponential", "DoubleExpone
 #: The errors of the spacing and of the cut-off are below exp(-DIGITS) of the integrand's peak.
 DIGITS = 21
 #: A row that needs more nodes has no density.
-MOST_NODES = 6000
+MOST_NODES = 50_000
+#: The most by which a hyperbola leans from the vertical. A normal law allows half of pi / 4.
+LEAN = 0.35
 GOLDEN = (3 - math.sqrt(5)) / 2
+
+
+class Contour(NamedTuple):
+    """The upper half of a path through a saddle point, with the midpoint rule along it.
+
+    Attributes
+    ----------
+    nodes, spacing
+        The number of nodes, and the distance between the first ones.
+    node
+        This gives the k-th node less the saddle point, and its weight over the spacing.
+    """
+
+    nodes: Expr
+    spacing: Expr
+    node: Callable[[Expr], tuple[Complex, Complex]]
 
 
 class Inversion:
@@ -40,7 +63,9 @@ class Inversion:
         #: Roughly the width of the law, and the variance of the narrowest part of it.
         self.scale = sym.step("scale", sym.sqrt(step.variance + (1 + step.count) * squares))
         self.narrowest = step.variance
-        if not any(s.name in EXPONENTIAL_LAWS or s.variance.has(sde.t) for s in sizes):
+        are_exponential = [size.name in EXPONENTIAL_LAWS for size in sizes]
+        self.has_poles, self.may_bend = any(are_exponential), all(are_exponential)
+        if not (self.has_poles or any(size.variance.has(sde.t) for size in sizes)):
             least = sym.Min(*(sym.step("spread", size.variance) for size in sizes))
             left = sym.exp(2 * sde.dt * sym.Min(sym.step("slope", step.slope), 0))
             self.narrowest = sym.step("narrowest", step.variance + least * left)
@@ -70,17 +95,20 @@ class Inversion:
         step = self.step
         saddle, peak = self._saddle(side)
         period = sym.Max(*(self._reach(saddle, peak, side, way) for way in (1, -1)))
-        spacing = sym.step("spacing", sym.frozen(2 * math.pi / sym.step("period", period)))
-        nodes = sym.step("nodes", sym.floor(sym.sqrt(2 * DIGITS / self.narrowest) / spacing) + 1)
-        unit = sym.step("unit", sym.frozen(1 / sym.expm1(self._generating(Complex(saddle)).re)))
+        period = sym.step("period", sym.frozen(sym.step("period", period)))
+        count = sym.step("tilted_count", sym.frozen(self._generating(Complex(saddle)).re))
+        unit = sym.step("unit", 1 / sym.expm1(count))
         turning = sym.step("turning", saddle * step.variance - step.surprise)
+        nodes, spacing, node = (
+            self._hyperbola(period, count, turning) if self.may_bend else self._line(period)
+        )
 
         def add(k: Expr, total: Expr, magnitude: Expr) -> list[Expr]:
-            u = sym.step("u", (k - sym.S.Half) * spacing)
-            term = Complex(-(u**2) * step.variance / 2, u * turning).exp()
-            term = term * _expm1(self._generating(Complex(saddle, u))) * unit
+            shift, weight = node(k)
+            term = (shift * (shift * (step.variance / 2) + turning)).exp()
+            term = term * _expm1(self._generating(shift + saddle)) * (weight * unit)
             if side is not None:
-                term = term * (Complex(side) / Complex(saddle, u))
+                term = term * (Complex(side) / (shift + saddle))
             return [total + term.re, magnitude + abs(term.re)]
 
         is_possible = nodes <= MOST_NODES
@@ -91,6 +119,39 @@ class Inversion:
         factor = sym.step("factor", sym.where(is_possible, spacing / math.pi, sym.nan))
         total, magnitude = (sym.step("integral", factor * part) for part in sums)
         return sym.step("exponent", exponent), total, magnitude
+
+    def _line(self, period: Expr) -> Contour:
+        spacing = sym.step("spacing", 2 * math.pi / period)
+        nodes = sym.step("nodes", sym.floor(sym.sqrt(2 * DIGITS / self.narrowest) / spacing) + 1)
+        return Contour(
+            nodes, spacing, lambda k: (Complex(0, (k - sym.S.Half) * spacing), Complex(1))
+        )
+
+    def _hyperbola(self, period: Expr, count: Expr, turning: Expr) -> Contour:
+        """Bend to the side on which the normal part falls, and less so if jumps are many.
+
+        The rule is accurate as the integrand is tame on every such curve that leans up to twice as
+        far. Those cross the real line within ``clearance`` of the saddle point.
+        """
+        lean = sym.step("lean", sym.Min(LEAN, sym.step("lean", 1 / sym.sqrt(count))))
+        slope = sym.step("slope", sym.sin(lean) / sym.cos(lean))
+        clearance = sym.step("clearance", 0.6 * DIGITS / period)
+        radius = sym.step("radius", clearance / slope)
+        pace = sym.step("pace", 2 * math.pi * lean / (DIGITS + 3))
+        top = sym.sqrt(2 * (DIGITS + 3) / (self.narrowest * (1 - slope**2))) / radius
+        top = sym.step("top", sym.frozen(sym.step("top", top)))
+        last = sym.step("last", sym.log(top + sym.sqrt(1 + top**2)))
+        nodes = sym.step("nodes", sym.floor(last / pace) + 1)
+        bend = sym.step("bend", sym.where(turning < 0, slope, -slope))
+
+        def node(k: Expr) -> tuple[Complex, Complex]:
+            growth = sym.step("growth", sym.exp((sym.Min(k, nodes) - sym.S.Half) * pace))
+            sinh = sym.step("sinh", (growth - 1 / growth) / 2)
+            cosh = sym.step("cosh", growth - sinh)
+            weight = Complex(cosh, -bend * sinh) * sym.step("counts", sym.where(k > nodes, 0, 1))
+            return Complex(bend * (cosh - 1), sinh) * radius, weight
+
+        return Contour(nodes, sym.step("spacing", radius * pace), node)
 
     def _generating(self, s: Complex) -> Complex:
         """Build the expected sum of exp(s J) over the jumps, for what is left of each J."""
@@ -126,7 +187,8 @@ class Inversion:
             return sym.step("s", (growth - 1 / growth) / 2 / scale)
 
         start = sym.S.Zero if side is None else side / 100
-        v, peak = _least(lambda v: self._log_height(place(v), side), -limit, start, limit, 16)
+        rounds = 26 if self.has_poles else 16  # A far tail's saddle point is close to a pole.
+        v, peak = _least(lambda v: self._log_height(place(v), side), -limit, start, limit, rounds)
         return sym.step("saddle", sym.frozen(place(v))), peak
 
     def _reach(self, saddle: Expr, peak: Expr, side: Expr | None, way: int) -> Expr:
@@ -138,9 +200,9 @@ class Inversion:
             return sym.step("reach", (higher - peak + DIGITS) / shift)
 
         width = sym.step("width", self.scale + abs(self.step.surprise))
-        low = sym.step("low", -sym.log(20 * width))
+        low = sym.step("low", -sym.log((1e7 if self.may_bend else 20) * width))
         high = sym.step("high", sym.log(2 * DIGITS / self.narrowest) / 2)
-        return _least(distance, low, low, high, 6)[1]
+        return _least(distance, low, low, high, 9 if self.may_bend else 6)[1]
 
 
 def _least(

@@ -192,8 +192,12 @@ class Likelihood(NamedTuple):
         while finer := current.finer():
             checked = current
             current, coarse, rows = finer, rows, finer.rows(params, path, timing)
-            if np.allclose(rows, coarse, rtol=1e-7, atol=self._row_tolerance):
+            is_close = np.isclose(rows, coarse, rtol=1e-7, atol=self._row_tolerance)
+            if is_close.all():
                 return current, is_false
+            # With jumps, refining brings back no row that is lost, and may lose the others too.
+            if self.sees_jumps and (is_close | np.isnan(rows)).all():
+                break
         if self.approx.is_exact:
             (low, high), ends = self.spec.dynamics.supports[0], path[0, timing.lag :]
             unsettled = (

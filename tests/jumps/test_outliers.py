@@ -1,0 +1,76 @@
+"""Moves that are hundreds of times as large as the diffusion's steps."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import integrate, special, stats
+
+from sdemodels import EstimationWarning, Kou, VasicekJumps
+from tests import oracles_jumps as oracles
+from tests.jumps.cases import CASES
+
+DAY = 1 / 252
+
+
+def kou_logpdf(surprise, sd, count, p_up, up, down, terms=300):
+    """Sum over the numbers of jumps each way. Their difference is a mixture of gamma laws."""
+    n = np.arange(terms)
+
+    def side(z, count, other_count, mean, other_mean):
+        own, other = stats.poisson.pmf(n, count), stats.poisson.pmf(n, other_count)
+        # The jumps the other way cancel a negative binomial number of this side's.
+        cancelled = other[1:] @ stats.nbinom.pmf(n, n[1:, None], mean / (mean + other_mean))
+        cancelled[0] += other[0]
+        k = n[1:]
+        left = np.array([own[j:] @ cancelled[: terms - j] for j in k])
+        sizes = np.linspace(max(z - 12 * sd, 0), max(z, 0) + 12 * sd, 4001)
+        gammas = stats.gamma.logpdf(sizes, k[:, None], scale=mean)
+        logs = special.logsumexp(gammas, axis=0, b=left[:, None]) + stats.norm.logpdf(z, sizes, sd)
+        return logs.max() + np.log(integrate.simpson(np.exp(logs - logs.max()), x=sizes))
+
+    ups, downs = count * p_up, count * (1 - p_up)
+    parts = [side(surprise, ups, downs, up, down), side(-surprise, downs, ups, down, up)]
+    return special.logsumexp([*parts, stats.norm.logpdf(surprise, 0, sd) - count])
+
+
+@pytest.mark.parametrize(
+    ("rate", "p_up", "up", "down"),
+    [
+        (1, 0.5, 0.9, 4.6),
+        (0.01, 1e-4, 0.5, 0.01),
+        (20, 0.3, 0.01, 0.02),
+        (5000, 0.05, 0.2, 0.005),
+    ],
+)
+def test_exponential_jumps_of_any_size_have_the_density_of_the_poisson_sum(rate, p_up, up, down):
+    sigma, surprises = 0.135, np.array([-9, -4.6, -0.5, -0.04, 0, 0.01, 0.06, 1.1, 4.6, 9])
+    compensator = rate * (oracles.double_exponential(p_up, up, down)(1) - 1)
+    params = [sigma**2 / 2 + compensator, sigma, rate, p_up, up, down]
+    found = Kou(dt=DAY).logpdf(params, y=np.exp(surprises), x=1.0) + surprises
+    expected = [kou_logpdf(z, sigma * DAY**0.5, rate * DAY, p_up, up, down) for z in surprises]
+    assert_allclose(found, expected, atol=1e-6)
+
+
+def test_a_split_of_a_hundred_to_one_is_fitted_as_a_jump():
+    prices = np.exp(np.random.default_rng(0).normal(0, 0.0085, 500).cumsum())
+    prices[200:] /= 100
+    results = Kou(prices, dt=DAY).fit()
+    assert results.mle_retvals["converged"]
+    assert results.jump_probability[199] == pytest.approx(1)
+    assert results.params[5] == pytest.approx(np.log(100), rel=0.05)
+    assert results.params[1] == pytest.approx(0.135, rel=0.1)
+
+
+def test_a_row_beyond_the_lattice_spoils_no_other():
+    params, ends = CASES["vasicek"].params, np.array([-5, 0.9, 1.0, 1.3, 7, 16, 500])
+    with pytest.warns(EstimationWarning, match="NaN for [1-4] of 7"):
+        found = VasicekJumps(dt=DAY, approx="forward").logpdf(params, y=ends, x=1.0)
+    assert_allclose(found[1:4], CASES["vasicek"].law(*params).logpdf(ends[1:4], 1, DAY, 8), atol=5e-3)
+    assert np.isnan(found[-1])
+
+
+def test_a_fit_names_the_row_that_cannot_be_computed():
+    path = 1 + np.random.default_rng(0).normal(0, 0.01, 300).cumsum()
+    path[200:] += 30
+    with pytest.raises(ValueError, match=r"step from row 199 .* to row 200 .* too large"):
+        VasicekJumps(path, dt=DAY).fit(approx="forward")
