@@ -5,11 +5,19 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
-from sdemodels import EstimationWarning, Kou, VasicekJumps
+from sdemodels import EstimationWarning, Jumps, Kou, SDEModel, VasicekJumps
 from tests import oracles_jumps as oracles
-from tests.jumps.cases import CASES
+from tests.jumps.cases import CASES, FREE, POSITIVE
 
 DAY = 1 / 252
+
+
+class Spiking(SDEModel):
+    transforms = {"x": "log"}
+    drift, diffusion = "kappa * (mu - x)", "sigma"
+    jumps = Jumps("rate", "DoubleExponential(p_up, up, down)")
+    parameters = {"kappa": POSITIVE, "mu": FREE, "sigma": POSITIVE, "rate": POSITIVE}
+    parameters |= {"p_up": (0, 1), "up": POSITIVE, "down": POSITIVE}
 
 
 def kou_logpdf(surprise, sd, count, p_up, up, down, terms=300):
@@ -51,14 +59,14 @@ def test_exponential_jumps_of_any_size_have_the_density_of_the_poisson_sum(rate,
     assert_allclose(found, expected, atol=1e-6)
 
 
-def test_a_split_of_a_hundred_to_one_is_fitted_as_a_jump():
+@pytest.mark.parametrize("factor", [3, 10, 100])
+def test_a_wrong_price_is_fitted_as_two_jumps(factor):
     prices = np.exp(np.random.default_rng(0).normal(0, 0.0085, 500).cumsum())
-    prices[200:] /= 100
-    results = Kou(prices, dt=DAY).fit()
+    prices[200] *= factor
+    results = Spiking(prices, dt=DAY).fit()
     assert results.mle_retvals["converged"]
-    assert results.jump_probability[199] == pytest.approx(1)
-    assert results.params[5] == pytest.approx(np.log(100), rel=0.05)
-    assert results.params[1] == pytest.approx(0.135, rel=0.1)
+    assert np.flatnonzero(results.jump_probability > 0.5).tolist() == [199, 200]
+    assert_allclose(results.params[[2, 5, 6]], [0.135, np.log(factor), np.log(factor)], rtol=0.1)
 
 
 def test_a_row_beyond_the_lattice_spoils_no_other():
