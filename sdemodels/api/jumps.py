@@ -27,6 +27,9 @@ class JumpResults:
     def plot_jumps(self, threshold: float = 0.5, fig: Figure | None = None) -> Figure:
         """Mark the likely jumps on the series, above the probability of a jump in each step.
 
+        Up to eight groups are shown, each in its own panels. Where jumps are frequent, only the
+        likeliest are marked, and the probabilities are dots with a moving average.
+
         Parameters
         ----------
         threshold : float, default 0.5

@@ -263,7 +263,10 @@ class _Rows:
 
     def window(self, rows: np.ndarray) -> tuple[int, int, bool]:
         """Choose the nodes that hold all likely paths to these rows' ends."""
-        (lows, highs), is_crowded = self._windows(rows), bool(self.placement.crowding[rows].max() > 0.25)
+        (lows, highs), is_crowded = (
+            self._windows(rows),
+            bool(self.placement.crowding[rows].max() > 0.25),
+        )
         return int(lows.min()) - 40 * is_crowded, int(highs.max()), is_crowded
 
     def _windows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

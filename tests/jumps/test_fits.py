@@ -58,6 +58,25 @@ def test_the_probability_of_a_jump_is_bayes_rule(merton):
     assert len(below.collections[0].get_segments()) == merton.nobs
 
 
+def test_the_picture_of_frequent_jumps_marks_only_the_likeliest():
+    prices = Merton(dt=DAY).simulate([0.1, 0.1, 150, 0, 0.03], 1500, x0=100, rng=0)
+    results = Merton(prices, dt=DAY).fit()
+    above, below = results.plot_jumps().axes
+    marked = above.lines[1].get_xdata() - 1
+    assert len(marked) == 100
+    others = np.delete(results.jump_probability, marked)
+    assert results.jump_probability[marked].min() > others.max() - 1e-6
+    assert_allclose(below.lines[0].get_ydata(), results.jump_probability)
+
+
+def test_the_picture_gives_each_group_its_own_panels(merton):
+    results = Merton(merton.model.endog[:900], groups=np.repeat([*"abc"], 300), dt=DAY).fit()
+    panels = results.plot_jumps().axes[::2]
+    assert [ax.get_title() for ax in panels] == [*"abc"]
+    for ax, own in zip(panels, np.reshape(results.jump_probability, (3, -1)), strict=True):
+        assert sorted(ax.lines[1].get_xdata() - 1) == np.flatnonzero(own > 0.5).tolist()
+
+
 def test_the_lattice_and_the_inversion_agree_on_when_jumps_happened():
     model = VasicekJumps(CASES["vasicek"].path(DAY, 600), dt=DAY)
     exact, solved = model.fit(), model.fit(approx="forward")

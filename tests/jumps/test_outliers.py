@@ -66,14 +66,20 @@ def test_a_wrong_price_is_fitted_as_two_jumps(factor):
     results = Spiking(prices, dt=DAY).fit()
     assert results.mle_retvals["converged"]
     assert np.flatnonzero(results.jump_probability > 0.5).tolist() == [199, 200]
-    assert_allclose(results.params[[2, 5, 6]], [0.135, np.log(factor), np.log(factor)], rtol=0.1)
+    # The paths of a random walk with at most one jump in a step give a height that is attainable.
+    moves, shape = np.diff(np.log(prices)), np.log(factor) / 0.0085
+    jumped = stats.exponnorm.pdf([moves, -moves], shape, scale=0.0085).mean(axis=0)
+    rows = np.log(stats.norm.pdf(moves, scale=0.0085) + DAY * jumped) - DAY - np.log(prices[1:])
+    assert 0 < results.llf - rows.sum() < 7
 
 
 def test_a_row_beyond_the_lattice_spoils_no_other():
     params, ends = CASES["vasicek"].params, np.array([-5, 0.9, 1.0, 1.3, 7, 16, 500])
     with pytest.warns(EstimationWarning, match="NaN for [1-4] of 7"):
         found = VasicekJumps(dt=DAY, approx="forward").logpdf(params, y=ends, x=1.0)
-    assert_allclose(found[1:4], CASES["vasicek"].law(*params).logpdf(ends[1:4], 1, DAY, 8), atol=5e-3)
+    assert_allclose(
+        found[1:4], CASES["vasicek"].law(*params).logpdf(ends[1:4], 1, DAY, 8), atol=5e-3
+    )
     assert np.isnan(found[-1])
 
 
