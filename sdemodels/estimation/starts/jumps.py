@@ -178,7 +178,11 @@ def _neutral(bounds: Interval) -> float:
 
 def _arguments(law: str, sizes: np.ndarray, *, is_second: bool) -> list[float]:
     """Fit a law roughly to some sizes."""
-    spread = math.sqrt(np.mean(sizes**2))
+    spread = math.sqrt(sizes @ sizes / len(sizes))
+    if law in ("Normal", "StudentT"):
+        mean = sizes.sum() / len(sizes)
+        sd = math.sqrt(max(spread**2 - mean**2, spread**2 / 16))
+        return [mean, sd] if law == "Normal" else [6.0, mean, 0.8 * sd]
     up, down = (
         side if len(side) else np.array([spread / 2])
         for side in (sizes[sizes > 0], -sizes[sizes < 0])
@@ -186,8 +190,6 @@ def _arguments(law: str, sizes: np.ndarray, *, is_second: bool) -> list[float]:
     share = min(max(float(np.mean(sizes > 0)), 0.1), 0.9)
     return {
         EXACT: lambda: [np.median(up) if (share > 0.5) != is_second else -np.median(down)],
-        "Normal": lambda: [sizes.mean(), max(sizes.std(), spread / 4)],
-        "StudentT": lambda: [6.0, sizes.mean(), max(sizes.std(), spread / 4) * 0.8],
         "LogNormal": lambda: [np.log(up.mean()) - 0.125, 0.5],
         "Exponential": lambda: [0.8 * up.mean()],
         "DoubleExponential": lambda: [share, 0.8 * up.mean(), 0.8 * down.mean()],
