@@ -30,7 +30,7 @@ DISTINCT = 2.0
 #: The further shapes that a doubtful fit tries, and one that has shown several maxima.
 OTHER_SHAPES, MOST_SHAPES = 6, 24
 #: A column is fitted well, and is given up, at these multiples of the median variance.
-WELL_FITTED, GIVEN_UP = 6.0, 100.0
+WELL_FITTED, GIVEN_UP = 3.0, 100.0
 #: The most maturities that are given up together.
 LONGEST_END = 3
 #: The most choices that are climbed from one maximum.
@@ -131,7 +131,8 @@ class PanelSearch(PanelClimber):
         usual = np.median(point[self.noises])
         spare = (len(noises) - len(self.spec.states)) // 2
         ends = [noises[:count] for count in range(1, min(spare, LONGEST_END) + 1)]
-        ends = ends if point[noises[0]] < WELL_FITTED * usual else []
+        if self.surface.timing.n >= SHORT and point[noises[0]] > WELL_FITTED * usual:
+            ends = []  # A long panel has given that end up already.
         if point[noises[-1]] < usual:
             ends.append(noises[-1:])
         for end in ends:
