@@ -98,7 +98,7 @@ class PanelSearch(PanelClimber):
         heights = [best.llf[0]]
         for tried, point in enumerate(islice(points, MOST_SHAPES), start=1):
             found = self.climb(point, ROUGH)
-            heights += found.llf[found.converged].tolist()
+            heights += found.llf[np.isfinite(found.llf)].tolist()
             best = self.finished(best, found)
             # Bounded factors cannot be rotated, so each way to share the roles has a maximum.
             has_roles = self.spec.structure.volatile and not np.ptp(heights) <= DISTINCT

@@ -143,7 +143,7 @@ def _terms(sde: SDE, lamperti: Lamperti) -> _Terms:
 
     # Gauss-Lobatto nodes include both ends, which C2 needs.
     legendre = np.polynomial.Legendre.basis(NODES - 1)
-    points = np.array([-1, *legendre.deriv().roots(), 1])
+    points = np.array([-1, *legendre.deriv().roots().real, 1])
     weights = 1 / (NODES * (NODES - 1) * legendre(points) ** 2)
 
     def add(j: Expr, length: Expr, push: Expr, mean: Expr, ends: Expr, rise: Expr) -> list[Expr]:
