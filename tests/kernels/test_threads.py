@@ -54,6 +54,15 @@ def test_work_within_a_task_shares_its_threads(pools, n_jobs, expected):
     assert pools == expected
 
 
+@pytest.fixture
+def heard_interrupts():
+    """A shell's background job ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("heard_interrupts")
 def test_ctrl_c_returns_while_the_work_still_runs_and_tells_it_to_stop():
     is_heard, has_stopped = threading.Event(), threading.Event()
 
