@@ -22,6 +22,7 @@ from sdemodels.estimation.starts.speeds import SpeedSearch
 from sdemodels.filters.first_row import unknown_count
 from sdemodels.optimiser.records import Optima, Settings, Status
 from sdemodels.sample import Timing
+from sdemodels.specification import ModelSpec
 
 #: A point that is no maximum must rise this far above a true maximum to replace it.
 RIDGE = 0.008
@@ -37,7 +38,7 @@ def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
     """Replace, in place, each doubtful fit by the highest maximum that the search finds."""
     profile, spec = climber.profile, climber.profile.spec
     # Each frequency of a cycle may have its own maximum, however clear.
-    is_always_searched = may_cycle(spec) or timing.n < FEW_ROWS
+    is_always_searched = may_cycle(spec) or _has_transient(spec) or timing.n < FEW_ROWS
     share = CLEAR if spec.observation.is_direct else CLEAR_WITH_LOADINGS
     if spec.observation.is_noisy and not is_always_searched:
         rows = np.flatnonzero(~is_doubtful(profile, optima, share))
@@ -54,6 +55,16 @@ def search_speeds(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
             again = _searched(climber, first, paths[rows], timing, is_wary=True)
             best = again if _is_sound(climber, again, paths[row], timing) else best
         optima.put(rows, best)
+
+
+def _has_transient(spec: ModelSpec) -> bool:
+    """Say whether a hidden state's start, and not only its noise, shapes the first rows.
+
+    Two rates that exchange their speeds then give much the same rise and fall, as in the flip-flop
+    of a drug's absorption and elimination. Each order has a clear maximum of its own.
+    """
+    sources = sum({*column} != {"0"} for column in zip(*spec.dynamics.diffusion.rows, strict=True))
+    return spec.has_given_hidden_start or sources < len(spec.states)
 
 
 def _is_sound(climber: Climber, found: Optima, path: np.ndarray, timing: Timing) -> bool:

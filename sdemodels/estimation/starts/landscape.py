@@ -26,6 +26,8 @@ IDLE = 1e-18
 ROUNDING, NUDGE = 2e-3, 1e-13
 #: A first row whose log density is this far above every other row's is on a spike.
 SPIKE = 2.0
+#: The outer product of the scores is trusted unless a step shows less than this share of it.
+OVERSTATED = 0.5
 #: A rough climb, and a fine one, end when the next step promises less than this.
 ROUGH, FINE = 1e-3, 1e-5
 
@@ -120,17 +122,23 @@ class Landscape(NamedTuple):
         """Take at most so many steps uphill from each point."""
         here = start.take(np.arange(len(start.heights)))
         radii = np.where(np.isfinite(here.heights), FIRST_RADIUS, 0.0)
+        # Fat tails make the scores' outer product overstate the curvature. Only a share may count.
+        shares = np.ones(len(radii))
         for _ in range(steps):
             strides = self._strides(here)
             scores, opg = here.scores * strides, here.opg * strides[:, None] * strides[..., None]
+            opg *= shares[:, None, None]
             moves = _within(radii, scores, opg)
-            promised = np.vecdot(moves, scores - _times(opg, moves) / 2)
+            bends = np.vecdot(moves, _times(opg, moves)) / 2
+            promised = np.vecdot(moves, scores) - bends
             if not len(rows := np.flatnonzero(promised > tolerance)):
                 break
             trial = self.survey(self._moved(here.params, moves, strides)[rows])
             gained = trial.heights - here.heights[rows]
             here.put(rows[gained > 0], trial.take(gained > 0))
             lengths, delivered = np.linalg.norm(moves[rows], axis=1), gained / promised[rows]
+            shown = shares[rows] * (1 + (promised[rows] - gained) / bends[rows])
+            shares[rows] = np.where(shown < OVERSTATED, np.fmax(shown, shares[rows] / 4), 1.0)
             longer = np.minimum(2 * radii[rows], LONGEST_RADIUS)
             radii[rows] = np.select(
                 [delivered > 0.5, delivered > 0.05], [longer, radii[rows]], lengths / 2.5
