@@ -6,7 +6,10 @@ import numpy as np
 
 from sdemodels.estimation.limit_laws import at_limits
 from sdemodels.estimation.region import Region
+from sdemodels.estimation.starts.breaks import sudden_widths
+from sdemodels.estimation.starts.profile import EulerProfile
 from sdemodels.optimiser.records import Optima
+from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
 from sdemodels.specification.coordinates import Kind
 
@@ -66,6 +69,15 @@ def bounds_touched(spec: ModelSpec, region: Region, optima: Optima) -> dict[int,
         for j in _idle_jump_parameters(spec, region, optima, row, touched.get(row, [])):
             touched.setdefault(row, []).append(Bound(np.eye(len(point))[j], ""))
     return touched
+
+
+def add_sudden_breaks(
+    touched: dict[int, list[Bound]], profile: EulerProfile, optima: Optima, timing: Timing
+) -> None:
+    """Add to the bounds of each optimum the widths that are as good as zero."""
+    for row, j in np.argwhere(sudden_widths(profile, optima.points, timing)).tolist():
+        words = f"of {profile.spec.parameters.symbols[j]} at which the break is sudden"
+        touched.setdefault(row, []).append(Bound(np.eye(optima.points.shape[1])[j], words))
 
 
 def _idle_jump_parameters(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdemodels.estimation.bounds import Bound, along, bounds_touched, pinned_by
+from sdemodels.estimation.bounds import Bound, add_sudden_breaks, along, bounds_touched, pinned_by
 from sdemodels.estimation.clusters import Clusters
 from sdemodels.estimation.curvature import FINE, ORDINARY, Surface
 from sdemodels.estimation.identification import (
@@ -166,6 +166,8 @@ def covariance(
     basis = optima.basis
     unidentified, on_bound = np.zeros(params.shape, dtype=bool), np.zeros(params.shape, dtype=bool)
     bounds = bounds_touched(plan.spec, plan.region, optima)
+    if plan.spec.structure.breaks:
+        add_sudden_breaks(bounds, plan.profile, optima, timing)
     is_blind = sees_only_moments(plan.routes[0].likelihood)
     if optima.are_all_clear and not (bounds or is_blind or cov_type.options):
         matrices = cov_type.assemble(basis @ jacobians.mT, basis @ optima.opg @ basis.mT)

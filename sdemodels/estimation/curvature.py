@@ -40,8 +40,9 @@ ALONE, EXACT_FIT = 0.999, 1e-6
 
 
 def may_have_lone_rows(spec: ModelSpec, timing: Timing) -> bool:
-    """Say whether a parameter could affect one row alone, as that of a dummy or of a start can."""
-    return bool(timing.counts_first or spec.dynamics.covariates or spec.row_variables)
+    """Say whether a parameter could affect one row alone, as a dummy, a start or a break can."""
+    has_own_terms = spec.dynamics.covariates or spec.row_variables or spec.structure.breaks
+    return bool(timing.counts_first or has_own_terms)
 
 
 class Surface(NamedTuple):

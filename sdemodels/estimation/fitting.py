@@ -95,6 +95,8 @@ def read_start(
     require_valid(data.spec, params, "start_params")
     likelihood = plan.candidates.resolve(plan.spec, params, data.path, data.timing)
     if not math.isfinite(likelihood.value(params, data.path, data.timing)):
+        likelihood = likelihood.settled(params, data.path, data.timing)
+    if not math.isfinite(likelihood.value(params, data.path, data.timing)):
         raise _no_likelihood(plan, data, params)
     return params
 

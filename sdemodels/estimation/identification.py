@@ -25,6 +25,7 @@ TRACE = 1e-3
 FAR = 100.0
 
 
+@np.errstate(all="ignore")
 def redundant_directions(
     free: np.ndarray, point: np.ndarray, opg: np.ndarray, jacobian: np.ndarray, count: int
 ) -> np.ndarray:
@@ -32,7 +33,7 @@ def redundant_directions(
     information = np.nan_to_num(free @ opg @ free.T)  # A divergent series can overflow.
     scale = np.sqrt(information.diagonal())
     scale = np.where(scale > 0, scale, 1 / np.maximum(abs(free @ point), 1))
-    _, axes = np.linalg.eigh(information / np.outer(scale, scale))
+    _, axes = np.linalg.eigh(np.nan_to_num(information / scale / scale[:, None]))
     return (axes[:, :count].T / scale) @ free @ jacobian.T / np.sqrt(REDUNDANT)
 
 

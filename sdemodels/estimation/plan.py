@@ -107,10 +107,11 @@ class Route(NamedTuple):
     def likelihood(self) -> Likelihood:
         return self.climber.likelihood
 
-    def at(self, resolution: int) -> Route:
-        """Give the route that begins at a finer resolution."""
+    def at(self, resolution: int, held: tuple[int, ...] = ()) -> Route:
+        """Give the route that begins at a finer resolution, and keeps some parameters' starts."""
         likelihood = self.likelihood._replace(resolution=resolution)
-        return Route.of(likelihood, self.climber.profile, self.climber.settings)
+        route = Route.of(likelihood, self.climber.profile, self.climber.settings)
+        return route._replace(climber=route.climber._replace(held=held))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,8 +146,18 @@ class FitPlan:
         return plan_for(self.spec, self.candidates, fixed, maxiter, tolerance)
 
     def require_smooth(self) -> None:
-        """Refuse to estimate the place of a jump in the diffusion."""
-        places = self.spec.structure.jump_places
+        """Refuse to estimate the place of a jump in the diffusion, or of one at a date."""
+        structure = self.spec.structure
+        for found in structure.breaks:
+            if found.is_jump and found.location in self.region.estimated:
+                name = self.spec.names[found.location]
+                raise ValueError(
+                    f"The place of a jump at {found.variable} = {found.centre} cannot be "
+                    "estimated, as the likelihood would jump whenever it passed a point of the "
+                    f"scheme. Write the step as tanh(({found.variable} - {name}) / w) with a "
+                    f"parameter w > 0, which finds a sudden break too, or use fixed=."
+                )
+        places = structure.jump_places
         if free := [self.spec.names[j] for j in places if j in self.region.estimated]:
             raise ValueError(
                 f"The place of a jump in the diffusion depends on {', '.join(free)}, which cannot "

@@ -106,6 +106,7 @@ def _newton(climber: Climber, surface: Surface, one: Optima, precision: Precisio
     if one.multipliers[0, -1] > 0:  # A strategy's own limit is known only to the climb.
         return
     bounds = bounds_touched(spec, region, one).get(0, [])
+    bounds += [Bound(np.eye(len(spec.parameters))[j], "") for j in climber.held]
     point, totals, multipliers = one.points[0], one.totals[0], one.multipliers[0].copy()
     is_converged = False
     for _ in range(NEWTON_STEPS):

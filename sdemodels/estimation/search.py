@@ -3,6 +3,7 @@
 import numpy as np
 
 from sdemodels.estimation.better_starts import keep_likeliest
+from sdemodels.estimation.break_search import settle_breaks
 from sdemodels.estimation.doubts import is_doubtful
 from sdemodels.estimation.grid_search import search_grid
 from sdemodels.estimation.jump_search import search_jumps
@@ -12,6 +13,7 @@ from sdemodels.estimation.plan import MAXITER, FitPlan, Route
 from sdemodels.estimation.polish import polish
 from sdemodels.estimation.restarts import Climber, is_linear_filter
 from sdemodels.estimation.starts.automatic import euler_starts
+from sdemodels.estimation.starts.breaks import placers
 from sdemodels.estimation.starts.profile import Starts
 from sdemodels.estimation.unseen_pieces import hold_unseen_pieces
 from sdemodels.likelihood.outliers import by_effort, gross_steps
@@ -91,6 +93,8 @@ def _follow(
         return search_grid(route.climber, starts, paths, timing, start)
     for generator in route.start_generators:
         starts = generator(route.climber, starts, paths, timing)
+    if _has_breaks_to_settle(route, timing):
+        return _through_breaks(route, starts, paths, timing, start)
     # A slow density takes the rows in its own order, unless that loses the marks on first ones.
     if not route.likelihood.approx.needs_close_start or timing.counts_first:
         return _ascend(_seeing_pulses(route, starts, timing), starts, paths, timing, start)
@@ -101,6 +105,37 @@ def _follow(
         ordered, pairs = timing.select(paths[rows], by_effort(paths[rows[0]], timing, support))
         optima.put(rows, _ascend(route, starts.take(rows), pairs, ordered, start))
     return optima
+
+
+def _has_breaks_to_settle(route: Route, timing: Timing) -> bool:
+    profile, is_slow = route.climber.profile, route.likelihood.approx.needs_close_start
+    if not profile.spec.structure.breaks or is_slow or not route.climber.settings.maxiter:
+        return False
+    return bool(placers(profile, timing))
+
+
+def _through_breaks(
+    route: Route, starts: Starts, paths: np.ndarray, timing: Timing, start: np.ndarray | None
+) -> Optima:
+    """Fit each path at the resolution that its own breaks need."""
+    optima = Optima.empty(len(paths), *route.climber.profile.region.sizes)
+    starts = _with_start(route.climber, starts, start)
+    for rows in np.arange(len(paths))[:, None]:
+        climber, best = settle_breaks(route.climber, starts.take(rows), paths[rows], timing)
+        settled = route.at(climber.likelihood.resolution, climber.held)
+        optima.put(rows, _ascend(settled, best, paths[rows], timing, None))
+    return optima
+
+
+def _with_start(climber: Climber, starts: Starts, start: np.ndarray | None) -> Starts:
+    """Put any parameters ``start`` before the others, or in their place if nothing may climb."""
+    if start is None:
+        return starts
+    point = climber.profile.region.hold(climber.profile.spec.structure.coordinates.working(start))
+    points = np.tile(point, (len(starts.points), 1, 1))
+    if climber.settings.maxiter:
+        points = np.concatenate([points, starts.points], axis=1)
+    return starts._replace(points=points)
 
 
 def _ascend(
@@ -116,14 +151,7 @@ def _ascend(
     if route.likelihood.approx.needs_close_start:
         starts = keep_likeliest(climber, starts, paths, timing)
     climber, starts = hold_unseen_pieces(climber, starts, paths, timing)
-    if start is not None:
-        point = climber.profile.region.hold(
-            route.likelihood.spec.structure.coordinates.working(start)
-        )
-        points = np.tile(point, (len(paths), 1, 1))
-        if climber.settings.maxiter:
-            points = np.concatenate([points, starts.points], axis=1)
-        starts = starts._replace(points=points)
+    starts = _with_start(climber, starts, start)
     optima = climber.search(route.restarts, starts, paths, timing)
     if all(_is_spoilt(route, optima, paths, timing).tolist()):
         return optima
@@ -139,8 +167,8 @@ def _ascend(
     resolutions = np.where(optima.ended_as(Status.NO_START), optima.outcomes["resolution"], 0)
     for resolution in {*resolutions[resolutions > route.likelihood.resolution].tolist()}:
         rows = resolutions == resolution
-        finer = route.at(resolution)
-        again = _ascend(finer, given.take(rows), paths[rows], timing, None, optima.llf[rows])
+        finer = route.at(resolution, route.climber.held)
+        again = _ascend(finer, given.take(rows), paths[rows], timing, start, optima.llf[rows])
         optima.put(rows, again)
     return optima
 

@@ -46,7 +46,7 @@ def hold_unseen_pieces(
         if likelihood.approx.is_exact:  # What a quasi-likelihood gains there is its own error.
             point = _along(climber, point, axis / lengths @ directions, paths, timing)
             starts = starts._replace(points=point[None, None])
-    return climber._replace(held=tuple(held)), starts
+    return climber._replace(held=(*climber.held, *held)), starts
 
 
 def _effects_on_drift(

@@ -66,7 +66,7 @@ def unwind_phases(climber: Climber, optima: Optima, paths: np.ndarray, timing: T
 def refine(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
     """Raise a numerical scheme's resolution until a finer one changes nothing.
 
-    Where a finer scheme is not finite at the estimate, or is far lower at a threshold's, the fit is
+    Where a finer scheme is not finite at the estimate, or shows it to be a false peak, the fit is
     left with no start at that resolution, so that it is searched for afresh.
     """
     _refine(climber, optima, paths, timing, is_stale=np.zeros(len(paths), dtype=bool))
@@ -93,7 +93,7 @@ def _refine(
             is_kinked &= in_errors(optima, optima.totals) < NEAR_THE_TOP
         is_shifted = np.where(optima.converged, is_shifted, is_coarse | is_kinked)
         is_lost, needs_finer = np.isnan(llf_error + estimate_error), is_coarse | is_shifted
-        if likelihood.spec.structure.has_moving_kinks and not likelihood.approx.is_exact:
+        if _may_mislead(likelihood):
             is_lost |= llf_error < -MISLED
 
         outcomes["resolution"][needs_finer | is_lost] = finer.resolution
@@ -107,6 +107,14 @@ def _refine(
                     optima.put(part, some)
         is_stale = is_stale & ~needs_finer & ~is_lost
     return _catch_up(climber, optima, paths, timing, is_stale)
+
+
+def _may_mislead(likelihood: Likelihood) -> bool:
+    """Say whether a coarse scheme has false peaks: at thresholds, or where t moves fast."""
+    spec, approx, _ = likelihood
+    if spec.structure.has_moving_kinks and not approx.is_exact:
+        return True
+    return spec.dynamics.depends_on_time and not approx.needs_close_start
 
 
 def _extrapolate(

@@ -7,6 +7,7 @@ from functools import reduce
 import sympy as sp
 
 from sdemodels.kernels.graph import Graph, Loop, Node
+from sdemodels.kernels.overflow import LARGE, without_overflow
 from sdemodels.kernels.steps import Step, expm1, log1p, where
 
 # Functions of one argument that kernels call directly, by their SymPy names.
@@ -60,7 +61,8 @@ class Lowering:
         self.graph, self.known, self.substitutions = graph, dict(known), substitutions
 
     def __call__(self, expression: sp.Basic) -> Node:
-        return self.lower(sp.sympify(expression, strict=True).xreplace(self.substitutions))
+        substituted = sp.sympify(expression, strict=True).xreplace(self.substitutions)
+        return self.lower(without_overflow(substituted))
 
     def lower(self, e: sp.Basic) -> Node:
         if e not in self.known:
@@ -106,7 +108,7 @@ class Lowering:
             nodes = map(self.lower, e.args)
             return reduce(lambda a, b: graph.where(graph.node(op, b, a), a, b), nodes)
         if head == "log" and e.args[0].as_coeff_Add()[0] == 1:
-            return graph.node("log1p", self.lower(e.args[0] - 1))
+            return self._log1p(e.args[0] - 1)
         if head == "log":
             return graph.log(self.lower(e.args[0]))
         if head in PRIMITIVES:
@@ -128,6 +130,13 @@ class Lowering:
             f"'{head}' cannot be compiled into a kernel. Write the formula with real arithmetic, "
             "the elementary functions, erf, erfc, gamma, loggamma, Abs, Min, Max and Piecewise."
         )
+
+    def _log1p(self, e: sp.Expr) -> Node:
+        node = self.graph.node("log1p", self.lower(e))
+        if e.func is not sp.exp:
+            return node
+        (u,) = e.args
+        return self._where(sp.Gt(u, LARGE, evaluate=False), self.lower(u), node)
 
     def _where(self, condition: sp.Basic, a: Node, b: Node) -> Node:
         if isinstance(condition, sp.ITE):

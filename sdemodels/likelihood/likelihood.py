@@ -84,7 +84,9 @@ class Likelihood(NamedTuple):
     def has_cusps(self) -> bool:
         """Whether the score jumps. Unless the density is exact, it does as a kink passes a node."""
         structure = self.spec.structure
-        return structure.has_cusps or (structure.has_moving_kinks and not self.approx.is_exact)
+        if structure.has_cusps or any(found.is_kink for found in structure.breaks):
+            return True
+        return structure.has_moving_kinks and not self.approx.is_exact
 
     @property
     def cost(self) -> int:

@@ -8,6 +8,7 @@ import sympy as sp
 
 from sdemodels.kernels.steps import magnitude, signum
 from sdemodels.specification.algebra import distribute, is_affine
+from sdemodels.specification.breaks import find_breaks
 from sdemodels.specification.coordinates import Kind
 from sdemodels.specification.exact_laws import Family
 from sdemodels.specification.features import DIFFUSIONS, JUMPS
@@ -56,6 +57,7 @@ def analyse(sde: SDE) -> dict[str, Any]:
         "has_cusps": _has_cusps(sde),
         "thresholds": _thresholds(sde),
         "locations": list(_locations(sde).items()),
+        "breaks": list(find_breaks(sde)),
         "jump_places": _jump_places(sde),
         "time_shapes": sorted(
             {

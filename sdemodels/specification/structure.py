@@ -9,6 +9,7 @@ import numpy as np
 
 from sdemodels.kernels.cache import recall
 from sdemodels.laws.arithmetic import Quantity
+from sdemodels.specification.breaks import Break
 from sdemodels.specification.coordinates import Coordinate, Coordinates, Kind
 from sdemodels.specification.dynamics import Dynamics
 from sdemodels.specification.exact_laws import Family, LawTerms
@@ -64,6 +65,8 @@ class Structure:
     locations
         For one state, the parameters that say where a curve or a kink lies. Each has the text of
         the value that puts it at the state.
+    breaks
+        The bends at a date, or at a value of a covariate, whose place or width is a parameter.
     jump_places
         The parameters that move the place of a jump in the diffusion.
     time_shapes
@@ -100,6 +103,7 @@ class Structure:
         self.has_cusps: bool = facts["has_cusps"]
         self.thresholds: list[str] = facts["thresholds"]
         self.locations: dict[int, str] = dict(facts["locations"])
+        self.breaks = [Break(*found) for found in facts["breaks"]]
         self.jump_places: list[int] = facts["jump_places"]
         self.time_shapes: list[str] = facts["time_shapes"]
         self.volatile: list[int] = facts["volatile"]

@@ -1,10 +1,12 @@
 """Starts for the parameters that least squares cannot give, from grids that suit any units."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 import numpy as np
 
+from sdemodels.estimation.starts.breaks import PLACES, WIDTHS, placers
 from sdemodels.estimation.starts.profile import EulerProfile
 from sdemodels.estimation.starts.thresholds import (
     CHANCE,
@@ -32,12 +34,21 @@ _FRACTIONS = (np.arange(24) + 0.5) / 24
 FARTHEST = 100.0
 _NEIGHBOURS = np.array([-1, 0, 1])
 
+Mover = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
 
 class GridSearch:
     """A search of the Euler likelihood, with the other parameters profiled out."""
 
     def __init__(self, profile: EulerProfile, paths: np.ndarray, timing: Timing) -> None:
         self._whole, self._each_path = timing, np.arange(len(paths))[:, None]
+        # The parameters of breaks, with what moves them and the shares at which they are tried.
+        self._breaks: dict[int, tuple[Mover, np.ndarray]] = {}
+        for one in placers(profile, timing):
+            if one.location is not None:
+                self._breaks.setdefault(one.location, (one.at_shares, PLACES))
+            if one.sharpener is not None:
+                self._breaks.setdefault(one.sharpener, (one.at_width_shares, WIDTHS))
         if timing.n > SEARCH_ROWS:
             timing, paths = timing.select(paths, np.arange(SEARCH_ROWS) * timing.n // SEARCH_ROWS)
         self.profile, self.paths, self.timing = profile, paths, timing
@@ -90,7 +101,7 @@ class GridSearch:
         profile = self.profile
         choices = [self._choices(j) for j in profile.searched]
         sizes = [
-            None if j in profile.cycles.periods else values.shape[1]
+            None if j in profile.cycles.periods or j in self._breaks else values.shape[1]
             for j, values in zip(profile.searched, choices, strict=True)
         ]
         shares, repeats = _distinct_shares(*sizes)
@@ -102,6 +113,8 @@ class GridSearch:
         for j, share in zip(profile.searched, shares.T, strict=True):
             if j in profile.cycles.periods:
                 points[..., j] = self._phases(j, points, share)
+        for j, (move, _) in self._breaks.items():
+            points = move(points, shares[:, profile.searched.index(j)])
         order = repeats[np.argsort(-self._heights(points)[:, repeats], axis=1, kind="stable")]
         # The best point comes twice: once to be refined, and once as it is.
         best = points[self._each_path, order[:, [0, *range(kept)]]]
@@ -111,6 +124,8 @@ class GridSearch:
         """Give each path's values of parameter j for scattering, with NaN for any out of bounds."""
         profile, (low, high) = self.profile, self.profile.bounds(j)
         plain = profile.plain_point[None]
+        if j in self._breaks:  # Only the sign matters, as the break is then moved.
+            return np.array([[-1.0, 1.0] if low < 0 < high else [profile.bounds(j).interior]])
         if j in profile.exponents or j in profile.cycles.frequencies or math.isfinite(low + high):
             values = np.tile(self._grid(j, plain), (len(self.paths), 1))
         else:
@@ -139,7 +154,10 @@ class GridSearch:
     def _scan(self, j: int, best: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Move parameter j of the ``best`` points over a grid. Give those with their heights."""
         points = best.repeat(grid.shape[-1], axis=1)
-        points[..., j] = self.profile.working(j, grid)
+        if j in self._breaks:
+            points = self._breaks[j][0](points, grid)
+        else:
+            points[..., j] = self.profile.working(j, grid)
         return points, self._heights(points)
 
     def _peaks(self, j: int, best: np.ndarray) -> np.ndarray:
@@ -192,8 +210,10 @@ class GridSearch:
         return np.sort((quarters * math.pi / 2 / span / factor) ** (1 / power))
 
     def _grid(self, j: int, best: np.ndarray) -> np.ndarray:
-        """Give the values to try for one parameter, which may differ between the paths."""
+        """Give each path's values to try for one parameter, or the shares for that of a break."""
         low, high = self.profile.bounds(j)
+        if j in self._breaks:
+            return self._breaks[j][1]
         if j in self.profile.cycles.frequencies:
             grid = self._frequencies(j)
             if len(grid := grid[(low < grid) & (grid < high)]) > len(_FRACTIONS):
