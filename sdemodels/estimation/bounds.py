@@ -6,7 +6,7 @@ import numpy as np
 
 from sdemodels.estimation.limit_laws import at_limits
 from sdemodels.estimation.region import Region
-from sdemodels.estimation.starts.breaks import sudden_widths
+from sdemodels.estimation.starts.breaks import sudden_parameters
 from sdemodels.estimation.starts.profile import EulerProfile
 from sdemodels.optimiser.records import Optima
 from sdemodels.sample import Timing
@@ -26,7 +26,7 @@ class Bound(NamedTuple):
     """A bound that an estimate lies on: its normal in working coordinates, and its rule.
 
     A bound with empty ``words`` is not one of the model's. It only holds a parameter that another
-    bound has left without any effect.
+    bound has left without any effect, or one of a sudden break.
     """
 
     normal: np.ndarray
@@ -74,10 +74,10 @@ def bounds_touched(spec: ModelSpec, region: Region, optima: Optima) -> dict[int,
 def add_sudden_breaks(
     touched: dict[int, list[Bound]], profile: EulerProfile, optima: Optima, timing: Timing
 ) -> None:
-    """Add to the bounds of each optimum the widths that are as good as zero."""
-    for row, j in np.argwhere(sudden_widths(profile, optima.points, timing)).tolist():
-        words = f"of {profile.spec.parameters.symbols[j]} at which the break is sudden"
-        touched.setdefault(row, []).append(Bound(np.eye(optima.points.shape[1])[j], words))
+    """Hold the place and the width of each sudden break, as theory lets the others' errors do."""
+    for row, point in enumerate(optima.points):
+        for j in sudden_parameters(profile, point, timing):
+            touched.setdefault(row, []).append(Bound(np.eye(len(point))[j], ""))
 
 
 def _idle_jump_parameters(

@@ -73,7 +73,12 @@ class Surface(NamedTuple):
         if not may_have_lone_rows(self.likelihood.spec, self.timing):
             return {}
         squares = scores**2
-        (lone,) = np.nonzero(squares.max(axis=1) >= ALONE * squares.sum(axis=1))
+        is_lone = squares.max(axis=1) >= ALONE * squares.sum(axis=1)
+        if breaks := self.likelihood.spec.structure.breaks:
+            # The height of a sudden break may fit two rows. Its place and its width are held.
+            own = {j for found in breaks for j in (found.location, found.sharpener)}
+            is_lone = np.array([j not in own for j in range(len(point))])
+        (lone,) = np.nonzero(is_lone)
         typical = {j: self._typical_score(point, j, squares[j].sum()) for j in lone.tolist()}
         return {j: score for j, score in typical.items() if score is not None}
 

@@ -9,6 +9,7 @@ import numpy as np
 from sdemodels.estimation.covariance import Uncertainty
 from sdemodels.estimation.jump_findings import jump_failure, lack_of_evidence
 from sdemodels.estimation.plan import FitPlan
+from sdemodels.estimation.starts.breaks import sudden_parameters
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning
 from sdemodels.grids.extrapolation import is_extrapolated
 from sdemodels.grids.kernel import volatility_at
@@ -54,12 +55,14 @@ def findings(
         return
 
     notes, unidentified = [], uncertainty.unidentified[0]
-    if uncertainty.bounds:
+    if any(bound.words for bound in uncertainty.bounds.get(0, ())):
         notes.append(_on_bounds(spec, uncertainty))
     may_extrapolate = outcome.status == CONVERGED and approx.is_on_grid
     is_notable = may_extrapolate and (notes or abs(outcome.llf_error) > approx.tolerance)
     if is_notable and _extrapolates(likelihood, optima, paths, timing):
         notes = [" ".join([*notes, _extrapolation(outcome, approx)])]
+    if uncertainty.bounds and (sudden := sudden_parameters(plan.profile, optima.points[0], timing)):
+        notes.append(_sudden_break([spec.names[j] for j in sudden]))
     if approx.short_steps:
         notes += _coarse_steps(approx, outcome.stiffness, is_held=optima.multipliers.item(-1) > 0)
     is_accurate = (
@@ -166,6 +169,14 @@ def _on_bounds(spec: ModelSpec, uncertainty: Uncertainty) -> str:
                 "decides long forecasts and any term premium."
             )
     return note
+
+
+def _sudden_break(names: list[str]) -> str:
+    return (
+        "A break is sudden: it is narrower than half the distance between two rows. So there is no "
+        f"standard error for {' or '.join(names)}, and the other errors take the break as known. "
+        "Fit at several places with fixed= to see how well the data locate it."
+    )
 
 
 def _coarse_steps(approx: TransitionApprox, stiffness: float, is_held: bool) -> Iterator[str]:

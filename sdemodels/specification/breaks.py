@@ -95,5 +95,7 @@ def _describe(sde: SDE, inside: Expr, variable: Symbol, is_kink: bool, is_jump: 
             sharpener, power = j, float(growth / degree)
     steepness = f"abs({as_text(leading)}) ** (1 / {degree})"
     texts = variable.name, as_text(centre), location, as_text(place), steepness
-    is_in_diffusion = sde.loadings.has(*(symbols[j] for j in (location, sharpener) if j is not None))
+    is_in_diffusion = sde.loadings.has(
+        *(symbols[j] for j in (location, sharpener) if j is not None)
+    )
     return Break(*texts, sharpener, power, is_kink, is_jump, is_in_diffusion)

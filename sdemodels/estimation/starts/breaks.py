@@ -11,8 +11,8 @@ from sdemodels.specification.breaks import Break
 
 #: The shares of the sample at which a break is tried, and those of the range of its log width.
 PLACES, WIDTHS = (np.arange(48) + 0.5) / 48, np.linspace(0, 1, 12)
-#: A break of this width, in spacings of the rows, is as good as sudden.
-SUDDEN = 1 / 64
+#: A break that is narrower than this, in spacings of the rows, is sudden.
+SUDDEN = 0.49
 #: A survey tries these widths, in spacings, as far as the sample is long.
 SURVEYED = 0.5 * 4.0 ** np.arange(12)
 #: It keeps so many peaks at each width, if they are this near the highest of all.
@@ -30,6 +30,8 @@ class Placer:
     ----------
     location, sharpener
         The break's parameters, each None unless it is estimated.
+    parameters
+        Those of the two that are.
     spacing
         The mean distance between two rows' values of the break's variable.
     """
@@ -40,25 +42,32 @@ class Placer:
         self.location, self.sharpener = (
             j if j in profile.searched else None for j in (found.location, found.sharpener)
         )
-        self.is_in_time = found.variable == "t"
+        self.parameters = tuple(j for j in (self.location, self.sharpener) if j is not None)
+        self.is_in_time, self.is_kink = found.variable == "t", found.is_kink
         self.spacing = timing.mean_step if self.is_in_time else np.ptp(self._values) / timing.n
+
+    def centre(self, points: np.ndarray) -> np.ndarray:
+        return self._evaluate(self._break.centre, points)
 
     def width(self, points: np.ndarray) -> np.ndarray:
         return 1 / self._evaluate(self._break.steepness, points)
+
+    def is_sudden(self, point: np.ndarray) -> bool:
+        return not self.is_kink and bool(self.width(point) < SUDDEN * self.spacing)
 
     def may_spike(self, point: np.ndarray) -> bool:
         """Say whether the break gives a few rows, at one end, a volatility of their own."""
         if not self._break.is_in_diffusion:
             return False
-        gaps = self._values - self._evaluate(self._break.centre, point)
-        reach = 0.0 if self._break.is_kink else self.width(point)
+        gaps = self._values - self.centre(point)
+        reach = 0.0 if self.is_kink else self.width(point)
         return bool(min(np.mean(gaps < reach), np.mean(gaps > -reach)) < FRINGE)
 
     def nearby(self, point: np.ndarray) -> np.ndarray:
         """Give the point, and then copies whose break has moved by up to one spacing."""
         if self.location is None:
             return point[None]
-        centres = self._evaluate(self._break.centre, point) + SHIFTS * self.spacing
+        centres = self.centre(point) + SHIFTS * self.spacing
         return self._centred(np.tile(point, (len(SHIFTS), 1)), centres)
 
     def at_shares(self, points: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -67,14 +76,14 @@ class Placer:
 
     def at_width_shares(self, points: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Give copies with widths from one row's spacing up to the farthest value's distance."""
-        centres = self._evaluate(self._break.centre, points)
+        centres = self.centre(points)
         widest = np.maximum(centres - self._values.min(), self._values.max() - centres)
         return self.at_width(points, self.spacing ** (1 - shares) * widest**shares)
 
     @np.errstate(all="ignore")
     def at_width(self, points: np.ndarray, widths: np.ndarray | float) -> np.ndarray:
         """Give copies whose breaks have these widths, and stay in their places."""
-        j, centres = self.sharpener, self._evaluate(self._break.centre, points)
+        j, centres = self.sharpener, self.centre(points)
         assert j is not None
         factors = (self.width(points) / widths) ** (1 / self._break.power)
         moved = self._with(points, j, self._params(points)[j] * factors)
@@ -105,16 +114,12 @@ class Placer:
 def placers(profile: EulerProfile, timing: Timing) -> list[Placer]:
     """Give one for each break with an estimated place or width, if its variable varies."""
     every = (Placer(profile, found, timing) for found in profile.spec.structure.breaks)
-    return [one for one in every if one.spacing > 0 and {one.location, one.sharpener} != {None}]
+    return [one for one in every if one.spacing > 0 and one.parameters]
 
 
-def sudden_widths(profile: EulerProfile, points: np.ndarray, timing: Timing) -> np.ndarray:
-    """Mark in each point the widths of the breaks that are as good as sudden."""
-    is_sudden = np.zeros(points.shape, dtype=bool)
-    for one in placers(profile, timing):
-        if one.sharpener is not None:
-            is_sudden[:, one.sharpener] |= np.isclose(one.width(points) / one.spacing, SUDDEN)
-    return is_sudden
+def sudden_parameters(profile: EulerProfile, point: np.ndarray, timing: Timing) -> list[int]:
+    """List the places and widths of the sudden breaks. Only a row or two tell of each."""
+    return [j for one in placers(profile, timing) if one.is_sudden(point) for j in one.parameters]
 
 
 def survey(
@@ -126,7 +131,7 @@ def survey(
     in the first that differs from it in a sign. A volatility may rise at a break, or fall.
     """
     every = placers(profile, timing)
-    own = {j for one in every for j in (one.location, one.sharpener)}
+    own = {j for one in every for j in one.parameters}
     signs = np.sign(points[:, [j for j in profile.searched if j not in own]])
     bases = points[np.sort(np.unique(signs, axis=0, return_index=True)[1])[:2]]
     for one in (one for one in every if one.location is not None and len(bases)):
