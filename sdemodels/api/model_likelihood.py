@@ -210,8 +210,11 @@ class ModelLikelihood(BoundModel):
             return np.full(shape, outside)
         likelihood = likelihood_at(self._method, data, values)
         found = function(likelihood, values, data.path, data.timing)
+        is_fragile = unknown_count(data.spec) > 1
+        if is_fragile and likelihood.is_blurred(values, data.path, data.timing):
+            found = found * np.nan
         is_undefined = np.isnan(found).any()
-        if is_undefined and unknown_count(data.spec) > 1:
+        if is_undefined and is_fragile:
             warn(ALIKE_DIRECTIONS, EstimationWarning)
         elif is_undefined and data.spec.initial.stationary:
             warn(NO_STATIONARY_LAW, EstimationWarning)

@@ -14,6 +14,8 @@ from sdemodels.sample import Timing
 
 #: The most that Newton's step may be, in standard errors, at a maximum on a cusp.
 NEAR_THE_TOP = 0.5
+#: The same, where a ridge is so flat and bent that only the scores' spread can measure it.
+ON_THE_RIDGE = 0.02
 #: Newton's squared step at which a climb hands over. The score jumps by about so much at a cusp.
 HANDOVER = 1e-3
 #: The steps, in standard errors, that measure the curvature over slight kinks. Each goes along the
@@ -44,10 +46,12 @@ def measure_over_cusps(climber: Climber, optima: Optima, paths: np.ndarray, timi
             optima.basis[row] = basis
         for reach in (1.0,) if spec.structure.has_cusps else OVER_SLIGHT_KINKS:
             measured, highest = _measured(surface, point, basis, reach)
-            if measured is None:
+            if measured is not None:
+                optima.basis[row] = basis = measured
+            elif not spec.uncertain:
                 continue
-            optima.basis[row] = basis = measured
-            is_near = np.linalg.norm(basis @ optima.totals[row, 1:]) < NEAR_THE_TOP
+            near = ON_THE_RIDGE if measured is None else NEAR_THE_TOP
+            is_near = np.linalg.norm(basis @ optima.totals[row, 1:]) < near
             if is_near and highest < optima.llf[row]:
                 optima.outcomes["status"][row] = Status.CONVERGED
 

@@ -34,6 +34,8 @@ from sdemodels.transitions.registry import suits
 SCATTERED, FURTHER_CLIMBS = 24, 2
 #: A grid whose log-likelihood is off by this much may also have its maximum in the wrong place.
 MISLEADING = 0.1
+#: A drift that is to be found afresh starts at this share of its plain size.
+FAINT = 1e-3
 GUIDE, GUIDING = QuadratureFilter(7), Settings(maxiter=60, tolerance=1e-3)
 
 
@@ -141,7 +143,7 @@ class _Search(GridClimb):
             if self.spec.hidden:
                 others.append(at_paces(self.profile, self.starts.points[0, 0])[1:])
             others = [self.ranked(np.vstack(others))[:FURTHER_CLIMBS], self._without_noise(best)]
-            others.append(self._located_among_data(points[1:])[:1])
+            others.append(self._located_among_data())
             others.append(shared[(shared != points[:1, None]).any(axis=-1).all(axis=0)][:1])
             best = self.climb(np.vstack(others), best)
         if may_move and start is None and self.profile.region.estimated and self._has_branches():
@@ -197,15 +199,22 @@ class _Search(GridClimb):
         points[np.arange(len(noises)), noises] = 0.0
         return points[: 0 if best.multipliers.any() else None]
 
-    def _located_among_data(self, points: np.ndarray) -> np.ndarray:
-        """Keep the points that put a drift's curve among the data, where noise may hide it."""
-        profile, is_kept = self.profile, np.zeros(len(points), dtype=bool)
-        if len(points) and self.spec.observation.is_direct:
-            extremes = np.nanquantile(self.path[0, 0], [0, 1])
-            params = self.spec.structure.coordinates.natural(points)
-            for j in {*self.spec.structure.locations} & {*profile.searched}:
-                is_kept |= (profile.places(j, points, extremes) - params[:, [j]]).prod(axis=1) < 0
-        return points[is_kept]
+    def _located_among_data(self) -> np.ndarray:
+        """Give starts that put a drift's curve among the data, where noise may have hidden it.
+
+        The other parameters settle first, as Euler's likelihood takes noise for a strong pull.
+        """
+        profile, structure, found = self.profile, self.spec.structure, [self.starts.points[0, :0]]
+        locations = {*structure.locations} & {*profile.searched}
+        for j in locations if self.spec.observation.is_direct else ():
+            point = self.starts.points[0, :1].copy()
+            place = profile.places(j, point, np.nanmedian(self.path[0, :1], axis=1))
+            point[:, j] = profile.working(j, np.clip(place, *profile.bounds(j)))
+            point[:, structure.linear] = FAINT * profile.plain_point[structure.linear]
+            starts = self.starts._replace(points=profile.region.hold(point)[None])
+            settling = self.climber.brief()._replace(held=(j,))
+            found.append(settling.climb(starts, NO_RESTARTS, self.path, self.timing).points)
+        return np.vstack(found)
 
     def _has_branches(self) -> bool:
         """Say whether the columns' means may turn, so that each side has its own maximum."""

@@ -50,6 +50,10 @@ def _moments(sde: SDE, approx: TransitionApprox) -> list[Expr]:
     return list(approx.moments(sde, sde.x, sde.dt))
 
 
+#: The relative change in a point that shows rounding, and the error at which that matters.
+NUDGE, BLURRED = 1e-13, 0.02
+
+
 class Likelihood(NamedTuple):
     """A model and a frozen strategy, at one of the strategy's resolutions.
 
@@ -145,6 +149,17 @@ class Likelihood(NamedTuple):
         """Give the log-likelihood."""
         totals = self.totals(self._point(params)[None, None], path[None], timing, gradient=False)
         return float(totals[0, 0, 0])
+
+    def nudged(self, point: np.ndarray, path: np.ndarray, timing: Timing) -> float:
+        """Give the log-likelihood so near a point that any difference is due to rounding."""
+        beside = point * (1 + NUDGE * np.arange(1, len(point) + 1))
+        return float(self.working_rows(beside, path, timing)[0].sum())
+
+    def is_blurred(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> bool:
+        """Say whether rounding decides the digits that a user would read."""
+        height = self.value(params, path, timing)
+        error = abs(self.nudged(self._point(params), path, timing) - height)
+        return error > BLURRED + 1e-6 * abs(height)
 
     def rows(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
         """Give the log density of each transition."""

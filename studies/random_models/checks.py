@@ -138,18 +138,20 @@ def maximum(case: Case) -> Iterator[str]:
 
 def scipy_maximum(case: Case, starts: int = 2) -> float:
     """Climb by SciPy from the truth, and from points whose sizes are off by random factors."""
-    model = case.unfitted
+    model, heights = case.unfitted, []
     is_positive = np.array([PARAMETERS.get(name, [(0,)])[0][0] == 0 for name in case.params])
 
     def descent(moves: np.ndarray) -> tuple[float, np.ndarray]:
         params = np.where(is_positive, case.truth * np.exp(moves), case.truth + moves / 4)
         slopes = np.asarray(model.score(params)) * np.where(is_positive, params, 1 / 4)
-        return -model.loglike(params), -slopes
+        heights.append(model.loglike(params))
+        return -heights[-1], -slopes
 
     moves = case.rng.uniform(-2, 2, (starts, len(case.truth))) * is_positive
     moves[0], box = 0.0, [(-REACH, REACH)] * len(case.truth)
-    climbs = (optimize.minimize(descent, x, jac=True, bounds=box, tol=1e-7) for x in moves)
-    return -np.nanmin([climb.fun for climb in climbs])
+    for start in moves:
+        optimize.minimize(descent, start, jac=True, bounds=box, tol=1e-7)
+    return np.nanmax(heights)
 
 
 def _curvature(fit: SDEResults, axis: np.ndarray, probe: float) -> float:

@@ -22,8 +22,8 @@ FREE_STRIDE = 30.0
 FADED = 1e-3
 #: A parameter has no effect if the information on its logarithm is below this.
 IDLE = 1e-18
-#: A height is real if it changes by less than the first when the point does by the second share.
-ROUNDING, NUDGE = 2e-3, 1e-13
+#: A height is real if it changes by less than this when the point is nudged.
+ROUNDING = 2e-3
 #: A first row whose log density is this far above every other row's is on a spike.
 SPIKE = 2.0
 #: The outer product of the scores is trusted unless a step shows less than this share of it.
@@ -110,8 +110,7 @@ class Landscape(NamedTuple):
             outputs = likelihood.working_rows(point, path, timing)
             height, scores = outputs[0].sum(), jacobians[row].T @ outputs[1:]
             if self.is_fragile:
-                nudged = point * (1 + NUDGE * np.arange(1, size + 1))
-                again = likelihood.working_rows(nudged, path, timing)[0].sum()
+                again = likelihood.nudged(point, path, timing)
                 height = height if abs(again - height) < ROUNDING + 1e-8 * abs(height) else np.nan
             if np.isfinite(height + (opg := scores @ scores.T).sum()):
                 found.heights[row], found.scores[row], found.opg[row] = height, scores.sum(1), opg

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 #: A reflected substep's length, as a multiple of the shortest.
 REFLECTED = 3
+#: A diffusion like x^gamma counts as proportional to x where 2 - 1 / gamma is above this.
+GEOMETRIC = 0.9
 
 
 class AdaptiveScheme(Scheme):
@@ -74,14 +76,24 @@ def _length(sde: SDE) -> Expr:
     stiffness = sym.step("stiffness", abs(sym.step("a_x", a.diff(x))))
     slope = sym.step("slope", c.diff(x) / c)
     bend = sym.cbrt(sym.step("bend", a.diff(x, 2) ** 2 * c)) if a.diff(x, 2) != 0 else 0
-    rate = stiffness + bend + abs(sym.step("c_xx", c.diff(x, 2))) / 2
-    rate += c * slope**2 / 4 + abs(sym.step("drag", a * slope)) / 2
+    swell, spread = sym.step("c_xx", c.diff(x, 2)) / 2, sym.step("spread", c * slope**2 / 4)
+    rate = stiffness + bend + abs(swell) + spread + abs(sym.step("drag", a * slope)) / 2
     if rate == 0:
         return sde.dt
     rate, stable = sym.step("rate", rate), shortest
     if stiffness:
         stable = sym.step(
             "stable", sym.where(stiffness * shortest > 0.1, 0.1 / stiffness, shortest)
+        )
+    if swell != 0:
+        # Noise in proportion to the gap from a boundary changes at a finite rate, however near.
+        is_geometric = sym.And(swell > GEOMETRIC * spread, swell * stable > STRAIN)
+        stable = sym.step("stable", sym.where(is_geometric, STRAIN / swell, stable))
+    if swell != 0 and (support := sde.dynamics.supports[0]).is_finite:
+        # Nor may a substep from the middle come near either end.
+        middle, reach = (support.low + support.high) / 2, (support.high - support.low) / 4
+        stable = sym.step(
+            "stable", sym.Min(stable, sym.step("across", STRAIN * reach**2 / c.subs(x, middle)))
         )
     wanted = sym.step("wanted", sym.where(rate * stable < STRAIN, STRAIN / rate, stable))
     wanted = sym.step("wanted", sym.where(wanted > shortest / 1000, wanted, shortest / 1000))
