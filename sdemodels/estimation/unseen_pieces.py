@@ -10,6 +10,7 @@ import numpy as np
 
 from sdemodels.estimation.restarts import Climber
 from sdemodels.estimation.starts.profile import Starts
+from sdemodels.estimation.starts.thresholds import estimated_thresholds
 from sdemodels.optimiser.vectors import REDUNDANT
 from sdemodels.sample import Timing
 from sdemodels.specification import ModelSpec
@@ -24,10 +25,18 @@ def hold_unseen_pieces(
     climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing
 ) -> tuple[Climber, Starts]:
     """Give a climber that holds one parameter for each direction that one path does not show."""
-    likelihood, spec, region = climber.likelihood, climber.profile.spec, climber.profile.region
-    has_fixed_kink = spec.structure.has_kinks and not spec.structure.has_moving_kinks
-    if not (has_fixed_kink and likelihood.resolution and climber.settings.maxiter):
+    profile = climber.profile
+    has_fixed_kink = profile.spec.structure.has_kinks and not estimated_thresholds(profile)
+    if not (has_fixed_kink and climber.likelihood.resolution and climber.settings.maxiter):
         return climber, starts
+    return with_best_unseen_pieces(climber, starts, paths, timing, paths[0])
+
+
+def with_best_unseen_pieces(
+    climber: Climber, starts: Starts, paths: np.ndarray, timing: Timing, seen: np.ndarray
+) -> tuple[Climber, Starts]:
+    """Move the first start along each direction that the ``seen`` path hides, and hold those."""
+    likelihood, spec, region = climber.likelihood, climber.profile.spec, climber.profile.region
     linear = [
         j for j in region.estimated if j in {*spec.structure.linear} & {*spec.structure.in_drift}
     ]
@@ -37,7 +46,7 @@ def hold_unseen_pieces(
 
     point, held = starts.points[0, 0], []
     directions = region.free[[region.estimated.index(j) for j in linear]]
-    effects = _effects_on_drift(spec, point, directions, paths[0], timing)
+    effects = _effects_on_drift(spec, point, directions, seen, timing)
     lengths = np.linalg.norm(effects, axis=1)
     lengths[lengths == 0] = max(lengths.max(), 1.0)
     axes, sizes, _ = np.linalg.svd(effects / lengths[:, None], full_matrices=False)
