@@ -8,8 +8,9 @@ import numpy as np
 
 from sdemodels.estimation.covariance import Uncertainty
 from sdemodels.estimation.jump_findings import jump_failure, lack_of_evidence
-from sdemodels.estimation.plan import FitPlan
+from sdemodels.estimation.plan import MAXITER, FitPlan
 from sdemodels.estimation.starts.breaks import sudden_parameters
+from sdemodels.estimation.wall_search import is_hardening, may_have_a_wall
 from sdemodels.exceptions import ConvergenceWarning, EstimationWarning
 from sdemodels.grids.extrapolation import is_extrapolated
 from sdemodels.grids.kernel import volatility_at
@@ -25,6 +26,11 @@ from sdemodels.transitions.registry import suits
 #: Two values of kappa dt. From the first, expansions bias sigma by 3%. From the second, successive
 #: rows are nearly independent.
 COARSE, INDEPENDENT = 0.25, 5.0
+WALL = (
+    "The optimisation failed: the threshold has moved to one end of the data, and the likelihood "
+    "still rises as the drift beyond it steepens. These are not maximum-likelihood estimates. If "
+    "the series meets a wall there, declare that as the model's `support`."
+)
 
 
 def findings(
@@ -49,6 +55,8 @@ def findings(
                 return
     if outcome.status == Status.STALLED and _state_has_faded(likelihood, optima, paths, timing):
         yield _faded_state(spec), ConvergenceWarning
+    elif outcome.status != CONVERGED and _is_at_a_wall(plan, optima, paths):
+        yield WALL, ConvergenceWarning
     elif outcome.status != CONVERGED:
         yield _failure(outcome, approx, spec), ConvergenceWarning
     if outcome.status == Status.DIVERGED:  # Such estimates say nothing about the sample.
@@ -145,6 +153,11 @@ def _state_has_faded(
         params[j] /= 2 ** (1 / degree)
         return math.isnan(likelihood.value(params, paths[0], timing))
     return False
+
+
+def _is_at_a_wall(plan: FitPlan, one: Optima, paths: np.ndarray) -> bool:
+    is_searched = may_have_a_wall(plan.profile) and plan.settings.maxiter >= MAXITER
+    return is_searched and is_hardening(plan.profile, one, paths).item()
 
 
 def _faded_state(spec: ModelSpec) -> str:

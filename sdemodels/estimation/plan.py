@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,12 @@ from sdemodels.estimation.verification import (
     refine,
     unwind_phases,
 )
+from sdemodels.estimation.wall_search import (
+    FIRST_ITERATIONS,
+    finish_unless_hardening,
+    may_have_a_wall,
+    try_walls,
+)
 from sdemodels.filters.closes import counted_ends
 from sdemodels.likelihood.likelihood import Likelihood
 from sdemodels.likelihood.routes import Candidates
@@ -37,6 +43,8 @@ MAXITER = 300
 #: Newton's squared step, in standard errors, at which a climb ends. The second is for replicates,
 #: and for schemes whose own error is far larger.
 PRECISE, AMPLE = 1e-14, 1e-8
+#: The same, where a scheme's score jumps slightly as a kink passes each row.
+OVER_KINKS = 1e-4
 #: A scheme is coarse if it may be off by more than this in the log-likelihood.
 COARSE_SCHEME = 0.01
 
@@ -53,18 +61,22 @@ def _further_searches(spec: ModelSpec) -> list[Check]:
 
 
 class Route(NamedTuple):
-    """One way to a maximum: what improves Euler's starts, what climbs, and what is then checked."""
+    """One way to a maximum: what improves Euler's starts, what climbs, and what is then checked.
+
+    Its ``settings`` are the plan's. The climber's own may be looser.
+    """
 
     start_generators: tuple[StartGenerator, ...]
     climber: Climber
     restarts: RestartPolicy
     checks: tuple[Check, ...]
+    settings: Settings
 
     @classmethod
     def of(cls, likelihood: Likelihood, profile: EulerProfile, settings: Settings) -> Route:
         """Derive the route from the traits that the strategy declares."""
         spec, approx = likelihood.spec, likelihood.approx
-        generators: list[StartGenerator] = []
+        given, generators = settings, list[StartGenerator]()
         if approx.needs_close_start:
             generators.append(explore)
         elif approx.is_exact and not (approx.is_series or spec.uncertain):
@@ -84,7 +96,10 @@ class Route(NamedTuple):
             checks.append(try_other_shapes)
         if approx.short_steps and not spec.structure.has_linear_drift:
             checks.append(follow_curved_limit)
-        if likelihood.finer():
+        if approx.needs_close_start and may_have_a_wall(profile) and settings.maxiter >= MAXITER:
+            checks += [try_walls, partial(finish_unless_hardening, settings.maxiter)]
+            settings = settings._replace(maxiter=FIRST_ITERATIONS)
+        elif likelihood.finer():
             checks.append(refine)
         if profile.region.estimated and not likelihood.has_cusps:
             if approx.needs_close_start:
@@ -93,7 +108,8 @@ class Route(NamedTuple):
                 checks.append(measure_over_cusps)
 
         if approx.tolerance > COARSE_SCHEME:
-            settings = settings._replace(tolerance=AMPLE)
+            tolerance = OVER_KINKS if spec.structure.has_moving_kinks else AMPLE
+            settings = settings._replace(tolerance=tolerance)
         if likelihood.has_cusps:  # The other checks need its verdict.
             checks.insert(0, span_cusps)
             if approx.needs_close_start:
@@ -101,7 +117,7 @@ class Route(NamedTuple):
         if may_have_other_places(profile, approx) and settings.maxiter:
             checks.insert(0, try_other_thresholds)
         climber = Climber(likelihood, profile, settings)
-        return cls(tuple(generators), climber, restarts, tuple(checks))
+        return cls(tuple(generators), climber, restarts, tuple(checks), given)
 
     @property
     def likelihood(self) -> Likelihood:
@@ -110,7 +126,7 @@ class Route(NamedTuple):
     def at(self, resolution: int, held: tuple[int, ...] = ()) -> Route:
         """Give the route that begins at a finer resolution, and keeps some parameters' starts."""
         likelihood = self.likelihood._replace(resolution=resolution)
-        route = Route.of(likelihood, self.climber.profile, self.climber.settings)
+        route = Route.of(likelihood, self.climber.profile, self.settings)
         return route._replace(climber=route.climber._replace(held=held))
 
 

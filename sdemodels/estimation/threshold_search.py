@@ -8,7 +8,6 @@ from itertools import product
 
 import numpy as np
 
-from sdemodels.estimation.better_starts import EXPLORING
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.automatic import euler_starts
 from sdemodels.estimation.starts.profile import EulerProfile
@@ -19,7 +18,6 @@ from sdemodels.estimation.starts.thresholds import (
     threshold_movers,
     with_thresholds_at,
 )
-from sdemodels.estimation.unseen_pieces import with_best_unseen_pieces
 from sdemodels.optimiser.records import Optima
 from sdemodels.sample import Timing
 from sdemodels.transitions.base import TransitionApprox
@@ -30,9 +28,6 @@ WITHIN_REACH = 3.0
 SHARES = np.array([0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 #: Two climbs that end this near in height have found one maximum.
 SAME = 1e-3
-#: A wall is tried with this share of the data behind it, if so many rows lie within one step's
-#: spread of it.
-BEHIND_WALL, CROWD = 0.005, 20
 
 
 def may_have_other_places(profile: EulerProfile, approx: TransitionApprox) -> bool:
@@ -67,14 +62,6 @@ def try_other_thresholds(
         is_tried = is_at_fringe(profile, optima.points[:, None], paths)
         is_tried = is_tried.repeat(starts.points.shape[1], axis=1)
 
-    if climber.likelihood.approx.needs_close_start and _may_be_a_wall(profile):
-        walls = [
-            _walls(climber, optima.take(r), paths[r], timing)
-            for r in np.arange(len(paths))[:, None]
-        ]
-        starts = starts._replace(points=np.hstack([starts.points, walls]))
-        is_tried = np.hstack([is_tried, np.isfinite(walls).all(axis=-1)])
-
     for k, rows in enumerate(map(np.flatnonzero, is_tried.T)):
         if not len(rows):
             continue
@@ -83,32 +70,6 @@ def try_other_thresholds(
         new, old = (merits(fit.llf[:, None], fit.points[:, None], some) for fit in (found, best))
         is_better = (new > old + SAME)[:, 0]
         optima.put(rows[is_better], found.take(is_better))
-
-
-def _may_be_a_wall(profile: EulerProfile) -> bool:
-    is_one = len(estimated_thresholds(profile)) == len(threshold_movers(profile)) == 1
-    return is_one and profile.spec.is_one_exact_state and not profile.spec.structure.has_cusps
-
-
-def _walls(climber: Climber, best: Optima, path: np.ndarray, timing: Timing) -> np.ndarray:
-    """Give a start for each end of the data, or NaN, at which a steep drift beyond it is a wall.
-
-    Rows that crowd against one move less than others. Euler's likelihood cannot see that.
-    """
-    profile, series = climber.profile, path[0, 0]
-    walls, rough = np.full((2, best.points.shape[1]), np.nan), climber._replace(settings=EXPLORING)
-    stride = np.std(series[timing.lag :] - series[: timing.n])
-    for side, level in enumerate(np.quantile(series, [BEHIND_WALL, 1 - BEHIND_WALL])):
-        if np.count_nonzero(abs(series - level) < stride) < CROWD or np.isnan(best.llf[0]):
-            continue
-        bulk = (np.minimum if side else np.maximum)(path, level + (1 - 2 * side) * 1e-6 * stride)
-        points = with_thresholds_at(profile, best.points[0], np.array([[level]]))
-        starts = profile.solve(points[None], bulk, timing)
-        _, starts = with_best_unseen_pieces(climber, starts, path, timing, bulk[0])
-        if climber.totals(starts.points, path, timing)[0, 0, 0] > best.llf[0] - WITHIN_REACH:
-            placed = rough._replace(held=tuple(threshold_movers(profile)))
-            walls[side] = placed.climb(starts, NO_RESTARTS, path, timing).points[0]
-    return walls
 
 
 def _moved(profile: EulerProfile, points: np.ndarray, paths: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -157,9 +158,11 @@ class Likelihood(NamedTuple):
 
     def is_blurred(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> bool:
         """Say whether rounding decides the digits that a user would read."""
-        height = self.value(params, path, timing)
-        error = abs(self.nudged(self._point(params), path, timing) - height)
-        return error > BLURRED + 1e-6 * abs(height)
+        # Once most digits are lost, few values are left, and two of them may agree by chance.
+        points = self._point(params) * (1 + NUDGE * np.arange(4)[:, None])
+        heights = np.array([self.nudged(point, path, timing) for point in points])
+        errors = abs(heights - (height := self.value(params, path, timing)))
+        return math.isfinite(height) and not (errors < BLURRED + 1e-6 * abs(height)).all()
 
     def rows(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
         """Give the log density of each transition."""

@@ -256,3 +256,27 @@ def test_a_factor_is_found_beyond_the_gain_at_which_it_looks_like_the_trend(numb
     case = Case(equation, [52159, number])
     assert [*checks.rewriting(case)] == []
     assert case.fit.llf > checks.scipy_maximum(case) - 1e-3
+
+
+def test_a_dose_and_its_elimination_may_exchange_their_speeds():
+    drift, diffusion = ("-k * x + d", "-fade * d"), (("s",), ("0",))
+    case = Case(Equation(("x", "d"), drift, diffusion, noise=True, initial="unknown"), [52160, 6])
+    assert [*checks.rewriting(case)] == []
+    assert case.fit.llf > checks.scipy_maximum(case, starts=4) - 1e-3
+
+
+def test_a_curve_that_noise_hides_is_found_among_the_data():
+    drift, diffusion = ("k * (m - x)^3 + c * (m - x)",), (("s * (2 + cos(2 * x)) / 2",),)
+    case = Case(Equation(("x",), drift, diffusion, noise=True), [52006, 1])
+    near_the_top = [20.7, 1.31, -0.35, 0.394, 0.114]
+    assert case.fit.llf > case.fit.model.loglike(near_the_top) - 0.01
+
+
+def test_a_likelihood_that_rounding_blurs_is_not_given_as_a_number():
+    drift, diffusion = ("-k * x + u + d", "0", "-fade * d"), (("s", "0"), ("0", "nu"), ("0", "0"))
+    case = Case(Equation(("x", "u", "d"), drift, diffusion, noise=True), [62028, 3], samples=1)
+    with pytest.warns(EstimationWarning, match="almost the same effect"):
+        heights = [
+            case.unfitted.loglike(case.params | {"fade": f}) for f in np.logspace(-3, -8, 40)
+        ]
+    assert np.nanmax(abs(np.array(heights) - heights[0])) < 0.1

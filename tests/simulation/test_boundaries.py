@@ -84,3 +84,12 @@ def test_one_of_several_states_reflects():
 )
 def test_walls_are_where_the_diffusion_does_not_vanish(diffusion, walls):
     assert declare("1 - x", diffusion, "s", support=(0, np.pi)).spec.structure.walls == [walls]
+
+
+def test_large_noise_keeps_its_law_between_boundaries_that_it_never_reaches():
+    """The logit of this share is an Ornstein-Uhlenbeck process."""
+    drift = "x * (1 - x) * (s^2 * (1 - 2 * x) / 2 - log(x / (1 - x)))"
+    model = declare(drift, "s * x * (1 - x)", "s", support=(0, 1))(dt=0.5)
+    ends = model.simulate([8], 3, x0=0.5, repetitions=5000, rng=0)[-1]
+    law = stats.norm(scale=8 * np.sqrt(-np.expm1(-2) / 2))
+    assert stats.kstest(np.log(ends / (1 - ends)), law.cdf).pvalue > 1e-3

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from arch.data import vix
 from numpy.testing import assert_allclose
 from scipy import stats
 from statsmodels.datasets import macrodata
@@ -12,6 +13,7 @@ from tests.oracles_forward import declare, solve_forward
 
 Friction = declare("-k * x / abs(x)", "s", "k s")
 Band = declare("-k * (max(x - c, 0) + min(x + c, 0))", "s", "k c s")
+Threshold = declare("k * (m - x) + b * max(x - c, 0)", "s", "s", "k m b c")
 Vee = declare("k * (mu - x)", "s * (1 + abs(x / mu - 1))", "k s", "mu")
 Regimes = declare("-k * x", "s * (2 + (x - 0.2) / abs(x - 0.2))", "k s")
 CASES = {
@@ -33,12 +35,11 @@ def test_density_and_paths(case):
 
 
 def test_a_threshold_in_unemployment_is_the_best_of_all_in_any_units():
-    model = declare("k * (m - x) + b * max(x - c, 0)", "s", "s", "k m b c")
     rate = macrodata.load().data["unemp"].to_numpy()
-    fit, mirrored = model(rate, dt=1 / 4).fit(), model(100 - rate, dt=1).fit()
+    fit, mirrored = Threshold(rate, dt=1 / 4).fit(), Threshold(100 - rate, dt=1).fit()
     assert mirrored.llf == pytest.approx(fit.llf, abs=0.01)
     for place in (4, 5, 6, 7, 8):
-        assert fit.llf > model(rate, dt=1 / 4).fit(fixed={"c": place}).llf
+        assert fit.llf > Threshold(rate, dt=1 / 4).fit(fixed={"c": place}).llf
 
 
 def test_a_jump_in_the_drift_is_estimated_even_from_values_on_it():
@@ -123,3 +124,20 @@ def test_the_place_of_a_jump_in_the_diffusion_must_be_held():
     held = kind(path, dt=1 / 52).fit(fixed={"c": 0.2})
     assert held.mle_retvals["converged"]
     assert (abs(held.params[:2] - [2, 0.3]) < 3 * held.bse[:2]).all()
+
+
+def test_a_threshold_is_found_as_a_soft_wall_under_the_vix():
+    """Euler's likelihood has no peak there, and the best of the others is 10 lower."""
+    model = Threshold(vix.load().vix.dropna().to_numpy(), dt=1 / 252)
+    fit = model.fit()
+    assert fit.mle_retvals["converged"]
+    assert fit.llf > model.fit(fixed={"c": 9.5}).llf > model.fit(fixed={"c": 13.4}).llf + 10
+
+
+@pytest.mark.filterwarnings("ignore::sdemodels.EstimationWarning")
+def test_a_hard_wall_has_no_maximum_and_the_fit_says_why():
+    path = [0.0]
+    for shock in np.random.default_rng(0).standard_normal(500):
+        path.append(abs(0.95 * path[-1] + shock))
+    with pytest.warns(ConvergenceWarning, match="declare that as the model's `support`"):
+        Threshold(np.array(path[1:]), dt=1).fit()
