@@ -15,6 +15,7 @@ from sdemodels.estimation.starts.thresholds import (
     CHANCE,
     estimated_thresholds,
     is_at_fringe,
+    is_outside,
     threshold_movers,
     with_thresholds_at,
 )
@@ -62,6 +63,7 @@ def try_other_thresholds(
         is_tried = is_at_fringe(profile, optima.points[:, None], paths)
         is_tried = is_tried.repeat(starts.points.shape[1], axis=1)
 
+    highest = optima.take(np.arange(len(paths)))
     for k, rows in enumerate(map(np.flatnonzero, is_tried.T)):
         if not len(rows):
             continue
@@ -70,6 +72,13 @@ def try_other_thresholds(
         new, old = (merits(fit.llf[:, None], fit.points[:, None], some) for fit in (found, best))
         is_better = (new > old + SAME)[:, 0]
         optima.put(rows[is_better], found.take(is_better))
+        is_higher = found.converged & (found.llf > highest.llf[rows])
+        highest.put(rows[is_higher], found.take(is_higher))
+
+    # A threshold beyond all the data is no rival, as the likelihood may rise all the way in.
+    is_unused = is_outside(profile, optima.points[:, None], paths)[:, 0]
+    is_better = is_unused & highest.converged & (highest.llf > optima.llf + SAME)
+    optima.put(is_better, highest.take(is_better))
 
 
 def _moved(profile: EulerProfile, points: np.ndarray, paths: np.ndarray) -> np.ndarray:

@@ -34,21 +34,37 @@ def estimated_thresholds(profile: EulerProfile) -> list[str]:
     return [text for text in spec.structure.thresholds if parse(text).names & estimated]
 
 
-@np.errstate(all="ignore")
 def is_at_fringe(profile: EulerProfile, points: np.ndarray, paths: np.ndarray) -> np.ndarray:
     """Mark each path's points at which a threshold has some values beyond it, but few."""
-    spec, is_marked = profile.spec, np.zeros(points.shape[:2], dtype=bool)
+    is_marked = np.zeros(points.shape[:2], dtype=bool)
+    for is_alike in _on_the_side_of_the_bulk(profile, points, paths):
+        is_marked |= is_alike[..., 1:-1].all(axis=-1) & ~is_alike.all(axis=-1)
+    return is_marked
+
+
+def is_outside(profile: EulerProfile, points: np.ndarray, paths: np.ndarray) -> np.ndarray:
+    """Mark each path's points at which a threshold has no values beyond it."""
+    is_marked = np.zeros(points.shape[:2], dtype=bool)
+    for is_alike in _on_the_side_of_the_bulk(profile, points, paths):
+        is_marked |= is_alike.all(axis=-1)
+    return is_marked
+
+
+@np.errstate(all="ignore")
+def _on_the_side_of_the_bulk(
+    profile: EulerProfile, points: np.ndarray, paths: np.ndarray
+) -> list[np.ndarray]:
+    """Say for each threshold which levels, from one extreme to the other, share a side of it."""
     if not (texts := estimated_thresholds(profile)):
-        return is_marked
+        return []
+    spec = profile.spec
     natural = spec.structure.coordinates.natural(profile.region.hold(points))
     params, shares = np.moveaxis(natural, -1, 0)[..., None], np.linspace(FRINGE, 1 - FRINGE, 20)
     levels = np.nanquantile(paths[:, 0], [0, *shares, 1], axis=-1).T
     levels[:, [0, -1]] += (levels[:, -1:] - levels[:, :1]) * [-HAIR, HAIR]
-    for text in texts:
-        is_above = spec.structure.evaluate(text, params, {spec.states[0]: levels[:, None]}) > 0
-        is_like_bulk = is_above == is_above[..., 1:2]
-        is_marked |= is_like_bulk[..., 1:-1].all(axis=-1) & ~is_like_bulk.all(axis=-1)
-    return is_marked
+    state = {spec.states[0]: levels[:, None]}
+    sides = (spec.structure.evaluate(text, params, state) > 0 for text in texts)
+    return [is_above == is_above[..., 1:2] for is_above in sides]
 
 
 def threshold_movers(profile: EulerProfile) -> list[int]:
