@@ -280,3 +280,9 @@ def test_a_likelihood_that_rounding_blurs_is_not_given_as_a_number():
             case.unfitted.loglike(case.params | {"fade": f}) for f in np.logspace(-3, -8, 40)
         ]
     assert np.nanmax(abs(np.array(heights) - heights[0])) < 0.1
+
+
+def test_a_threshold_beyond_the_data_gives_way_to_a_higher_one_at_their_fringe():
+    equation = THRESHOLD._replace(diffusion=(("s * (2 + cos(2 * x)) / 2",),), noise=True)
+    model = Case(equation, [62033, 1]).unfitted
+    assert model.fit(approx="qml").llf > model.fit(approx="qml", fixed={"k": 1.08}).llf
