@@ -10,9 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sdemodels.estimation.better_starts import EXPLORING
+from sdemodels.estimation.region import region_of
 from sdemodels.estimation.restarts import NO_RESTARTS, Climber
 from sdemodels.estimation.starts.breaks import Placer, placers, sudden_parameters, survey
-from sdemodels.estimation.starts.profile import Starts
+from sdemodels.estimation.starts.profile import Starts, profile_for
+from sdemodels.likelihood.likelihood import Likelihood
+from sdemodels.optimiser.records import Settings
 from sdemodels.sample import Timing
 
 #: The widths that are held in turn, in spacings of the rows.
@@ -29,6 +32,8 @@ LEADERS, WITHIN_REACH = 5, 3.0
 SAME = 2e-3
 #: A height is fair if the next resolution agrees to within this. That is checked up to the second.
 FAIR, MOST_CHECKED = 0.02, 64
+#: On a spike, at most so few rows have log densities that are this far above all the others'.
+FEW, SPIKE = 5, 2.0
 
 
 class Peak(NamedTuple):
@@ -36,7 +41,6 @@ class Peak(NamedTuple):
 
     height: float
     point: np.ndarray
-    is_converged: bool
     climber: Climber
 
 
@@ -50,13 +54,40 @@ def settle_breaks(
         return climber, starts
     ends = [search.with_best_widths(peak) for peak in search.leaders(found, WITHIN_REACH)]
     best = max(map(search.at_narrowest, search.leaders(ends, CONTENDING)), key=_merit)
-    climber, starts = best.climber, starts._replace(points=np.array([[best.point]]))
     if sudden := sudden_parameters(climber.profile, best.point, timing):
-        top = climber.brief().climb(starts, NO_RESTARTS, path, timing)
-        if sudden_parameters(climber.profile, top.points[0], timing) == sudden:
-            starts = starts._replace(points=top.points[None])
-        climber = climber._replace(held=(*climber.held, *sudden))
-    return climber, starts
+        top = search.climb(best.climber, best.point, (), climber.brief().settings)
+        is_still_sudden = sudden_parameters(climber.profile, top.point, timing) == sudden
+        best = top if is_still_sudden and top.height > best.height else best
+    settled = best.climber._replace(held=(*best.climber.held, *sudden))
+    return settled, starts._replace(points=np.array([[best.point]]))
+
+
+def with_breaks_fixed(
+    climber: Climber, point: np.ndarray, timing: Timing
+) -> tuple[Climber, np.ndarray]:
+    """Widen a point's breaks until few substeps follow them. Give a climber that fixes them so."""
+    spec, every = climber.profile.spec, placers(climber.profile, timing)
+    point = _widened(every, point)
+    params = spec.structure.coordinates.natural(point)
+    fixed = climber.profile.region.fixed | {j: params[j] for one in every for j in one.parameters}
+    profile = profile_for(spec, region_of(spec, tuple(sorted(fixed.items()))))
+    return _following(climber._replace(profile=profile), every, NARROWING[0]), point
+
+
+def _widened(every: list[Placer], points: np.ndarray) -> np.ndarray:
+    for one in (one for one in every if one.sharpener is not None):
+        points = one.at_width(points, np.fmax(one.width(points), NARROWING[0] * one.spacing))
+    return points
+
+
+def _following(climber: Climber, every: list[Placer], width: float) -> Climber:
+    """Give the climber whose substeps can follow a break of this width, in spacings."""
+    likelihood, is_in_time = climber.likelihood, any(one.is_in_time for one in every)
+    while is_in_time and likelihood.resolution * width < 0.99 * SUBSTEPS:
+        if not (finer := likelihood.finer()):
+            break
+        likelihood = finer
+    return climber._replace(likelihood=likelihood)
 
 
 def _merit(peak: Peak) -> float:
@@ -70,6 +101,7 @@ class _Search:
     def __init__(self, climber: Climber, starts: Starts, path: np.ndarray, timing: Timing) -> None:
         self._climber, self._starts, self._path, self._timing = climber, starts, path, timing
         self._placers = placers(climber.profile, timing)
+        self._own = tuple(j for one in self._placers for j in one.parameters)
         self._widths = {one.sharpener: one for one in self._placers if one.sharpener is not None}
 
     def first_peaks(self) -> list[Peak]:
@@ -79,30 +111,21 @@ class _Search:
         if not profile.spec.uncertain:
             states = profile.by_state(self._path)
             points = np.vstack([points, *survey(profile, points, states, self._timing)])
-        for one in self._widths.values():
-            points = one.at_width(points, np.fmax(one.width(points), NARROWING[0] * one.spacing))
+        points = _widened(self._placers, points)
         shares = [one.width(points) / one.spacing for one in self._placers if not one.is_kink]
-        climber = self._following(self._climber, np.fmin.reduce(shares, None, initial=NARROWING[0]))
+        climber = _following(
+            self._climber, self._placers, np.fmin.reduce(shares, None, initial=NARROWING[0])
+        )
         # The other parameters go first, as a step in all of them may leap to a distant plateau.
-        own = tuple(j for one in self._placers for j in one.parameters)
-        placed = [self._climb(climber, point, own) for point in np.unique(points, axis=0)]
+        placed = [self.climb(climber, point, self._own) for point in np.unique(points, axis=0)]
         least = max((peak.height for peak in placed), default=0.0) - 2 * WITHIN_REACH
         return [
-            self._climb(p.climber, p.point, (*self._widths,)) for p in placed if p.height > least
+            self.climb(p.climber, p.point, (*self._widths,)) for p in placed if p.height > least
         ]
-
-    def without_spikes(self, peaks: list[Peak]) -> list[Peak]:
-        """Drop the climbs that have cut off a few rows to fit them exactly, unless all have."""
-        sound = [
-            peak
-            for peak in peaks
-            if peak.is_converged or not any(one.may_spike(peak.point) for one in self._placers)
-        ]
-        return sound or peaks
 
     def leaders(self, peaks: list[Peak], reach: float) -> list[Peak]:
         """Give the highest peaks, without those that repeat a higher one's height or its places."""
-        peaks = sorted(self.without_spikes(peaks), key=_merit, reverse=True)
+        peaks = sorted(peaks, key=_merit, reverse=True)
         heights, points = np.array([p.height for p in peaks]), np.array([p.point for p in peaks])
         places = np.array([one.centre(points) / one.spacing for one in self._placers]).T
         is_repeat = (abs(places[:, None] - places) < 1).all(axis=-1)
@@ -117,25 +140,25 @@ class _Search:
 
     def at_narrowest(self, peak: Peak) -> Peak:
         """Make the breaks whose widths are held as narrow as any gets."""
-        climber, point = self._following(peak.climber, NARROWEST), peak.point
+        climber, point = _following(peak.climber, self._placers, NARROWEST), peak.point
         if not (held := [one for j, one in self._widths.items() if j in climber.held]):
             return peak
         for one in held:
-            point = self._shifted(climber, one, one.at_width(point, NARROWEST * one.spacing))
-        return self._climb(climber, point, ())
+            point = self._shifted(climber, one, one.at_width(point, NARROWEST * one.grain(point)))
+        return max(self.climb(climber, point, ()), peak, key=_merit)
 
     def _narrowing(self, peak: Peak, j: int) -> list[Peak]:
         """Give the maxima that are met as width j shrinks from that of a peak."""
         one, others, ends = self._widths[j], tuple(self._widths.keys() - {j}), [peak]
         for least in NARROWING:
-            climber = self._following(peak.climber, least)
-            free = self._climb(climber, peak.point, others)
-            if (width := one.width(free.point) / one.spacing) >= least:
+            climber = _following(peak.climber, self._placers, least)
+            free = self.climb(climber, peak.point, others)
+            if (width := one.width(free.point) / one.grain(free.point)) >= least:
                 ends.append(free)
             if width > SHARP and one.width(peak.point) > one.spacing:
                 return ends
-            point = one.at_width(peak.point, least * one.spacing)
-            peak = self._climb(climber, self._shifted(climber, one, point), (j, *others))
+            point = one.at_width(peak.point, least * one.grain(peak.point))
+            peak = self.climb(climber, self._shifted(climber, one, point), (j, *others))
         sudden = peak.climber._replace(held=(*peak.climber.held, j))
         return [*ends, peak._replace(climber=sudden)]
 
@@ -145,28 +168,36 @@ class _Search:
         totals = climber.likelihood.totals(points[None], self._path, self._timing, gradient=False)
         return points[np.nan_to_num(totals[0, :, 0], nan=-np.inf).argmax()]
 
-    def _following(self, climber: Climber, width: float) -> Climber:
-        """Give the climber whose substeps can follow a break of this width, in spacings."""
-        likelihood, is_in_time = climber.likelihood, any(one.is_in_time for one in self._placers)
-        while is_in_time and likelihood.resolution * width < 0.99 * SUBSTEPS:
-            if not (finer := likelihood.finer()):
-                break
-            likelihood = finer
-        return climber._replace(likelihood=likelihood)
+    def climb(
+        self,
+        climber: Climber,
+        point: np.ndarray,
+        held: tuple[int, ...],
+        settings: Settings = EXPLORING,
+    ) -> Peak:
+        """Climb, roughly by default. If a finer scheme disowns the peak, climb again with that."""
+        starts = self._starts._replace(points=np.array([[point]]))
+        rough = climber._replace(settings=settings, held=(*climber.held, *held))
+        top = rough.climb(starts, NO_RESTARTS, self._path, self._timing)
+        rows, finer = self._rows(climber.likelihood, top.points[0]), climber.likelihood.finer()
+        if self._is_spike(rows) or not np.isfinite(top.llf[0]):
+            return Peak(-np.inf, point, climber)
+        # A climb's last step is unseen. Where a place hardly matters, that step may be immense.
+        if not rows.sum() > top.llf[0] - FAIR and not {*self._own} <= {*rough.held}:
+            return self.climb(climber, point, self._own, settings)
+        if finer and finer.resolution <= MOST_CHECKED:
+            error = self._rows(finer, top.points[0]).sum() - rows.sum()
+            if not abs(error) < FAIR:
+                return self.climb(climber._replace(likelihood=finer), point, held, settings)
+        return Peak(float(np.nan_to_num(rows.sum(), nan=-np.inf)), top.points[0], climber)
 
-    def _climb(self, climber: Climber, point: np.ndarray, held: tuple[int, ...]) -> Peak:
-        """Climb roughly. If a finer scheme disowns the peak, climb again with that one."""
-        starts, place = (
-            self._starts._replace(points=np.array([[point]])),
-            (self._path, self._timing),
-        )
-        while True:
-            rough = climber._replace(settings=EXPLORING, held=(*climber.held, *held))
-            top, finer = rough.climb(starts, NO_RESTARTS, *place), climber.likelihood.finer()
-            height = float(np.nan_to_num(top.llf[0], nan=-np.inf))
-            if not finer or finer.resolution > MOST_CHECKED:
-                break
-            if abs(finer.totals(top.points[None], *place, gradient=False)[0, 0, 0] - height) < FAIR:
-                break
-            climber = climber._replace(likelihood=finer)
-        return Peak(height, top.points[0], bool(top.converged[0]), climber)
+    def _rows(self, likelihood: Likelihood, point: np.ndarray) -> np.ndarray:
+        return likelihood.working_rows(point, self._path[0], self._timing, gradient=False)[0]
+
+    def _is_spike(self, rows: np.ndarray) -> bool:
+        """Say whether a break has all but taken the noise from a few rows, to fit them exactly."""
+        if not any(one.is_in_diffusion for one in self._placers) or len(rows) <= FEW:
+            return False
+        with np.errstate(divide="ignore"):  # A short step has a high density anyway.
+            ordered = np.sort(rows + np.log(self._timing.each_step) / 2)
+        return bool(ordered[-1] > ordered[-1 - FEW] + SPIKE)

@@ -35,6 +35,9 @@ def span_cusps(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timi
 def measure_over_cusps(climber: Climber, optima: Optima, paths: np.ndarray, timing: Timing) -> None:
     """Take the curvature over up to one standard error each way, and judge the fit by it."""
     spec = climber.likelihood.spec
+    has_true_cusps = spec.structure.has_cusps or any(
+        found.is_kink and found.variable != "t" for found in spec.structure.breaks
+    )
     for row in np.flatnonzero(optima.converged | optima.ended_as(Status.STALLED)).tolist():
         surface, point = _surface(climber, optima, row, paths, timing), optima.points[row]
         basis = _whitened(optima.basis[row], optima.basis[row] @ optima.opg[row])
@@ -44,7 +47,7 @@ def measure_over_cusps(climber: Climber, optima: Optima, paths: np.ndarray, timi
             continue
         if spec.uncertain:  # On a flat ridge, no more than the scores' spread can be measured.
             optima.basis[row] = basis
-        for reach in (1.0,) if spec.structure.has_cusps else OVER_SLIGHT_KINKS:
+        for reach in (1.0,) if has_true_cusps else OVER_SLIGHT_KINKS:
             measured, highest = _measured(surface, point, basis, reach)
             if measured is not None:
                 optima.basis[row] = basis = measured

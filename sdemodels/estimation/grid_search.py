@@ -143,7 +143,7 @@ class _Search(GridClimb):
             if self.spec.hidden:
                 others.append(at_paces(self.profile, self.starts.points[0, 0])[1:])
             others = [self.ranked(np.vstack(others))[:FURTHER_CLIMBS], self._without_noise(best)]
-            others.append(self._located_among_data())
+            others.append(self._located_among_data(best))
             others.append(shared[(shared != points[:1, None]).any(axis=-1).all(axis=0)][:1])
             best = self.climb(np.vstack(others), best)
         if may_move and start is None and self.profile.region.estimated and self._has_branches():
@@ -199,7 +199,7 @@ class _Search(GridClimb):
         points[np.arange(len(noises)), noises] = 0.0
         return points[: 0 if best.multipliers.any() else None]
 
-    def _located_among_data(self) -> np.ndarray:
+    def _located_among_data(self, best: Optima) -> np.ndarray:
         """Give starts that put a drift's curve among the data, where noise may have hidden it.
 
         The other parameters settle first, as Euler's likelihood takes noise for a strong pull.
@@ -207,13 +207,22 @@ class _Search(GridClimb):
         profile, structure, found = self.profile, self.spec.structure, [self.starts.points[0, :0]]
         locations = {*structure.locations} & {*profile.searched}
         for j in locations if self.spec.observation.is_direct else ():
-            point = self.starts.points[0, :1].copy()
-            place = profile.places(j, point, np.nanmedian(self.path[0, :1], axis=1))
-            point[:, j] = profile.working(j, np.clip(place, *profile.bounds(j)))
-            point[:, structure.linear] = FAINT * profile.plain_point[structure.linear]
-            starts = self.starts._replace(points=profile.region.hold(point)[None])
-            settling = self.climber.brief()._replace(held=(j,))
-            found.append(settling.climb(starts, NO_RESTARTS, self.path, self.timing).points)
+            low, middle, high = np.nanquantile(self.path[0, 0], [0, 0.5, 1])
+            # A climb that has run off along a ridge may have passed a maximum beside the data.
+            beside = np.array([2 * low - middle, 2 * high - middle])
+            gaps = (
+                profile.places(j, best.points, beside)
+                - structure.coordinates.natural(best.points)[:, [j]]
+            )
+            beside = beside[:0] if gaps.prod() < 0 else beside
+            for level in (middle, *beside):
+                point = self.starts.points[0, :1].copy()
+                place = profile.places(j, point, np.array([level]))
+                point[:, j] = profile.working(j, np.clip(place, *profile.bounds(j)))
+                point[:, structure.linear] = FAINT * profile.plain_point[structure.linear]
+                starts = self.starts._replace(points=profile.region.hold(point)[None])
+                settling = self.climber.brief()._replace(held=(j,))
+                found.append(settling.climb(starts, NO_RESTARTS, self.path, self.timing).points)
         return np.vstack(found)
 
     def _has_branches(self) -> bool:

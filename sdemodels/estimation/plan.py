@@ -61,22 +61,18 @@ def _further_searches(spec: ModelSpec) -> list[Check]:
 
 
 class Route(NamedTuple):
-    """One way to a maximum: what improves Euler's starts, what climbs, and what is then checked.
-
-    Its ``settings`` are the plan's. The climber's own may be looser.
-    """
+    """One way to a maximum: what improves Euler's starts, what climbs, and what is then checked."""
 
     start_generators: tuple[StartGenerator, ...]
     climber: Climber
     restarts: RestartPolicy
     checks: tuple[Check, ...]
-    settings: Settings
 
     @classmethod
     def of(cls, likelihood: Likelihood, profile: EulerProfile, settings: Settings) -> Route:
         """Derive the route from the traits that the strategy declares."""
         spec, approx = likelihood.spec, likelihood.approx
-        given, generators = settings, list[StartGenerator]()
+        generators: list[StartGenerator] = []
         if approx.needs_close_start:
             generators.append(explore)
         elif approx.is_exact and not (approx.is_series or spec.uncertain):
@@ -117,17 +113,22 @@ class Route(NamedTuple):
         if may_have_other_places(profile, approx) and settings.maxiter:
             checks.insert(0, try_other_thresholds)
         climber = Climber(likelihood, profile, settings)
-        return cls(tuple(generators), climber, restarts, tuple(checks), given)
+        return cls(tuple(generators), climber, restarts, tuple(checks))
 
     @property
     def likelihood(self) -> Likelihood:
         return self.climber.likelihood
 
-    def at(self, resolution: int, held: tuple[int, ...] = ()) -> Route:
-        """Give the route that begins at a finer resolution, and keeps some parameters' starts."""
+    def at(self, resolution: int) -> Route:
+        """Give the route that begins at a finer resolution."""
         likelihood = self.likelihood._replace(resolution=resolution)
-        route = Route.of(likelihood, self.climber.profile, self.settings)
-        return route._replace(climber=route.climber._replace(held=held))
+        return self._replace(climber=self.climber._replace(likelihood=likelihood))
+
+    def finishing(self, climber: Climber) -> Route:
+        """Give the route that takes a chosen start to its own top, and looks for no other."""
+        searches = _further_searches(self.likelihood.spec)
+        checks = tuple(check for check in self.checks if check not in searches)
+        return Route((), climber, RestartPolicy.never(), checks)
 
 
 @dataclass(frozen=True, eq=False)

@@ -82,10 +82,13 @@ def _allow_for_lone_rows(
     """Measure afresh where a parameter fits one row exactly, as its score is then no scale."""
     shares = optima.opg.diagonal(0, 1, 2) * (optima.basis**2).sum(axis=1)
     is_suspect = ~(shares[:, climber.profile.region.estimated] > EXACT_FIT).all(axis=1)
+    # The place, width and height of a narrow break can fit a few rows together.
+    has_smooth_break = any(not found.is_kink for found in climber.likelihood.spec.structure.breaks)
+    is_suspect |= has_smooth_break
     for row in np.flatnonzero(is_suspect & (optima.converged | optima.ended_as(Status.STALLED))):
         surface, one = Surface(climber.likelihood, paths[row], timing), optima.take(np.array([row]))
         scores = climber.likelihood.working_rows(one.points[0], paths[row], timing)[1:]
-        if surface.lone_scores(one.points[0], scores):
+        if has_smooth_break or surface.lone_scores(one.points[0], scores):
             _newton(climber, surface, one, ORDINARY)
             optima.put(np.array([row]), one)
 

@@ -95,6 +95,10 @@ class RestartPolicy(NamedTuple):
             has_own_search=is_linear_filter(profile.spec),
         )
 
+    @classmethod
+    def never(cls) -> RestartPolicy:
+        return cls(False, False, False, (), only_for_far_maxima=True, has_own_search=False)
+
     def expects_far_maxima(self, n: int) -> bool:
         return self.has_far_maxima and n < FEW_ROWS / 2
 

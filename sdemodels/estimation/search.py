@@ -3,7 +3,7 @@
 import numpy as np
 
 from sdemodels.estimation.better_starts import keep_likeliest
-from sdemodels.estimation.break_search import settle_breaks
+from sdemodels.estimation.break_search import settle_breaks, with_breaks_fixed
 from sdemodels.estimation.doubts import is_doubtful
 from sdemodels.estimation.grid_search import search_grid
 from sdemodels.estimation.jump_search import search_jumps
@@ -121,10 +121,21 @@ def _through_breaks(
     optima = Optima.empty(len(paths), *route.climber.profile.region.sizes)
     starts = _with_start(route.climber, starts, start)
     for rows in np.arange(len(paths))[:, None]:
-        climber, best = settle_breaks(route.climber, starts.take(rows), paths[rows], timing)
-        settled = route.at(climber.likelihood.resolution, climber.held)
-        optima.put(rows, _ascend(settled, best, paths[rows], timing, None))
+        path, some = paths[rows], starts.take(rows)
+        climber, best = settle_breaks(route.climber, some, path, timing)
+        if route.likelihood.spec.uncertain:
+            other = _around_breaks(route, best, path, timing)
+            some = some._replace(points=np.hstack([best.points, other[:, None]]))
+            climber, best = settle_breaks(route.climber, some, path, timing)
+        optima.put(rows, _ascend(route.finishing(climber), best, path, timing, None))
     return optima
+
+
+def _around_breaks(route: Route, best: Starts, path: np.ndarray, timing: Timing) -> np.ndarray:
+    """Search as usual for the hidden states and the noise, with the breaks smoothed and fixed."""
+    climber, point = with_breaks_fixed(route.climber, best.points[0, 0], timing)
+    plain = Route.of(climber.likelihood, climber.profile, climber.settings)
+    return _ascend(plain, best._replace(points=np.array([[point]])), path, timing, None).points
 
 
 def _with_start(climber: Climber, starts: Starts, start: np.ndarray | None) -> Starts:
@@ -167,7 +178,7 @@ def _ascend(
     resolutions = np.where(optima.ended_as(Status.NO_START), optima.outcomes["resolution"], 0)
     for resolution in {*resolutions[resolutions > route.likelihood.resolution].tolist()}:
         rows = resolutions == resolution
-        finer = route.at(resolution, route.climber.held)
+        finer = route.at(resolution)
         again = _ascend(finer, given.take(rows), paths[rows], timing, start, optima.llf[rows])
         optima.put(rows, again)
     return optima

@@ -30,6 +30,18 @@ def mirrors(spec: ModelSpec, params: np.ndarray) -> tuple[Interval, ...]:
     )
 
 
+def returning_ends(spec: ModelSpec, params: np.ndarray) -> Interval:
+    """Give the interval whose finite ends one state reaches and leaves again.
+
+    These are its mirrors, and the ends at which a square-root process breaks Feller's condition.
+    """
+    (mirror,), (low, high) = mirrors(spec, params), spec.dynamics.supports[0]
+    return Interval(
+        low if _breaks_feller(spec, params, low, 1) else mirror.low,
+        high if _breaks_feller(spec, params, high, -1) else mirror.high,
+    )
+
+
 def has_mirror(spec: ModelSpec, params: np.ndarray) -> bool:
     """Say whether any boundary reflects, so that the drift alone does not give the mean."""
     return not all(interval.is_line for interval in mirrors(spec, params))
@@ -39,6 +51,16 @@ def is_regular_at(spec: ModelSpec, params: np.ndarray, state: int, end: float) -
     """Say whether a state's drift is finite on a boundary, and its variance finite and positive."""
     drift, variance = _coefficients(spec, params, state, np.array([end]))
     return bool(np.isfinite(drift + variance).all() and variance[0] > 0)
+
+
+def _breaks_feller(spec: ModelSpec, params: np.ndarray, end: float, inward: int) -> bool:
+    if math.isinf(end):
+        return False
+    gaps = (abs(end) or 1) * PROBES
+    drift, variance = _coefficients(spec, params, 0, end + inward * gaps)
+    with np.errstate(all="ignore"):
+        near, nearer = 2 * inward * drift * gaps / variance
+    return bool(0 < nearer < 1 and abs(near / nearer - 1) < 0.01)
 
 
 def _pushes(spec: ModelSpec, params: np.ndarray, state: int, end: float, inward: int) -> bool:

@@ -54,13 +54,14 @@ def find_breaks(sde: SDE) -> Iterator[Break]:
     from sdemodels.specification.kinks import find_switches
 
     coefficients = sp.Tuple(*sde.drifts, *sde.loadings)
+    kinks = find_switches([*sde.drifts, *sde.covariance])
     jumps = find_switches([*coefficients.atoms(signum)])
     for variable in sde.exogenous:
         others = [*sde.starts, *({*sde.exogenous} - {variable})]
-        for inside in (*sde.switches, *_smooth_bends(coefficients, variable)):
+        for inside in (*kinks, *_smooth_bends(coefficients, variable)):
             is_plain = inside.has(variable) and inside.is_polynomial(variable)
             if is_plain and not inside.has(*others):
-                found = _describe(sde, inside, variable, inside in sde.switches, inside in jumps)
+                found = _describe(sde, inside, variable, inside in kinks, inside in jumps)
                 if found.location is not None or found.sharpener is not None:
                     yield found
 

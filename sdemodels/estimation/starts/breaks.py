@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sdemodels.estimation.starts.profile import EulerProfile
-from sdemodels.estimation.starts.thresholds import FRINGE, distinct_peaks
+from sdemodels.estimation.starts.thresholds import distinct_peaks
 from sdemodels.sample import Timing
 from sdemodels.specification.breaks import Break
 
@@ -37,13 +37,14 @@ class Placer:
     """
 
     def __init__(self, profile: EulerProfile, found: Break, timing: Timing) -> None:
-        self._profile, self._break = profile, found
+        self._profile, self._break, self._steps = profile, found, timing.each_step
         self._values = timing.exogenous[profile.spec.dynamics.exogenous.index(found.variable)]
         self.location, self.sharpener = (
             j if j in profile.searched else None for j in (found.location, found.sharpener)
         )
         self.parameters = tuple(j for j in (self.location, self.sharpener) if j is not None)
         self.is_in_time, self.is_kink = found.variable == "t", found.is_kink
+        self.is_in_diffusion = found.is_in_diffusion
         self.spacing = timing.mean_step if self.is_in_time else np.ptp(self._values) / timing.n
 
     def centre(self, points: np.ndarray) -> np.ndarray:
@@ -52,16 +53,15 @@ class Placer:
     def width(self, points: np.ndarray) -> np.ndarray:
         return 1 / self._evaluate(self._break.steepness, points)
 
-    def is_sudden(self, point: np.ndarray) -> bool:
-        return not self.is_kink and bool(self.width(point) < SUDDEN * self.spacing)
+    def grain(self, point: np.ndarray) -> float:
+        """Give the spacing or, if that is longer, any step that is beside the break's date."""
+        if not self.is_in_time:
+            return self.spacing
+        reach = abs(self._values + self._steps / 2 - self.centre(point)) - self._steps / 2
+        return self._steps[reach < self.spacing].max(initial=self.spacing)
 
-    def may_spike(self, point: np.ndarray) -> bool:
-        """Say whether the break gives a few rows, at one end, a volatility of their own."""
-        if not self._break.is_in_diffusion:
-            return False
-        gaps = self._values - self.centre(point)
-        reach = 0.0 if self.is_kink else self.width(point)
-        return bool(min(np.mean(gaps < reach), np.mean(gaps > -reach)) < FRINGE)
+    def is_sudden(self, point: np.ndarray) -> bool:
+        return not self.is_kink and bool(self.width(point) < SUDDEN * self.grain(point))
 
     def nearby(self, point: np.ndarray) -> np.ndarray:
         """Give the point, and then copies whose break has moved by up to one spacing."""

@@ -13,7 +13,7 @@ from sdemodels.simulation.schemes.base import STRAIN, TIMED_SUBSTEPS, Draw, Sche
 from sdemodels.simulation.schemes.reflection import nearest_end, reflected_step
 from sdemodels.simulation.stepping import NEAR, AdaptiveStep, ReflectedStep, adaptive_steps
 from sdemodels.specification import ModelSpec, transition_kernel
-from sdemodels.specification.boundaries import is_regular_at, mirrors
+from sdemodels.specification.boundaries import is_regular_at, returning_ends
 from sdemodels.specification.features import ONE_DIFFUSION
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class AdaptiveScheme(Scheme):
         return TIMED_SUBSTEPS if spec.dynamics.depends_on_time else 1
 
     def fill(self, draw: Draw) -> None:
-        spec, (mirror,) = draw.spec, mirrors(draw.spec, draw.params)
+        spec, mirror = draw.spec, returning_ends(draw.spec, draw.params)
         is_regular = all(is_regular_at(spec, draw.params, 0, end) for end in mirror.boundaries)
         kernel = transition_kernel(adaptive_step, spec, False, mirror, is_regular)
         reflecting = 0, np.empty((len(ReflectedStep._fields), 0))
