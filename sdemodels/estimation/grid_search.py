@@ -8,6 +8,7 @@ estimate until a finer one changes nothing.
 import numpy as np
 
 from sdemodels.estimation.grid_climb import NEAR_ENOUGH, ROUGHNESS, GridClimb
+from sdemodels.estimation.grid_locations import located_among_data, located_beside_data
 from sdemodels.estimation.grid_refining import Refinement
 from sdemodels.estimation.limit_laws import INFINITE, SHORT_OF_LIMIT, at_limits
 from sdemodels.estimation.nonlinear_search import search_paces
@@ -34,8 +35,6 @@ from sdemodels.transitions.registry import suits
 SCATTERED, FURTHER_CLIMBS = 24, 2
 #: A grid whose log-likelihood is off by this much may also have its maximum in the wrong place.
 MISLEADING = 0.1
-#: A drift that is to be found afresh starts at this share of its plain size.
-FAINT = 1e-3
 GUIDE, GUIDING = QuadratureFilter(7), Settings(maxiter=60, tolerance=1e-3)
 
 
@@ -143,9 +142,11 @@ class _Search(GridClimb):
             if self.spec.hidden:
                 others.append(at_paces(self.profile, self.starts.points[0, 0])[1:])
             others = [self.ranked(np.vstack(others))[:FURTHER_CLIMBS], self._without_noise(best)]
-            others.append(self._located_among_data(best))
+            others.append(located_among_data(self))
             others.append(shared[(shared != points[:1, None]).any(axis=-1).all(axis=0)][:1])
             best = self.climb(np.vstack(others), best)
+            if len(beside := located_beside_data(self, best)):
+                best = self.climb(beside, best)
         if may_move and start is None and self.profile.region.estimated and self._has_branches():
             branches = inverted_starts(self.profile, best.points, self.path[0], self.timing)
             best = self.climb(branches, best) if len(branches) else best
@@ -198,32 +199,6 @@ class _Search(GridClimb):
         points = np.repeat(self.starts.points[0, :1], len(noises), axis=0)
         points[np.arange(len(noises)), noises] = 0.0
         return points[: 0 if best.multipliers.any() else None]
-
-    def _located_among_data(self, best: Optima) -> np.ndarray:
-        """Give starts that put a drift's curve among the data, where noise may have hidden it.
-
-        The other parameters settle first, as Euler's likelihood takes noise for a strong pull.
-        """
-        profile, structure, found = self.profile, self.spec.structure, [self.starts.points[0, :0]]
-        locations = {*structure.locations} & {*profile.searched}
-        for j in locations if self.spec.observation.is_direct else ():
-            low, middle, high = np.nanquantile(self.path[0, 0], [0, 0.5, 1])
-            # A climb that has run off along a ridge may have passed a maximum beside the data.
-            beside = np.array([2 * low - middle, 2 * high - middle])
-            gaps = (
-                profile.places(j, best.points, beside)
-                - structure.coordinates.natural(best.points)[:, [j]]
-            )
-            beside = beside[:0] if gaps.prod() < 0 else beside
-            for level in (middle, *beside):
-                point = self.starts.points[0, :1].copy()
-                place = profile.places(j, point, np.array([level]))
-                point[:, j] = profile.working(j, np.clip(place, *profile.bounds(j)))
-                point[:, structure.linear] = FAINT * profile.plain_point[structure.linear]
-                starts = self.starts._replace(points=profile.region.hold(point)[None])
-                settling = self.climber.brief()._replace(held=(j,))
-                found.append(settling.climb(starts, NO_RESTARTS, self.path, self.timing).points)
-        return np.vstack(found)
 
     def _has_branches(self) -> bool:
         """Say whether the columns' means may turn, so that each side has its own maximum."""

@@ -102,19 +102,23 @@ def _start(lamperti: Lamperti, xi: Expr, direction: int, walls: list[float]) -> 
         first, _ = _beyond(lamperti, xi, direction)
         onward = sym.Max(direction * xi, sym.step("onward", sym.Min(direction * first, 2)))
         xi = sym.step("xi", direction * onward)
+        # Where one step crosses the whole interval, the gap to the wall must still shrink.
+        return _beyond(lamperti, xi, direction, 1 / sym.RESOLUTION)
     return _beyond(lamperti, xi, direction)
 
 
-def _beyond(lamperti: Lamperti, xi: Expr, direction: int) -> tuple[Expr, Expr]:
+def _beyond(
+    lamperti: Lamperti, xi: Expr, direction: int, most: Expr | float = 0.5
+) -> tuple[Expr, Expr]:
     """Find where a solution starts on one side of ``xi``, and whether that is beside a boundary.
 
     It treats dh / dxi as exponential, which is exact for a power of x. If that puts a boundary
-    within reach, it stops short of it, at a share of the distance.
+    within reach, it stops short of it, at a share of the distance that is at ``most`` so large.
     """
     here, reach = lamperti.at(xi), sym.step("reach", 2 + sym.log(sym.RESOLUTION / 2))
     rate = sym.step("rate", direction * here.growth / here.stretch / 2)
     change, unit = sym.step("change", rate * reach), direction / (rate * here.stretch)
-    share = sym.step("share", sym.Min(sym.S.Half, 2 * EDGE / sym.RESOLUTION * abs(rate)))
+    share = sym.step("share", sym.Min(most, 2 * EDGE / sym.RESOLUTION * abs(rate)))
     if math.isfinite(edge := lamperti.support.high if direction > 0 else lamperti.support.low):
         probe = sym.step("probe", sym.log(abs(rate) / 100))
         closer = _depth(*(lamperti.at(sym.step("node", xi + unit * (probe - k))) for k in (0, 1)))

@@ -93,3 +93,15 @@ def test_large_noise_keeps_its_law_between_boundaries_that_it_never_reaches():
     ends = model.simulate([8], 3, x0=0.5, repetitions=5000, rng=0)[-1]
     law = stats.norm(scale=8 * np.sqrt(-np.expm1(-2) / 2))
     assert stats.kstest(np.log(ends / (1 - ends)), law.cdf).pvalue > 1e-3
+
+
+def test_a_square_root_that_reaches_zero_keeps_its_law_close_to_it():
+    ends = CKLS(dt=1).simulate([1, 1, 5, 0.5], 2, x0=1, repetitions=10_000, rng=0)[-1]
+    scale = -25 * np.expm1(-1) / 4
+    assert stats.kstest(ends / scale, stats.ncx2(4 / 25, np.exp(-1) / scale).cdf).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("sigma", [30, 100, 1e4])
+def test_a_step_that_crosses_a_zone_many_times_ends_anywhere_in_it(sigma):
+    densities = Zone(dt=0.1).logpdf([1, sigma, 0.5], [0.01, 0.4, 0.9], 0.7)
+    assert_allclose(densities, 0, atol=5e-4)
