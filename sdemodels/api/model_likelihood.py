@@ -210,7 +210,8 @@ class ModelLikelihood(BoundModel):
             return np.full(shape, outside)
         likelihood = likelihood_at(self._method, data, values)
         found = function(likelihood, values, data.path, data.timing)
-        is_fragile = unknown_count(data.spec) > 1
+        has_formulas = not (likelihood.approx.is_on_grid or likelihood.uses_matrices)
+        is_fragile = has_formulas and unknown_count(data.spec) > 1
         if is_fragile and likelihood.is_blurred(values, data.path, data.timing):
             found = found * np.nan
         is_undefined = np.isnan(found).any()

@@ -180,12 +180,14 @@ class _Search:
         rough = climber._replace(settings=settings, held=(*climber.held, *held))
         top = rough.climb(starts, NO_RESTARTS, self._path, self._timing)
         rows, finer = self._rows(climber.likelihood, top.points[0]), climber.likelihood.finer()
-        if self._is_spike(rows) or not np.isfinite(top.llf[0]):
+        may_refine = finer and finer.resolution <= MOST_CHECKED
+        if self._is_spike(rows) or not (np.isfinite(top.llf[0]) or may_refine):
             return Peak(-np.inf, point, climber)
         # A climb's last step is unseen. Where a place hardly matters, that step may be immense.
-        if not rows.sum() > top.llf[0] - FAIR and not {*self._own} <= {*rough.held}:
+        has_leapt = np.isfinite(top.llf[0]) and not rows.sum() > top.llf[0] - FAIR
+        if has_leapt and not {*self._own} <= {*rough.held}:
             return self.climb(climber, point, self._own, settings)
-        if finer and finer.resolution <= MOST_CHECKED:
+        if finer and may_refine:
             error = self._rows(finer, top.points[0]).sum() - rows.sum()
             if not abs(error) < FAIR:
                 return self.climb(climber._replace(likelihood=finer), point, held, settings)

@@ -37,6 +37,8 @@ from sdemodels.transitions.base import TransitionApprox
 
 #: With fewer transitions than this, even a smooth likelihood may have several maxima.
 FEW_ROWS = 100
+#: With more than this, a nonlinear filter is too slow to climb from every leap.
+MANY_ROWS = 1000
 #: The exponents of the second round. They crowd below 1/2, where a boundary changes its nature.
 OTHER_EXPONENTS = np.array([*EXPONENTS + 0.05, -0.1, 0.35, 0.4, 0.45, 0.5, 0.9])
 #: A slow density is tried on so many of a path's steps before it is computed for all.
@@ -75,6 +77,8 @@ class RestartPolicy(NamedTuple):
         Whether the strategy is too slow for these rounds, and leaves them to ``far_maxima.py``.
     has_own_search
         Whether the search over speeds follows, and takes the place of all restarts.
+    has_paces
+        Whether the search over a hidden state's paces follows. On a long path it replaces leaps.
     """
 
     always_if_short: bool
@@ -83,6 +87,7 @@ class RestartPolicy(NamedTuple):
     cusps: tuple[int, ...]
     only_for_far_maxima: bool
     has_own_search: bool
+    has_paces: bool = False
 
     @classmethod
     def of(cls, profile: EulerProfile, approx: TransitionApprox) -> RestartPolicy:
@@ -93,6 +98,7 @@ class RestartPolicy(NamedTuple):
             cusps=tuple(profile.exponents) if approx.may_be_multimodal else (),
             only_for_far_maxima=approx.needs_close_start,
             has_own_search=is_linear_filter(profile.spec),
+            has_paces=bool(profile.spec.hidden),
         )
 
     @classmethod
@@ -104,9 +110,7 @@ class RestartPolicy(NamedTuple):
 
     def first_round(self, n: int) -> Restarts:
         """Say which samples of ``n`` transitions get further starts."""
-        if self.has_own_search:
-            return NO_RESTARTS
-        if self.only_for_far_maxima:
+        if self.has_own_search or self.only_for_far_maxima or (self.has_paces and n > MANY_ROWS):
             return NO_RESTARTS
         if n < FEW_ROWS and self.always_if_short:
             return ALWAYS

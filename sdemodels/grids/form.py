@@ -300,7 +300,7 @@ def _plain(expression: Expr) -> Expr:
 
 
 def _texts(*expressions: Expr) -> list[str]:
-    from sdemodels.specification.analysis import as_text
+    from sdemodels.specification.printing import as_text
 
     return [as_text(expression) for expression in expressions]
 

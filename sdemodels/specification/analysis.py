@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 
-from sdemodels.kernels.steps import magnitude, signum
+from sdemodels.kernels.steps import signum
 from sdemodels.specification.algebra import distribute, is_affine
 from sdemodels.specification.breaks import find_breaks
 from sdemodels.specification.coordinates import Kind
@@ -14,6 +14,7 @@ from sdemodels.specification.exact_laws import Family
 from sdemodels.specification.features import DIFFUSIONS, JUMPS
 from sdemodels.specification.jump_form import jump_form
 from sdemodels.specification.kinks import find_switches
+from sdemodels.specification.printing import as_text
 from sdemodels.specification.symbolic import SDE
 
 #: A constraint on the working coordinates: its normal, its floor, and the same in words.
@@ -187,15 +188,6 @@ def _never_vanishes(sde: SDE) -> bool:
     shape = sp.factor_terms(sde.covariance[0, 0]).as_independent(x, as_Add=False)[1]
     factors = [factor.subs(x, inside) for factor in sp.Mul.make_args(shape)]
     return all(factor.is_nonzero or sp.together(factor).is_nonzero for factor in factors)
-
-
-def as_text(expression: sp.Expr | int) -> str:
-    """Write an expression as equation text again."""
-    expression = sp.sympify(expression, strict=True)
-    expression = expression.replace(signum, lambda u: u / magnitude(u))
-    for function, name in {sp.Abs: "abs", magnitude: "abs", sp.Min: "min", sp.Max: "max"}.items():
-        expression = expression.replace(function, sp.Function(name))
-    return str(expression.xreplace({sp.E: sp.Float(math.e, 17)}))
 
 
 def _constraint(sde: SDE, slack: sp.Expr, words: str) -> Iterator[Constraint]:

@@ -82,7 +82,7 @@ def _smooth_bends(coefficients: Tuple, variable: Symbol) -> list[Expr]:
 def _describe(sde: SDE, inside: Expr, variable: Symbol, is_kink: bool, is_jump: bool) -> Break:
     import sympy as sp
 
-    from sdemodels.specification.analysis import as_text
+    from sdemodels.specification.printing import as_text
 
     leading, second, *rest = sp.Poly(inside, variable).all_coeffs()
     degree, symbols = 1 + len(rest), list(sde.parameters.values())

@@ -73,7 +73,7 @@ def _closed(sde: SDE, state: int, power: int) -> MomentSystem | None:
     """Follow the generator from a power of one state, through all the moments that it leads to."""
     import sympy as sp
 
-    from sdemodels.specification.analysis import as_text
+    from sdemodels.specification.printing import as_text
 
     constant = (0,) * len(sde.starts)
     # A moment is given by the exponent of each state.

@@ -17,6 +17,8 @@ SUDDEN = 0.49
 SURVEYED = 0.5 * 4.0 ** np.arange(12)
 #: It keeps so many peaks at each width, if they are this near the highest of all.
 PEAKS, WITHIN_REACH = 3, 6.0
+#: It leaves out any step that is so many times the median, as Euler's would overshoot in it.
+LONG_STEP = 3.0
 #: The most places in one scan. Where a break has more, closer scans follow around the peaks.
 MOST_PLACES = 256
 #: The moves, in spacings, by which a sharp break may find a higher peak.
@@ -131,7 +133,9 @@ def survey(
     in the first that differs from it in a sign. A volatility may rise at a break, or fall.
     """
     every = placers(profile, timing)
-    own = {j for one in every for j in one.parameters}
+    own, steps = {j for one in every for j in one.parameters}, timing.each_step
+    if (is_long := steps > LONG_STEP * np.median(steps)).any():
+        timing, path = timing.select(path, np.flatnonzero(~is_long))
     signs = np.sign(points[:, [j for j in profile.searched if j not in own]])
     bases = points[np.sort(np.unique(signs, axis=0, return_index=True)[1])[:2]]
     for one in (one for one in every if one.location is not None and len(bases)):
