@@ -32,8 +32,8 @@ LEADERS, WITHIN_REACH = 5, 3.0
 SAME = 2e-3
 #: A height is fair if the next resolution agrees to within this. That is checked up to the second.
 FAIR, MOST_CHECKED = 0.02, 64
-#: On a spike, at most so few rows have log densities that are this far above all the others'.
-FEW, SPIKE = 5, 2.0
+#: On a spike, at most so few rows have a volatility so many times below that of all the others.
+FEW, SPIKE = 5, 7.0
 
 
 class Peak(NamedTuple):
@@ -50,7 +50,7 @@ def settle_breaks(
     """Give the best start for a batch of one path, and the climber that suits its breaks."""
     search = _Search(climber, starts, path, timing)
     found = [peak for peak in search.first_peaks() if np.isfinite(peak.height)]
-    if not found:
+    if not found:  # The last climb tries every start again, and says what is wrong.
         return climber, starts
     ends = [search.with_best_widths(peak) for peak in search.leaders(found, WITHIN_REACH)]
     best = max(map(search.at_narrowest, search.leaders(ends, CONTENDING)), key=_merit)
@@ -120,7 +120,7 @@ class _Search:
         placed = [self.climb(climber, point, self._own) for point in np.unique(points, axis=0)]
         least = max((peak.height for peak in placed), default=0.0) - 2 * WITHIN_REACH
         return [
-            self.climb(p.climber, p.point, (*self._widths,)) for p in placed if p.height > least
+            self.climb(p.climber, p.point, (*self._widths,)) for p in placed if p.height >= least
         ]
 
     def leaders(self, peaks: list[Peak], reach: float) -> list[Peak]:
@@ -130,7 +130,7 @@ class _Search:
         places = np.array([one.centre(points) / one.spacing for one in self._placers]).T
         is_repeat = (abs(places[:, None] - places) < 1).all(axis=-1)
         is_repeat |= abs(heights[:, None] - heights) < SAME
-        is_leader = (heights > heights[0] - reach) & ~np.tril(is_repeat, -1).any(axis=1)
+        is_leader = (heights >= heights[0] - reach) & ~np.tril(is_repeat, -1).any(axis=1)
         return [peaks[k] for k in np.flatnonzero(is_leader)[:LEADERS]]
 
     def with_best_widths(self, peak: Peak) -> Peak:
@@ -179,27 +179,39 @@ class _Search:
         starts = self._starts._replace(points=np.array([[point]]))
         rough = climber._replace(settings=settings, held=(*climber.held, *held))
         top = rough.climb(starts, NO_RESTARTS, self._path, self._timing)
-        rows, finer = self._rows(climber.likelihood, top.points[0]), climber.likelihood.finer()
+        height, finer = self._height(climber.likelihood, top.points[0]), climber.likelihood.finer()
         may_refine = finer and finer.resolution <= MOST_CHECKED
-        if self._is_spike(rows) or not (np.isfinite(top.llf[0]) or may_refine):
+        if self._is_spike(top.points[0]) or not (np.isfinite(top.llf[0]) or may_refine):
             return Peak(-np.inf, point, climber)
         # A climb's last step is unseen. Where a place hardly matters, that step may be immense.
-        has_leapt = np.isfinite(top.llf[0]) and not rows.sum() > top.llf[0] - FAIR
+        has_leapt = np.isfinite(top.llf[0]) and not height > top.llf[0] - FAIR
         if has_leapt and not {*self._own} <= {*rough.held}:
             return self.climb(climber, point, self._own, settings)
         if finer and may_refine:
-            error = self._rows(finer, top.points[0]).sum() - rows.sum()
+            error = self._height(finer, top.points[0]) - height
             if not abs(error) < FAIR:
                 return self.climb(climber._replace(likelihood=finer), point, held, settings)
-        return Peak(float(np.nan_to_num(rows.sum(), nan=-np.inf)), top.points[0], climber)
+        return Peak(float(np.nan_to_num(height, nan=-np.inf)), top.points[0], climber)
 
-    def _rows(self, likelihood: Likelihood, point: np.ndarray) -> np.ndarray:
-        return likelihood.working_rows(point, self._path[0], self._timing, gradient=False)[0]
+    def _height(self, likelihood: Likelihood, point: np.ndarray) -> float:
+        points = np.array([[point]])
+        return likelihood.totals(points, self._path, self._timing, gradient=False)[0, 0, 0]
 
-    def _is_spike(self, rows: np.ndarray) -> bool:
+    @np.errstate(all="ignore")
+    def _is_spike(self, point: np.ndarray) -> bool:
         """Say whether a break has all but taken the noise from a few rows, to fit them exactly."""
-        if not any(one.is_in_diffusion for one in self._placers) or len(rows) <= FEW:
+        spec, timing = self._climber.profile.spec, self._timing
+        if not any(one.is_in_diffusion for one in self._placers) or timing.n <= FEW:
             return False
-        with np.errstate(divide="ignore"):  # A short step has a high density anyway.
-            ordered = np.sort(rows + np.log(self._timing.each_step) / 2)
-        return bool(ordered[-1] > ordered[-1 - FEW] + SPIKE)
+        dynamics, params = spec.dynamics, spec.structure.coordinates.natural(point)
+        values = dict(zip(dynamics.exogenous, timing.exogenous, strict=True))
+        values["t"] = values.get("t", 0.0) + timing.each_step / 2
+        values |= {
+            state.name: np.full(timing.n, state.support.interior) for state in dynamics.states
+        }
+        for row in dynamics.diffusion.rows:
+            variance = sum(spec.structure.evaluate(text, params, values) ** 2 for text in row)
+            ordered = np.sort(variance * np.ones(timing.n))
+            if ordered[FEW] > SPIKE**2 * ordered[0]:
+                return True
+        return False

@@ -92,9 +92,8 @@ def _length(sde: SDE) -> Expr:
     if swell != 0 and (support := sde.dynamics.supports[0]).is_finite:
         # Nor may a substep from the middle come near either end.
         middle, reach = (support.low + support.high) / 2, (support.high - support.low) / 4
-        stable = sym.step(
-            "stable", sym.Min(stable, sym.step("across", STRAIN * reach**2 / c.subs(x, middle)))
-        )
+        pace = sym.alias(c.subs(x, middle) / reach**2, "pace")
+        stable = sym.step("stable", sym.where(pace * stable > STRAIN, STRAIN / pace, stable))
     wanted = sym.step("wanted", sym.where(rate * stable < STRAIN, STRAIN / rate, stable))
     wanted = sym.step("wanted", sym.where(wanted > shortest / 1000, wanted, shortest / 1000))
     return sym.step("h", sym.where(wanted < sde.dt, wanted, sde.dt))
