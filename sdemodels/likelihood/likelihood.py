@@ -43,6 +43,11 @@ UNSETTLED = "which are far in a tail or nearly without noise. approx='qml' appro
 Pass: TypeAlias = FilterPass | PanelPass | GridPass
 
 
+def nudged(point: np.ndarray, times: np.ndarray | int = 1) -> np.ndarray:
+    """Move a point so little that any change in the log-likelihood is due to rounding."""
+    return point * (1 + NUDGE * times * np.arange(1, len(point) + 1))
+
+
 def _logpdf(sde: SDE, approx: TransitionApprox) -> list[Expr]:
     return [approx.logpdf(sde, sde.x, sde.y, sde.dt)]
 
@@ -151,18 +156,13 @@ class Likelihood(NamedTuple):
         totals = self.totals(self._point(params)[None, None], path[None], timing, gradient=False)
         return float(totals[0, 0, 0])
 
-    def nudged(self, point: np.ndarray, path: np.ndarray, timing: Timing) -> float:
-        """Give the log-likelihood so near a point that any difference is due to rounding."""
-        beside = point * (1 + NUDGE * np.arange(1, len(point) + 1))
-        return float(self.working_rows(beside, path, timing)[0].sum())
-
     def is_blurred(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> bool:
         """Say whether rounding decides the digits that a user would read."""
         # Once most digits are lost, few values are left, and two of them may agree by chance.
-        points = self._point(params) * (1 + NUDGE * np.arange(4)[:, None])
-        heights = np.array([self.nudged(point, path, timing) for point in points])
-        errors = abs(heights - (height := self.value(params, path, timing)))
-        return math.isfinite(height) and not (errors < BLURRED + 1e-6 * abs(height)).all()
+        points = nudged(self._point(params), np.arange(5)[:, None])
+        first, *others = self.totals(points[None], path[None], timing, gradient=False)[0, :, 0]
+        is_same = np.isclose(others, first, rtol=1e-6, atol=BLURRED)
+        return math.isfinite(first) and not is_same.all()
 
     def rows(self, params: np.ndarray, path: np.ndarray, timing: Timing) -> np.ndarray:
         """Give the log density of each transition."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from sdemodels.estimation.curvature import Surface
 from sdemodels.estimation.region import Region
+from sdemodels.likelihood.likelihood import nudged
 
 #: The first and the longest step, in logarithms of positive parameters.
 FIRST_RADIUS, LONGEST_RADIUS = 1.5, 3.0
@@ -110,7 +111,7 @@ class Landscape(NamedTuple):
             outputs = likelihood.working_rows(point, path, timing)
             height, scores = outputs[0].sum(), jacobians[row].T @ outputs[1:]
             if self.is_fragile:
-                again = likelihood.nudged(point, path, timing)
+                again = likelihood.working_rows(nudged(point), path, timing)[0].sum()
                 height = height if abs(again - height) < ROUNDING + 1e-8 * abs(height) else np.nan
             if np.isfinite(height + (opg := scores @ scores.T).sum()):
                 found.heights[row], found.scores[row], found.opg[row] = height, scores.sum(1), opg
