@@ -130,7 +130,7 @@ def filter_rows(
     before, after = belief[MARGIN:], space[MARGIN:]
     logs, rest = space[LANES * STRIDE :], space[(LANES + 1) * STRIDE :]
     for r in range(count):
-        first, last = size, 0
+        first, last = size - 1, 0  # A belief that has failed has no node, yet one is looked at.
         for i in range(size):
             if abs(before[i]) > cut[0]:
                 first, last = min(first, i), i
