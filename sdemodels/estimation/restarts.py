@@ -103,7 +103,15 @@ class RestartPolicy(NamedTuple):
 
     @classmethod
     def never(cls) -> RestartPolicy:
-        return cls(False, False, False, (), only_for_far_maxima=True, has_own_search=False)
+        """Give the policy for a start that another search has already chosen."""
+        return cls(
+            always_if_short=False,
+            if_rough=False,
+            has_far_maxima=False,
+            cusps=(),
+            only_for_far_maxima=True,
+            has_own_search=False,
+        )
 
     def expects_far_maxima(self, n: int) -> bool:
         return self.has_far_maxima and n < FEW_ROWS / 2
